@@ -1,0 +1,7 @@
+package stream
+
+import "net/http"
+
+func (s *Server) connect(w http.ResponseWriter, _ *http.Request) {
+	http.Error(w, "no streaming protocol is served yet", http.StatusNotImplemented)
+}

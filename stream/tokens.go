@@ -1,0 +1,68 @@
+package stream
+
+import (
+	"crypto/rand"
+	"fmt"
+	"sync"
+	"time"
+)
+
+// kind is what a session does. It is also the first part of the URL's path.
+type kind string
+
+const (
+	kindExec        kind = "exec"
+	kindAttach      kind = "attach"
+	kindPortForward kind = "portforward"
+)
+
+// request is what an RPC asked for. The URL carries only a token for it.
+type request struct {
+	kind    kind
+	target  string // the container, or the pod of a port-forward
+	command []string
+	streams Streams
+	ports   []uint16
+}
+
+// tokens holds the requests whose clients have not connected yet.
+type tokens struct {
+	mu      sync.Mutex
+	pending map[string]pendingRequest
+}
+
+type pendingRequest struct {
+	request
+	expiry *time.Timer
+}
+
+func (t *tokens) issue(req request, lifetime time.Duration) (string, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.pending) >= maxPendingTokens {
+		return "", fmt.Errorf("%s %s: %w (the limit is %d, and each expires after %v)",
+			req.kind, req.target, ErrTooManyPending, maxPendingTokens, lifetime)
+	}
+	token := rand.Text()
+	t.pending[token] = pendingRequest{req, time.AfterFunc(lifetime, func() { t.spend(token) })}
+	return token, nil
+}
+
+func (t *tokens) find(token string) (request, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p, ok := t.pending[token]
+	return p.request, ok
+}
+
+// spend reports true to exactly one caller.
+func (t *tokens) spend(token string) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	p, ok := t.pending[token]
+	if ok {
+		p.expiry.Stop()
+		delete(t.pending, token)
+	}
+	return ok
+}
