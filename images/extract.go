@@ -1,0 +1,115 @@
+package images
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"hash"
+	"io"
+	"sync/atomic"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"golang.org/x/sys/unix"
+)
+
+// extract streams the blob into u and verifies it. Fetching, inflating,
+// hashing and writing each have a goroutine, with a few buffers between them.
+func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int64) error {
+	if l.size > u.limits.bytes {
+		return u.limits.tooLarge()
+	}
+	stages := newPipeline(ctx)
+	body, err := l.open(stages.ctx)
+	if err != nil {
+		stages.stop()
+		return err
+	}
+	defer body.Close()
+	defer stages.stop()
+
+	fetched.Store(0)
+	blob := &meter{body, sha256.New(), fetched, l.size, failf(ErrCorrupt, "the blob is longer than its stated %d bytes", l.size)}
+	inflated := stages.add(&inflater{source: stages.add(blob)})
+	tar := &meter{inflated, sha256.New(), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
+	if err := u.unpack(stages.add(tar)); err != nil {
+		return blameContent(ctx, err)
+	}
+	// The unpacker read to the end, so every stage has too.
+	if l.digest.Hex != "" && blob.sum() != l.digest {
+		return failf(ErrCorrupt, "its digest is %s, but should be %s", blob.sum(), l.digest)
+	}
+	if tar.sum() != l.diffID {
+		return failf(ErrCorrupt, "its diff id is %s, but the config says %s", tar.sum(), l.diffID)
+	}
+	return nil
+}
+
+// blameContent marks an error as corruption unless the caller, the network or the disk caused it.
+func blameContent(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if _, fromKernel := errors.AsType[unix.Errno](err); fromKernel || kindOf(err) != nil {
+		return err
+	}
+	return failf(ErrCorrupt, "damaged archive: %w", err)
+}
+
+// A meter hashes, counts and limits what is read through it.
+type meter struct {
+	source  io.Reader
+	hash    hash.Hash
+	count   *atomic.Int64
+	limit   int64
+	tooLong error
+}
+
+func (m *meter) Read(p []byte) (int, error) {
+	n, err := m.source.Read(p)
+	m.hash.Write(p[:n])
+	if m.count.Add(int64(n)) > m.limit {
+		return 0, m.tooLong
+	}
+	return n, err
+}
+
+func (m *meter) sum() v1.Hash {
+	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(m.hash.Sum(nil))}
+}
+
+// An inflater reads a gzip, zstd or plain stream. It goes by the first
+// bytes, since archives give no media types and registries give wrong ones.
+type inflater struct {
+	source io.Reader
+	plain  io.Reader
+}
+
+func (f *inflater) Read(p []byte) (int, error) {
+	if f.plain == nil {
+		plain, err := inflate(bufio.NewReaderSize(f.source, 64<<10))
+		if err != nil {
+			return 0, err
+		}
+		f.plain = plain
+	}
+	return f.plain.Read(p)
+}
+
+func inflate(r *bufio.Reader) (io.Reader, error) {
+	start, err := r.Peek(zstd.HeaderMaxSize)
+	switch {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, err
+	case bytes.HasPrefix(start, []byte{0x1f, 0x8b}):
+		return gzip.NewReader(r)
+	case new(zstd.Header).Decode(start) == nil:
+		// With a concurrency of 1 the decoder starts no goroutine, and needs no Close.
+		return zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	}
+	return r, nil
+}

@@ -1,0 +1,125 @@
+package images
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+	"github.com/google/renameio/v2"
+)
+
+const formatVersion = 1
+
+// index is all that the store knows. It is one file, so that a tag moves in one step.
+type index struct {
+	Version int                    `json:"version"`
+	Images  []imageRecord          `json:"images"`
+	Layers  map[string]layerRecord `json:"layers"`
+}
+
+type imageRecord struct {
+	ID         string    `json:"id"`
+	Tags       []string  `json:"tags,omitempty"`
+	Digests    []string  `json:"digests,omitempty"`
+	Config     v1.Config `json:"config"`
+	ConfigSize uint64    `json:"configSize"`
+	Layers     []string  `json:"layers"` // lowest first
+	HostPaths  []string  `json:"hostPaths,omitempty"`
+}
+
+type layerRecord struct {
+	DiffID     string `json:"diffID"`
+	IDMap      string `json:"idMap"`
+	Bytes      uint64 `json:"bytes"`
+	Inodes     uint64 `json:"inodes"`
+	HidesLower bool   `json:"hidesLower,omitempty"` // its root is opaque
+}
+
+func indexPath(dir string) string { return filepath.Join(dir, "index.json") }
+
+func readIndex(dir string) (index, error) {
+	x := index{Version: formatVersion, Layers: map[string]layerRecord{}}
+	data, err := os.ReadFile(indexPath(dir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return x, nil
+	} else if err != nil {
+		return index{}, err
+	}
+	// Unmarshal goes on past a field of the wrong type, so a newer format still yields its version.
+	err = json.Unmarshal(data, &x)
+	if x.Version > formatVersion {
+		return index{}, fmt.Errorf("%s has format %d, and this crib reads up to %d: use a newer crib", indexPath(dir), x.Version, formatVersion)
+	}
+	if err != nil {
+		return index{}, fmt.Errorf("%s is damaged (delete it to start with no images): %w", indexPath(dir), err)
+	}
+	return x, nil
+}
+
+func (x index) write(dir string) error {
+	data, err := json.Marshal(x)
+	if err != nil {
+		return err
+	}
+	return renameio.WriteFile(indexPath(dir), data, 0o600, renameio.WithTempDir(filepath.Join(dir, tmpDir)))
+}
+
+// with returns an index in which the image has its names, old and new, and no other image has them.
+func (x index) with(image imageRecord) index {
+	var others []imageRecord
+	tags, digests := image.Tags, image.Digests
+	for _, old := range x.Images {
+		if old.ID == image.ID {
+			tags, digests = slices.Concat(tags, old.Tags), slices.Concat(digests, old.Digests)
+			continue
+		}
+		old.Tags, old.Digests = without(old.Tags, image.Tags), without(old.Digests, image.Digests)
+		others = append(others, old)
+	}
+	image.Tags, image.Digests = sortedSet(tags), sortedSet(digests)
+	x.Images = append(others, image)
+	return x
+}
+
+// visible returns the layers to stack, topmost first. Overlayfs ignores an
+// opaque mark on a layer's root, so what such a layer hides is left out.
+func (x index) visible(lowestFirst []string) []string {
+	var layers []string
+	for _, name := range slices.Backward(lowestFirst) {
+		layers = append(layers, name)
+		if x.Layers[name].HidesLower {
+			break
+		}
+	}
+	return layers
+}
+
+func (x index) describe(record imageRecord) Image {
+	image := Image{
+		ID:        record.ID,
+		Tags:      slices.Clone(record.Tags),
+		Digests:   slices.Clone(record.Digests),
+		Size:      record.ConfigSize,
+		Config:    *record.Config.DeepCopy(),
+		Layers:    x.visible(record.Layers),
+		HostPaths: existing(record.HostPaths), // the host may have changed since the pull
+		Pinned:    len(record.HostPaths) > 0,
+	}
+	for _, name := range record.Layers {
+		image.Size += x.Layers[name].Bytes
+	}
+	return image
+}
+
+func without(names, unwanted []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
+}
+
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}

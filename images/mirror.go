@@ -1,0 +1,94 @@
+package images
+
+import (
+	"net"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/distribution/reference"
+)
+
+// Mirror is a registry to try before Host. A Host of * stands for every host.
+type Mirror struct{ Host, URL string }
+
+// ParseMirror reads HOST=URL.
+func ParseMirror(s string) (Mirror, error) {
+	host, address, found := strings.Cut(s, "=")
+	if !found {
+		return Mirror{}, failf(ErrInvalid, "registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
+	}
+	if host != "*" && (host == "" || reference.DomainRegexp.FindString(host) != host) {
+		return Mirror{}, failf(ErrInvalid, "registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
+	}
+	if _, err := parseMirrorURL(address); err != nil {
+		return Mirror{}, err
+	}
+	return Mirror{Host: canonicalHost(host), URL: address}, nil
+}
+
+func parseMirrorURL(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	switch {
+	case strings.Contains(address, "@"):
+		return nil, failf(ErrInvalid, "registry mirror: the URL must hold no credentials; put them in your Docker config")
+	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", u.RawQuery != "", u.Fragment != "":
+		return nil, failf(ErrInvalid, "registry mirror: %q is not of the form http[s]://HOST[:PORT][/PREFIX]", address)
+	}
+	return u, nil
+}
+
+// An endpoint is one place to ask for a repository.
+type endpoint struct {
+	scheme     string // empty on loopback, where either will do
+	host       string
+	repository string
+	mirrorOf   string // empty for the registry itself
+}
+
+func (e endpoint) String() string {
+	if e.mirrorOf != "" {
+		return "mirror " + e.host
+	}
+	return "registry " + e.host
+}
+
+// endpoints lists the host's own mirrors, those for every host, and last the registry.
+func endpoints(mirrors []Mirror, named reference.Named) ([]endpoint, error) {
+	host, repository := reference.Domain(named), reference.Path(named)
+	var list []endpoint
+	for _, wanted := range []string{canonicalHost(host), "*"} {
+		for _, mirror := range mirrors {
+			if canonicalHost(mirror.Host) != wanted {
+				continue
+			}
+			u, err := parseMirrorURL(mirror.URL)
+			if err != nil {
+				return nil, err
+			}
+			prefix := strings.TrimPrefix(u.Path+"/", "/v2/")
+			list = append(list, endpoint{u.Scheme, u.Host, path.Join("/", prefix, repository)[1:], host})
+		}
+	}
+	origin := endpoint{scheme: "https", host: host, repository: repository}
+	if host == "docker.io" {
+		origin.host = "index.docker.io"
+	} else if isLoopback(host) {
+		origin.scheme = ""
+	}
+	return append(list, origin), nil
+}
+
+// canonicalHost gives Docker Hub's several names one spelling.
+func canonicalHost(host string) string {
+	host = strings.ToLower(host)
+	if host == "index.docker.io" || host == "registry-1.docker.io" {
+		return "docker.io"
+	}
+	return host
+}
+
+func isLoopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	return name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(name).IsLoopback()
+}

@@ -1,0 +1,52 @@
+package images
+
+import (
+	_ "crypto/sha256" // reference accepts only digests whose hash is linked in
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/distribution/reference"
+)
+
+var idPrefix = regexp.MustCompile(`^(?:sha256:)?([0-9a-f]{1,64})$`)
+
+// parseName spells a name out as Docker does. The result has a tag or a digest, never both.
+func parseName(ref string) (reference.Named, error) {
+	named, err := reference.ParseDockerRef(ref)
+	if err != nil {
+		return nil, failf(ErrInvalid, "image name %q: %w", ref, err)
+	}
+	return named, nil
+}
+
+// lookup returns an image's position. A name wins over an id prefix that is spelled the same.
+func (x index) lookup(ref string) (int, error) {
+	named, err := parseName(ref)
+	if err == nil {
+		name := named.String()
+		for i, image := range x.Images {
+			if slices.Contains(image.Tags, name) || slices.Contains(image.Digests, name) {
+				return i, nil
+			}
+		}
+	}
+	var matches []int
+	if prefix := idPrefix.FindStringSubmatch(ref); prefix != nil {
+		for i, image := range x.Images {
+			if strings.HasPrefix(image.ID, "sha256:"+prefix[1]) {
+				matches = append(matches, i)
+			}
+		}
+	} else if err != nil {
+		return 0, err
+	}
+	switch len(matches) {
+	case 0:
+		return 0, failf(ErrNotFound, "image %q not found", ref)
+	case 1:
+		return matches[0], nil
+	default:
+		return 0, failf(ErrInvalid, "%d images have an id that starts with %q: give more of it", len(matches), ref)
+	}
+}

@@ -1,0 +1,162 @@
+package images
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+const (
+	layersDir = "layers"
+	tmpDir    = "tmp" // work in progress, and what is being deleted
+)
+
+// Options configure a Store.
+type Options struct {
+	Dir     string
+	Mirrors []Mirror
+	InUse   [][]string // the Layers of each existing container, as if acquired
+}
+
+// Store holds images in a directory, which no other process may use. It is safe for concurrent use.
+type Store struct {
+	dir     string
+	mirrors []Mirror
+	ids     idMap
+	limits  limits
+
+	mu    sync.Mutex
+	index index
+	holds map[string]*hold // by layer
+}
+
+// Open opens or creates a store, and clears what a crash left.
+func Open(options Options) (*Store, error) {
+	s := &Store{dir: filepath.Clean(options.Dir), mirrors: options.Mirrors, limits: defaultLimits, holds: map[string]*hold{}}
+	for _, layers := range options.InUse {
+		s.holdLocked(layers)
+	}
+	if err := s.open(); err != nil {
+		return nil, fmt.Errorf("open the image store: %w", err)
+	}
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	if s.ids, err = currentIDMap(); err != nil {
+		return err
+	}
+	if s.index, err = readIndex(s.dir); err != nil {
+		return err
+	}
+	for _, name := range []string{layersDir, tmpDir} {
+		if err := os.MkdirAll(filepath.Join(s.dir, name), 0o700); err != nil {
+			return err
+		}
+	}
+	if err := s.sweep(); err != nil {
+		return err
+	}
+	for _, record := range s.index.Images {
+		if err := s.checkIDMapLocked(record); err != nil {
+			slog.Warn("image set aside", "tags", record.Tags, "reason", err)
+		}
+	}
+	return nil
+}
+
+// Find returns the image with a tag, digest, id or unique id prefix.
+func (s *Store) Find(ref string) (Image, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.findLocked(ref)
+}
+
+func (s *Store) findLocked(ref string) (Image, error) {
+	i, err := s.index.lookup(ref)
+	if err != nil {
+		return Image{}, err
+	}
+	if err := s.checkIDMapLocked(s.index.Images[i]); err != nil {
+		return Image{}, fmt.Errorf("image %q: %w", ref, err)
+	}
+	return s.index.describe(s.index.Images[i]), nil
+}
+
+// checkIDMapLocked refuses an image whose files would now have the wrong owners.
+// It stays on disk, so that going back to the old map brings it back.
+func (s *Store) checkIDMapLocked(record imageRecord) error {
+	for _, name := range record.Layers {
+		if then := s.index.Layers[name].IDMap; then != s.ids.String() {
+			return failf(ErrNotFound, "it was unpacked with other subordinate ids (%s; now %s): pull or load it again", then, s.ids)
+		}
+	}
+	return nil
+}
+
+// List returns the images, the latest pulled last.
+func (s *Store) List() []Image {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var images []Image
+	for _, record := range s.index.Images {
+		if s.checkIDMapLocked(record) == nil {
+			images = append(images, s.index.describe(record))
+		}
+	}
+	return images
+}
+
+// Remove removes an image with all its names. An absent image is no error.
+func (s *Store) Remove(ref string) error {
+	s.mu.Lock()
+	i, err := s.index.lookup(ref)
+	if err == nil {
+		s.index.Images = slices.Delete(s.index.Images, i, i+1)
+	}
+	s.mu.Unlock()
+	if kindOf(err) == ErrNotFound {
+		return nil
+	} else if err != nil {
+		return err
+	}
+
+	// The layers go first, so that removal works on a full disk. After a
+	// crash in between, sweep drops the image for lack of them.
+	s.collect()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.index.write(s.dir); err != nil {
+		return fmt.Errorf("remove image %q: %w", ref, err)
+	}
+	return nil
+}
+
+// Acquire finds an image and keeps its layers on disk until Release, even if the image is removed.
+func (s *Store) Acquire(ref string) (Image, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	image, err := s.findLocked(ref)
+	s.holdLocked(image.Layers)
+	return image, err
+}
+
+// LayerDir returns the directory of one of an image's Layers. All layers have the same parent.
+func (s *Store) LayerDir(layer string) string {
+	return filepath.Join(s.dir, layersDir, layer)
+}
+
+// Usage adds up the layers' records, without touching the disk.
+func (s *Store) Usage() Usage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	usage := Usage{Dir: s.dir}
+	for _, layer := range s.index.Layers {
+		usage.Bytes += layer.Bytes
+		usage.Inodes += layer.Inodes
+	}
+	return usage
+}

@@ -1,0 +1,142 @@
+package images
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	securejoin "github.com/cyphar/filepath-securejoin"
+	"golang.org/x/sys/unix"
+)
+
+// A directory is one that the unpacker made itself, so its path holds no symbolic
+// link. Everything is created directly inside one, which keeps it within the root.
+type directory struct {
+	path       string
+	children   map[string]*directory
+	attributes *attributes       // nil if the tar only implies it
+	opaque     bool              // hides the directories below it
+	whiteouts  []string          // names to hide in them
+	lowerLinks map[string]string // hard links to make, with their targets in the layers below
+}
+
+// directoryAt returns a directory by its name in the tar, and makes what is missing of it.
+func (u *unpacker) directoryAt(name string) (*directory, error) {
+	if dir := u.root.find(name); dir != nil {
+		return dir, nil
+	}
+	resolved, err := securejoin.SecureJoin(u.root.path, name)
+	if err != nil {
+		return nil, failf(ErrCorrupt, "resolve its directory: %w", err)
+	}
+	dir := u.root
+	for _, part := range components(strings.TrimPrefix(resolved, u.root.path)) {
+		if dir.children[part] == nil {
+			if _, err := os.Lstat(dir.path + "/" + part); err == nil {
+				return nil, fmt.Errorf("%q is not a directory", part)
+			}
+			u.nameBytes += int64(len(dir.path) + len(part))
+			if err := u.countEntry(); err != nil {
+				return nil, err
+			}
+		}
+		if dir, err = u.subdirectory(dir, part); err != nil {
+			return nil, err
+		}
+	}
+	return dir, nil
+}
+
+func components(name string) []string {
+	if name == "." {
+		return nil
+	}
+	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
+}
+
+func (d *directory) find(name string) *directory {
+	for _, part := range components(name) {
+		if d = d.children[part]; d == nil {
+			return nil
+		}
+	}
+	return d
+}
+
+func (u *unpacker) subdirectory(parent *directory, base string) (*directory, error) {
+	if dir := parent.children[base]; dir != nil {
+		return dir, nil
+	}
+	dir := &directory{path: parent.path + "/" + base}
+	if err := parent.put(base, func() error { return os.Mkdir(dir.path, 0o700) }); err != nil {
+		return nil, err
+	}
+	if parent.children == nil {
+		parent.children = map[string]*directory{}
+	}
+	parent.children[base] = dir
+	u.inodes++
+	u.diskBytes += blockSize
+	return dir, nil
+}
+
+// put runs create, which must fail if the name is taken. Of two entries with one name, the later wins.
+func (d *directory) put(base string, create func() error) error {
+	delete(d.lowerLinks, base)
+	if err := create(); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if err := d.remove(base); err != nil {
+		return err
+	}
+	return create()
+}
+
+func (d *directory) remove(base string) error {
+	delete(d.children, base)
+	delete(d.lowerLinks, base)
+	return os.RemoveAll(d.path + "/" + base)
+}
+
+// link makes a hard link, or notes it for later if this layer does not have the target.
+func (u *unpacker) link(parent *directory, base, linkname string) error {
+	name, err := localName(linkname)
+	if err != nil {
+		return err
+	}
+	dir, err := securejoin.SecureJoin(u.root.path, path.Dir(name))
+	if err != nil {
+		return failf(ErrCorrupt, "resolve its target: %w", err)
+	}
+	source, target := filepath.Join(dir, path.Base(name)), parent.path+"/"+base
+	switch info, err := os.Lstat(source); {
+	case source == target:
+		return nil // tar writes this for a file that it was given twice
+	case err == nil && info.IsDir():
+		return fmt.Errorf("it is a hard link to the directory %.200q", linkname)
+	case err == nil:
+		// Without AT_SYMLINK_FOLLOW this links a symbolic link itself, not what it points to.
+		return parent.put(base, func() error {
+			return os.NewSyscallError("link", unix.Linkat(unix.AT_FDCWD, source, unix.AT_FDCWD, target, 0))
+		})
+	case u.devices[source]:
+		return u.skipDevice(parent, base)
+	}
+
+	lower := strings.TrimPrefix(source, u.root.path)
+	if d := u.root.find(path.Dir(lower)); d != nil && d.lowerLinks[path.Base(lower)] != "" {
+		lower = d.lowerLinks[path.Base(lower)]
+	}
+	if err := parent.remove(base); err != nil {
+		return err
+	}
+	if parent.lowerLinks == nil {
+		parent.lowerLinks = map[string]string{}
+	}
+	parent.lowerLinks[base] = lower
+	return nil
+}

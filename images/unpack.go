@@ -1,0 +1,184 @@
+package images
+
+import (
+	"archive/tar"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	whiteoutPrefix = ".wh."
+	opaqueMarker   = ".wh..wh..opq"
+	blockSize      = 4096
+)
+
+// An unpacker writes one tar into a private directory. What depends on the
+// layers below is only noted in its tree of directories, for settle to finish.
+type unpacker struct {
+	root   *directory
+	ids    idMap
+	limits limits
+	buffer []byte
+
+	entries, bytes, nameBytes int64 // counted against the limits
+	diskBytes, inodes         uint64
+	devices                   map[string]bool // skipped, by path
+	squashed, droppedXattrs   int
+}
+
+func newUnpacker(dir string, ids idMap, limits limits) (*unpacker, error) {
+	u := &unpacker{root: &directory{path: dir}, ids: ids, limits: limits, devices: map[string]bool{}, diskBytes: blockSize, inodes: 1}
+	return u, os.Mkdir(dir, 0o700)
+}
+
+// unpack reads r to its end, past the end of the tar, since digests cover the padding too.
+func (u *unpacker) unpack(r io.Reader) error {
+	u.buffer = make([]byte, bufferSize)
+	defer func() { u.buffer = nil }()
+	archive := tar.NewReader(r)
+	for {
+		header, err := archive.Next()
+		if errors.Is(err, io.EOF) {
+			_, err := io.Copy(io.Discard, r)
+			return err
+		} else if err != nil {
+			return err
+		}
+		if err := u.count(header); err != nil {
+			return err
+		}
+		if err := u.add(header, archive); err != nil {
+			if onPath, ok := err.(*fs.PathError); ok { //nolint:errorlint // the entry's name replaces an outermost path
+				err = fmt.Errorf("%s: %w", onPath.Op, onPath.Err)
+			}
+			return fmt.Errorf("entry %.200q: %w", header.Name, err)
+		}
+	}
+}
+
+// count refuses an entry by its header, before any of it is written.
+func (u *unpacker) count(header *tar.Header) error {
+	if header.Size > u.limits.bytes-u.bytes {
+		return u.limits.tooLarge()
+	}
+	u.bytes += max(header.Size, 0)
+	u.nameBytes += int64(len(header.Name) + len(header.Linkname))
+	for key, value := range header.PAXRecords {
+		u.nameBytes += int64(len(key) + len(value))
+	}
+	return u.countEntry()
+}
+
+func (u *unpacker) countEntry() error {
+	if u.entries++; u.entries > u.limits.entries {
+		return failf(ErrInvalid, "it has more than the limit of %d entries", u.limits.entries)
+	}
+	if u.nameBytes > u.limits.nameBytes {
+		return failf(ErrInvalid, "its names and attributes take more than the limit of %d bytes", u.limits.nameBytes)
+	}
+	return nil
+}
+
+func (l limits) tooLarge() error {
+	return failf(ErrInvalid, "it unpacks to more than the limit of %d bytes", l.bytes)
+}
+
+func (u *unpacker) add(header *tar.Header, content io.Reader) error {
+	if header.Typeflag == tar.TypeXGlobalHeader {
+		return nil
+	}
+	name, err := localName(header.Name)
+	if err != nil {
+		return err
+	}
+	if name == "." {
+		if header.Typeflag != tar.TypeDir {
+			return errors.New("the root must be a directory")
+		}
+		u.root.attributes = u.attributesOf(header)
+		return nil
+	}
+	parent, err := u.directoryAt(path.Dir(name))
+	if err != nil {
+		return err
+	}
+	base := path.Base(name)
+	if hidden, found := strings.CutPrefix(base, whiteoutPrefix); found {
+		switch {
+		case base == opaqueMarker:
+			parent.opaque = true
+		case hidden == "" || hidden == "." || hidden == "..":
+			return errors.New("the whiteout names no file")
+		default:
+			parent.whiteouts = append(parent.whiteouts, hidden)
+		}
+		return nil
+	}
+
+	target := parent.path + "/" + base
+	switch header.Typeflag {
+	case tar.TypeDir:
+		dir, err := u.subdirectory(parent, base)
+		if err == nil {
+			dir.attributes = u.attributesOf(header)
+		}
+		return err
+	case tar.TypeLink:
+		return u.link(parent, base, header.Linkname)
+	case tar.TypeChar, tar.TypeBlock:
+		return u.skipDevice(parent, base)
+	case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
+		err = parent.put(base, func() error { return u.writeFile(target, content) })
+		u.diskBytes += uint64(header.Size+blockSize-1) / blockSize * blockSize
+	case tar.TypeSymlink:
+		err = parent.put(base, func() error { return os.NewSyscallError("symlink", unix.Symlink(header.Linkname, target)) })
+	case tar.TypeFifo:
+		err = parent.put(base, func() error { return os.NewSyscallError("mkfifo", unix.Mkfifo(target, 0o600)) })
+	default:
+		return fmt.Errorf("unknown type %q", header.Typeflag)
+	}
+	if err != nil {
+		return err
+	}
+	u.inodes++
+	return u.apply(target, u.attributesOf(header))
+}
+
+// localName cleans a name from the tar, which may be absolute but may not climb out.
+func localName(name string) (string, error) {
+	clean := path.Clean(strings.TrimLeft(name, "/"))
+	if !filepath.IsLocal(clean) {
+		return "", fmt.Errorf("%.200q leads outside the root", name)
+	}
+	return clean, nil
+}
+
+func (u *unpacker) writeFile(path string, content io.Reader) error {
+	// os.OpenFile would spend five more system calls on offering the file to the poller.
+	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
+	if err != nil {
+		return os.NewSyscallError("create", err)
+	}
+	file := os.NewFile(uintptr(fd), path)
+	// Hiding ReadFrom makes the copy use our buffer, rather than a new one for each file.
+	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer); err != nil {
+		file.Close()
+		return err
+	}
+	return file.Close()
+}
+
+// skipDevice leaves out a device node, which a user namespace cannot make. It still replaces what was there.
+func (u *unpacker) skipDevice(parent *directory, base string) error {
+	u.devices[parent.path+"/"+base] = true
+	parent.whiteouts = append(parent.whiteouts, base)
+	return parent.remove(base)
+}
