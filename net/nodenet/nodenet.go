@@ -1,54 +1,163 @@
-// Package nodenet assembles the sandbox's network. So far it only declares the API.
+// Package nodenet assembles the sandbox's network:
+//
+//	pod --podlink-- node network --slirp--> user's network
+//	                      ^-------ports-------'
+//
+// The process stays in the user's network, where it needs no rights, and visits
+// the others on throwaway threads. The network lasts as long as the process.
 package nodenet
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
+
+	"github.com/vishvananda/netlink"
+
+	"crib/net/dns"
+	"crib/net/internal/namespace"
+	"crib/net/podlink"
+	"crib/net/ports"
+	"crib/net/slirp"
 )
 
+// HostName resolves to the user's loopback, if that is allowed.
 const HostName = "host.crib.internal"
 
+// Errors for errors.Is.
 var (
-	ErrPortTaken   = errors.New("port is taken")
-	ErrInvalidPort = errors.New("invalid port")
-	ErrNoAddress   = errors.New("no free pod address")
+	ErrPortTaken   = ports.ErrTaken
+	ErrInvalidPort = ports.ErrInvalid
+	ErrNoAddress   = podlink.ErrNoAddress
 )
 
-type (
-	Options struct {
-		Namespace, StateDir string
-		AllowHostLoopback   bool
-	}
-	Addresses struct {
-		Node, DNS, Host netip.Addr
-		Pods            netip.Prefix
-	}
-	Port struct {
-		Protocol  string
-		HostIP    netip.Addr
-		Host, Pod uint16
-	}
-	Traffic struct{ RxBytes, RxErrors, TxBytes, TxErrors uint64 }
-	Network struct{}
-	Link    struct{}
-)
+var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-var errUnbuilt = errors.ErrUnsupported
-
-func Start(Options) (*Network, error)                        { return nil, errUnbuilt }
-func (*Network) Addresses() Addresses                        { return Addresses{} }
-func (*Network) Connect(string, []Port) (*Link, error)       { return nil, errUnbuilt }
-func (*Network) SetPodRange(netip.Prefix) error              { return errUnbuilt }
-func (*Network) Listen(netip.AddrPort) (net.Listener, error) { return nil, errUnbuilt }
-func (*Network) Publish(_, _ netip.AddrPort, _ string) (io.Closer, error) {
-	return nil, errUnbuilt
+// Options configure Start.
+type Options struct {
+	Namespace         string // a fresh network namespace; the path must stay valid
+	StateDir          string // a private directory with a short path, for a socket
+	AllowHostLoopback bool
 }
-func (*Link) Address() netip.Addr       { return netip.Addr{} }
-func (*Link) Close() error              { return errUnbuilt }
-func (*Link) Traffic() (Traffic, error) { return Traffic{}, errUnbuilt }
-func DialLoopback(context.Context, string, uint16) (*net.TCPConn, error) {
-	return nil, errUnbuilt
+
+// Addresses are those that the sandbox's programs need to be told.
+type Addresses struct {
+	Node, DNS netip.Addr
+	Host      netip.Addr // HostName's address; zero unless allowed
+	Pods      netip.Prefix
+}
+
+// Network is the node network. Its methods are safe to call in parallel.
+type Network struct {
+	node      *namespace.Net
+	uplink    slirp.Config
+	dns       dns.Config
+	router    *podlink.Router
+	publisher *ports.Publisher
+}
+
+// Start turns an empty network namespace into the node network.
+func Start(options Options) (*Network, error) {
+	n, err := start(options)
+	if err != nil {
+		return nil, fmt.Errorf("start the network: %w", err)
+	}
+	return n, nil
+}
+
+func start(options Options) (*Network, error) {
+	taken, err := userRanges()
+	if err != nil {
+		return nil, err
+	}
+	subnet, pods := chooseRanges(taken)
+	gateway := nth(subnet, 2) // the numbers are those of QEMU and slirp4netns
+	n := &Network{
+		uplink: slirp.Config{Subnet: subnet, Node: nth(subnet, 100), Gateway: gateway, AllowHostLoopback: options.AllowHostLoopback},
+		dns:    dns.Config{Address: nth(subnet, 3), ResolvConf: "/etc/resolv.conf", HostName: HostName},
+	}
+	if options.AllowHostLoopback {
+		n.dns.Host = gateway
+	}
+	if n.node, err = namespace.Open(options.Namespace); err != nil {
+		return nil, err
+	}
+	if n.router, err = podlink.NewRouter(n.node, n.uplink.Node); err != nil {
+		return nil, err
+	}
+	if err := slirp.Start(n.node, n.uplink); err != nil {
+		return nil, err
+	}
+	if err := n.SetPodRange(pods); err != nil {
+		return nil, err
+	}
+	if err := n.startDNS(); err != nil {
+		return nil, err
+	}
+	if n.publisher, err = ports.NewPublisher(n.node, options.StateDir); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+func (n *Network) startDNS() error {
+	// Host scope keeps it from being chosen as a source, or as the node's address.
+	address := &netlink.Addr{IPNet: namespace.Single(n.dns.Address), Scope: int(netlink.SCOPE_HOST)}
+	if err := n.node.Do(func() error { return netlink.AddrAdd(namespace.Loopback(), address) }); err != nil {
+		return fmt.Errorf("add the DNS address %s: %w", n.dns.Address, err)
+	}
+	return dns.Start(n.node, n.dns)
+}
+
+func (n *Network) Addresses() Addresses {
+	return Addresses{Node: n.uplink.Node, DNS: n.dns.Address, Host: n.dns.Host, Pods: n.router.Range()}
+}
+
+// SetPodRange gives later pods their addresses from pods. Earlier ones keep working.
+func (n *Network) SetPodRange(pods netip.Prefix) error {
+	for _, other := range append([]netip.Prefix{n.uplink.Subnet}, special...) {
+		if pods.Overlaps(other) {
+			return fmt.Errorf("set the pod range to %s: it overlaps %s, which is reserved", pods, other)
+		}
+	}
+	if err := n.router.SetRange(pods); err != nil {
+		return fmt.Errorf("set the pod range to %s: %w", pods, err)
+	}
+	return nil
+}
+
+// Listen opens a TCP listener inside the node network.
+func (n *Network) Listen(address netip.AddrPort) (net.Listener, error) {
+	return n.node.ListenTCP(address)
+}
+
+// Publish opens a listener in the user's network that leads to target, as the
+// node network sees it. A zero or wildcard address to listen on means 127.0.0.1.
+func (n *Network) Publish(listen, target netip.AddrPort, protocol string) (io.Closer, error) {
+	address := listen.Addr().Unmap()
+	if isWildcard(address) {
+		address = localhost
+	}
+	return n.publisher.ToUser(ports.Forward{Protocol: protocol, Listen: netip.AddrPortFrom(address, listen.Port()), Target: target})
+}
+
+func isWildcard(address netip.Addr) bool { return !address.IsValid() || address.IsUnspecified() }
+
+// DialLoopback connects to port on 127.0.0.1, or else on ::1, in the network namespace at path.
+func DialLoopback(ctx context.Context, path string, port uint16) (*net.TCPConn, error) {
+	inside, err := namespace.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer inside.Close()
+	conn, err4 := inside.Dial(ctx, "tcp", netip.AddrPortFrom(localhost, port))
+	if err4 != nil {
+		var err6 error
+		if conn, err6 = inside.Dial(ctx, "tcp", netip.AddrPortFrom(netip.IPv6Loopback(), port)); err6 != nil {
+			return nil, fmt.Errorf("%w; %w", err4, err6)
+		}
+	}
+	return conn.(*net.TCPConn), nil
 }

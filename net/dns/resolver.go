@@ -1,0 +1,119 @@
+package dns
+
+import (
+	"log/slog"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	// Clients wait five seconds, which leaves time to reach a third nameserver.
+	upstreamTimeout = 2 * time.Second
+	// The last nameserver has no successor to make way for.
+	lastUpstreamTimeout = 10 * time.Second
+	maxQueries          = 1024
+	hostTTL             = 60
+)
+
+type resolver struct {
+	Config
+	slots chan struct{}
+}
+
+func newResolver(config Config) *resolver {
+	return &resolver{Config: config, slots: make(chan struct{}, maxQueries)}
+}
+
+func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	protocol := w.LocalAddr().Network()
+	reply := r.answer(query, protocol)
+	if protocol == "udp" {
+		size := dns.MinMsgSize
+		if edns := query.IsEdns0(); edns != nil {
+			size = int(edns.UDPSize())
+		}
+		reply.Truncate(size)
+	}
+	reply.Compress = true
+	if err := w.WriteMsg(reply); err != nil {
+		slog.Debug("cannot send a DNS reply", "error", err)
+	}
+}
+
+func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
+	if len(query.Question) != 1 {
+		return newReply(query, dns.RcodeFormatError)
+	}
+	if strings.EqualFold(query.Question[0].Name, dns.Fqdn(r.HostName)) {
+		return r.answerHost(query)
+	}
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+		return r.forward(query, protocol)
+	default:
+		return newReply(query, dns.RcodeServerFailure)
+	}
+}
+
+func (r *resolver) answerHost(query *dns.Msg) *dns.Msg {
+	reply := newReply(query, dns.RcodeSuccess)
+	reply.Authoritative = true
+	switch question := query.Question[0]; {
+	case !r.Host.IsValid():
+		reply.Rcode = dns.RcodeNameError
+	case question.Qtype == dns.TypeA || question.Qtype == dns.TypeANY:
+		header := dns.RR_Header{Name: question.Name, Rrtype: dns.TypeA, Class: dns.ClassINET, Ttl: hostTTL}
+		reply.Answer = []dns.RR{&dns.A{Hdr: header, A: r.Host.AsSlice()}}
+	}
+	return reply
+}
+
+// forward asks each nameserver in turn, from the user's network. It keeps the
+// client's protocol, so a truncated reply makes the client come back over TCP.
+func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
+	failure := newReply(query, dns.RcodeServerFailure)
+	upstreams := nameservers(r.ResolvConf)
+	for i, upstream := range upstreams {
+		client := dns.Client{Net: protocol, Timeout: upstreamTimeout, UDPSize: dns.DefaultMsgSize}
+		if i == len(upstreams)-1 {
+			client.Timeout = lastUpstreamTimeout
+		}
+		reply, _, err := client.Exchange(query, netip.AddrPortFrom(upstream, port).String())
+		switch {
+		case err != nil:
+			slog.Debug("a nameserver did not answer", "nameserver", upstream, "error", err)
+		case reply.Rcode == dns.RcodeServerFailure, reply.Rcode == dns.RcodeRefused, reply.Rcode == dns.RcodeNotImplemented:
+			failure = reply
+		default:
+			return reply
+		}
+	}
+	return failure
+}
+
+func newReply(query *dns.Msg, code int) *dns.Msg {
+	reply := new(dns.Msg).SetRcode(query, code)
+	reply.RecursionAvailable = true
+	return reply
+}
+
+// nameservers follows resolv.conf(5): with no file or no usable entry, ask this machine.
+func nameservers(path string) []netip.Addr {
+	local := netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	var found []netip.Addr
+	if file, err := dns.ClientConfigFromFile(path); err == nil {
+		for _, entry := range file.Servers {
+			if address, err := netip.ParseAddr(entry); err == nil {
+				found = append(found, address.Unmap())
+			}
+		}
+	}
+	if len(found) == 0 {
+		return []netip.Addr{local}
+	}
+	return found
+}

@@ -1,0 +1,84 @@
+// Package namespace works inside a network namespace from a process that lives in another.
+//
+// A socket belongs for life to the namespace in which it was made, so only
+// making it needs a thread in there.
+package namespace
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strings"
+
+	"github.com/vishvananda/netns"
+
+	"crib/internal/thread"
+)
+
+// Net is an open network namespace.
+type Net struct {
+	path   string
+	handle netns.NsHandle
+}
+
+// Open opens the network namespace at path.
+func Open(path string) (*Net, error) {
+	handle, err := netns.GetFromPath(path)
+	if err != nil {
+		return nil, fmt.Errorf("open network namespace %s: %w", path, err)
+	}
+	return &Net{path: path, handle: handle}, nil
+}
+
+func (n *Net) Path() string { return n.path }
+func (n *Net) FD() int      { return int(n.handle) }
+func (n *Net) Close() error { return n.handle.Close() }
+
+// Do runs f inside the namespace. Goroutines that f starts run outside it.
+func (n *Net) Do(f func() error) error {
+	return thread.Disposable(func() error {
+		if err := netns.Set(n.handle); err != nil {
+			return fmt.Errorf("enter network namespace %s: %w", n.path, err)
+		}
+		return f()
+	})
+}
+
+// Dial takes no name, because Go would look it up and dial it on other threads.
+func (n *Net) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
+	return open(n, func() (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, protocol, to.String())
+	})
+}
+
+func (n *Net) ListenTCP(at netip.AddrPort) (net.Listener, error) {
+	return open(n, func() (net.Listener, error) { return net.Listen("tcp", at.String()) })
+}
+
+func (n *Net) ListenUDP(at netip.AddrPort) (*net.UDPConn, error) {
+	return open(n, func() (*net.UDPConn, error) { return net.ListenUDP("udp", net.UDPAddrFromAddrPort(at)) })
+}
+
+func open[Socket any](n *Net, create func() (Socket, error)) (socket Socket, err error) {
+	err = n.Do(func() error {
+		socket, err = create()
+		return err
+	})
+	return socket, err
+}
+
+// Sysctl sets a net.* parameter in the calling thread's namespace.
+func Sysctl(name, value string) error {
+	if err := os.WriteFile("/proc/sys/"+strings.ReplaceAll(name, ".", "/"), []byte(value), 0); err != nil {
+		return fmt.Errorf("set %s: %w", name, err)
+	}
+	return nil
+}
+
+// HardwareAddr derives a locally administered Ethernet address from an IPv4
+// address, so that the two ends of a link know each other without ARP.
+func HardwareAddr(address netip.Addr) net.HardwareAddr {
+	return append(net.HardwareAddr{0x02, 0xcb}, address.AsSlice()...)
+}

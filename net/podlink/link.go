@@ -1,0 +1,121 @@
+package podlink
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"sync"
+
+	"github.com/vishvananda/netlink"
+	"golang.org/x/sys/unix"
+
+	"crib/net/internal/namespace"
+)
+
+// Link is one pod's veth pair and address.
+type Link struct {
+	router  *Router
+	address netip.Addr
+	veth    *netlink.Veth // the node's end; its index is 0 until it exists
+	closed  sync.Once
+}
+
+// Traffic counts what a pod's eth0 has received and sent.
+type Traffic struct{ RxBytes, RxErrors, TxBytes, TxErrors uint64 }
+
+// Connect gives pod an eth0 with an address and a default route.
+func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
+	address, err := r.addresses.take()
+	if err != nil {
+		return nil, err
+	}
+	veth := netlink.NewVeth(netlink.LinkAttrs{
+		Name:         fmt.Sprintf("pod%x", address.AsSlice()),
+		HardwareAddr: namespace.HardwareAddr(r.address),
+		MTU:          namespace.MTU,
+		Flags:        net.FlagUp,
+		TxQLen:       -1,
+	})
+	// Making the peer in place takes 1 ms, and moving it there 19.
+	veth.PeerName, veth.PeerNamespace = "eth0", netlink.NsFd(pod.FD())
+	veth.PeerHardwareAddr = namespace.HardwareAddr(address)
+
+	link := &Link{router: r, address: address, veth: veth}
+	if err := r.node.Do(func() error { return link.create(pod) }); err != nil {
+		link.Undo()
+		return nil, err
+	}
+	return link, nil
+}
+
+func (l *Link) create(pod *namespace.Net) error {
+	if err := netlink.LinkAdd(l.veth); err != nil {
+		return fmt.Errorf("create eth0 in %s: %w", pod.Path(), err)
+	}
+	if err := pod.Do(func() error { return namespace.Configure(l.address, l.router.address) }); err != nil {
+		return err
+	}
+	if err := namespace.AwaitCarrier(l.veth); err != nil {
+		return err
+	}
+	if err := namespace.AddNeighbor(l.veth, l.address); err != nil {
+		return err
+	}
+	err := netlink.RouteAdd(&netlink.Route{
+		LinkIndex: l.veth.Index,
+		Dst:       namespace.Single(l.address),
+		Src:       l.router.address.AsSlice(),
+		Scope:     netlink.SCOPE_LINK,
+	})
+	if err != nil {
+		return fmt.Errorf("add a route to %s: %w", l.address, err)
+	}
+	return nil
+}
+
+func (l *Link) Address() netip.Addr { return l.address }
+
+// Traffic reads the node's end, where receiving and sending are the other way round.
+func (l *Link) Traffic() (traffic Traffic, err error) {
+	err = l.router.node.Do(func() error {
+		link, err := netlink.LinkByIndex(l.veth.Index)
+		if err != nil {
+			return fmt.Errorf("read the traffic of %s: %w", l.address, err)
+		}
+		if s := link.Attrs().Statistics; s != nil {
+			traffic = Traffic{RxBytes: s.TxBytes, RxErrors: s.TxErrors, TxBytes: s.RxBytes, TxErrors: s.RxErrors}
+		}
+		return nil
+	})
+	return traffic, err
+}
+
+// Close returns at once. Deleting a veth takes tens of milliseconds, and the
+// address stays taken until it is done.
+func (l *Link) Close() {
+	l.closed.Do(func() { l.router.addresses.releaseAfter(l.address, l.remove) })
+}
+
+// Undo is Close for a link that was never used. It waits for eth0 to go, so
+// that the pod's namespace can be connected again.
+func (l *Link) Undo() {
+	l.closed.Do(func() {
+		removed := l.remove()
+		l.router.addresses.releaseAfter(l.address, func() bool { return removed })
+	})
+}
+
+func (l *Link) remove() bool {
+	if l.veth.Index == 0 {
+		return true
+	}
+	// The pair is gone already if the pod's namespace is.
+	err := l.router.node.Do(func() error { return netlink.LinkDel(l.veth) })
+	if err != nil && !errors.Is(err, unix.ENODEV) {
+		slog.Error("cannot delete a pod's link, so its address stays taken", "address", l.address, "error", err)
+		return false
+	}
+	return true
+}

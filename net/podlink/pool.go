@@ -1,0 +1,80 @@
+package podlink
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"sync"
+)
+
+// ErrNoAddress means that every address of the pod range is in use.
+var ErrNoAddress = errors.New("no free pod address")
+
+// pool hands out addresses in rotation, so that a new pod seldom meets traffic meant for an old one.
+type pool struct {
+	mu      sync.Mutex
+	freed   sync.Cond
+	prefix  netip.Prefix
+	last    netip.Addr
+	used    map[netip.Addr]bool
+	leaving int // addresses whose links are being deleted
+}
+
+func newPool() *pool {
+	p := &pool{used: map[netip.Addr]bool{}}
+	p.freed.L = &p.mu
+	return p
+}
+
+func (p *pool) setRange(prefix netip.Prefix) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if prefix != p.prefix {
+		p.prefix, p.last = prefix, prefix.Addr()
+	}
+}
+
+func (p *pool) currentRange() netip.Prefix {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.prefix
+}
+
+// take waits only if the range is full and an address is about to come free.
+func (p *pool) take() (netip.Addr, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for {
+		// Programs expect the first and last address of a range to be unused.
+		for range uint64(1)<<(32-p.prefix.Bits()) - 2 {
+			if p.last = p.last.Next(); !p.prefix.Contains(p.last.Next()) {
+				p.last = p.prefix.Addr().Next()
+			}
+			if !p.used[p.last] {
+				p.used[p.last] = true
+				return p.last, nil
+			}
+		}
+		if p.leaving == 0 {
+			return netip.Addr{}, fmt.Errorf("%w in %s: remove a pod", ErrNoAddress, p.prefix)
+		}
+		p.freed.Wait()
+	}
+}
+
+// releaseAfter runs remove in the background, and frees address if it reports success.
+func (p *pool) releaseAfter(address netip.Addr, remove func() bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.leaving++
+	go func() {
+		removed := remove()
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if removed {
+			delete(p.used, address)
+		}
+		p.leaving--
+		p.freed.Broadcast()
+	}()
+}

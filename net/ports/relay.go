@@ -1,0 +1,106 @@
+package ports
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"crib/net/internal/relay"
+)
+
+const (
+	maxDials    = 128 // for each listener, since a dial holds a thread
+	dialTimeout = 30 * time.Second
+	retryDelay  = 100 * time.Millisecond
+)
+
+// relayTCP serves a port of the node network, where the driver cannot listen.
+func (p *Publisher) relayTCP(f Forward) (stop func() error, err error) {
+	listener, err := p.node.ListenTCP(f.Listen)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	dials := make(chan struct{}, maxDials)
+	serve := func(client *net.TCPConn) {
+		dialing, done := context.WithTimeout(ctx, dialTimeout)
+		conn, err := p.node.Dial(dialing, "tcp", f.Target)
+		done()
+		<-dials
+		if err != nil {
+			slog.Debug("a published port's target did not answer", "error", err)
+			relay.Reset(client)
+			return
+		}
+		target := conn.(*net.TCPConn)
+		defer context.AfterFunc(ctx, func() {
+			client.Close()
+			target.Close()
+		})()
+		relay.Join(client, target)
+	}
+	go func() {
+		for {
+			client, err := listener.Accept()
+			if keepListening(err) {
+				continue
+			} else if err != nil {
+				return
+			}
+			dials <- struct{}{}
+			go serve(client.(*net.TCPConn))
+		}
+	}()
+	return func() error {
+		cancel()
+		return listener.Close()
+	}, nil
+}
+
+// relayUDP serves both networks. The driver's own UDP relay keeps any number of
+// sockets, drops empty datagrams, and races when a port is removed soon after it is added.
+func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop func() error) {
+	flows := &relay.Flows[netip.AddrPort]{
+		Dial: func(netip.AddrPort) (*net.UDPConn, error) {
+			conn, err := p.node.Dial(context.Background(), "udp", target)
+			if err != nil {
+				return nil, err
+			}
+			return conn.(*net.UDPConn), nil
+		},
+		Reply: func(client netip.AddrPort, payload []byte) {
+			if _, err := listener.WriteToUDPAddrPort(payload, client); err != nil {
+				slog.Debug("dropped a UDP reply", "error", err)
+			}
+		},
+	}
+	go func() {
+		defer flows.Close()
+		var buffer relay.Datagram
+		for {
+			n, client, err := listener.ReadFromUDPAddrPort(buffer[:])
+			if keepListening(err) {
+				continue
+			} else if err != nil {
+				return
+			}
+			if err := flows.Send(client, buffer[:n]); err != nil {
+				slog.Debug("dropped a datagram for a published port", "error", err)
+			}
+		}
+	}()
+	return listener.Close
+}
+
+// keepListening waits out an error that may pass, such as a lack of descriptors.
+func keepListening(err error) bool {
+	if err == nil || errors.Is(err, net.ErrClosed) {
+		return false
+	}
+	slog.Warn("a published port failed to receive", "error", err)
+	time.Sleep(retryDelay)
+	return true
+}
