@@ -1,7 +1,177 @@
 package stream
 
-import "net/http"
+import (
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
 
-func (s *Server) connect(w http.ResponseWriter, _ *http.Request) {
-	http.Error(w, "no streaming protocol is served yet", http.StatusNotImplemented)
+	"golang.org/x/net/http/httpguts"
+)
+
+// protocol is one dialect, described by what it has.
+type protocol struct {
+	name        string
+	resize      bool
+	statusJSON  bool // the error stream holds a status, not text
+	closeSignal bool
+	base64      bool
+	tunnel      bool // SPDY inside a WebSocket
+}
+
+// The empty name is for a WebSocket client that offers nothing.
+var (
+	spdyCommandProtocols = []protocol{
+		{name: "v5.channel.k8s.io", resize: true, statusJSON: true},
+		{name: "v4.channel.k8s.io", resize: true, statusJSON: true},
+		{name: "v3.channel.k8s.io", resize: true},
+		{name: "v2.channel.k8s.io"},
+		{name: "channel.k8s.io"},
+	}
+	wsCommandProtocols = []protocol{
+		{name: "v5.channel.k8s.io", resize: true, statusJSON: true, closeSignal: true},
+		{name: "v4.channel.k8s.io", resize: true, statusJSON: true},
+		{name: "v4.base64.channel.k8s.io", resize: true, statusJSON: true, base64: true},
+		{name: "channel.k8s.io", resize: true},
+		{name: "base64.channel.k8s.io", resize: true, base64: true},
+		{name: "", resize: true},
+	}
+	spdyForwardProtocols = []protocol{{name: "portforward.k8s.io"}}
+	wsForwardProtocols   = []protocol{
+		{name: "SPDY/3.1+portforward.k8s.io", tunnel: true},
+		{name: "v4.channel.k8s.io"},
+		{name: "v4.base64.channel.k8s.io", base64: true},
+		{name: ""},
+	}
+)
+
+const unknownToken = "this streaming URL is unknown, used or expired: each works once, within a minute"
+
+// connect turns a request into a session. The token is spent only once a protocol
+// is agreed, so a client that was refused can try another.
+func (s *Server) connect(w http.ResponseWriter, r *http.Request) {
+	req, ok := s.tokens.find(r.PathValue("token"))
+	upgrade := r.Header["Upgrade"]
+	switch {
+	case !ok || req.kind != kind(r.PathValue("kind")):
+		http.Error(w, unknownToken, http.StatusNotFound)
+	case !httpguts.HeaderValuesContainsToken(r.Header["Connection"], "Upgrade"):
+		http.Error(w, "a streaming URL needs Connection: Upgrade, to SPDY/3.1 or websocket", http.StatusBadRequest)
+	case httpguts.HeaderValuesContainsToken(upgrade, "websocket"):
+		s.connectWebSocket(w, r, req)
+	case httpguts.HeaderValuesContainsToken(upgrade, "SPDY/3.1"):
+		s.connectSPDY(w, r, req)
+	default:
+		http.Error(w, fmt.Sprintf("cannot upgrade to %q, only to SPDY/3.1 or websocket", upgrade), http.StatusBadRequest)
+	}
+}
+
+func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, req request) {
+	const versionHeader = "X-Stream-Protocol-Version"
+	known := spdyCommandProtocols
+	if req.kind == kindPortForward {
+		known = spdyForwardProtocols
+	}
+	offers := splitOffers(r.Header.Values(versionHeader))
+	if len(offers) == 0 {
+		http.Error(w, "an upgrade to SPDY needs the header "+versionHeader, http.StatusBadRequest)
+		return
+	}
+	p, ok := negotiate(w, offers, known)
+	if !ok || !s.spend(w, r) {
+		return
+	}
+	w.Header().Set("Connection", "Upgrade")
+	w.Header().Set("Upgrade", "SPDY/3.1")
+	w.Header().Set(versionHeader, p.name)
+	w.WriteHeader(http.StatusSwitchingProtocols)
+	socket, buffered, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		slog.Warn("upgrade to SPDY failed", "kind", req.kind, "id", req.target, "error", err)
+		return
+	}
+
+	// The client drops whatever arrives with the 101, so nothing is sent until it has spoken.
+	session := s.newSession(req)
+	session.wire, session.nudgeFrame = newWire(session, socket, buffered.Reader), spdyNudge
+	session.run(func() {
+		if conn := newSPDYConn(session.wire); req.kind == kindPortForward {
+			session.serveSPDYForward(conn)
+		} else {
+			session.serveCommand(p, &spdyCommand{conn: conn})
+		}
+	})
+}
+
+func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, req request) {
+	known := wsCommandProtocols
+	if req.kind == kindPortForward {
+		known = wsForwardProtocols
+	}
+	offers := splitOffers(r.Header.Values("Sec-WebSocket-Protocol"))
+	if len(offers) == 0 {
+		offers = []string{""}
+	}
+	p, ok := negotiate(w, offers, known)
+	if !ok {
+		return
+	}
+	if n := len(req.ports); req.kind == kindPortForward && !p.tunnel && (n == 0 || n > maxLegacyPorts) {
+		http.Error(w, fmt.Sprintf("this protocol needs 1 to %d ports in the PortForward call, which had %d", maxLegacyPorts, n), http.StatusBadRequest)
+		return
+	}
+	if !s.spend(w, r) {
+		return
+	}
+	session := s.newSession(req)
+	ws, err := acceptWebSocket(session, w, r, p.name)
+	if err != nil {
+		session.end(err)
+		slog.Warn("upgrade to WebSocket failed", "kind", req.kind, "id", req.target, "error", err)
+		return
+	}
+	defer ws.library.CloseNow()
+	session.run(func() {
+		switch {
+		case p.tunnel:
+			session.serveSPDYForward(newSPDYConn(tunnel{ws}))
+			ws.sendClose(session.closeCode())
+		case req.kind == kindPortForward:
+			session.serveChannelForward(channels{ws, p.base64})
+		default:
+			session.serveCommand(p, wsCommand{channels{ws, p.base64}})
+		}
+	})
+}
+
+func (s *Server) spend(w http.ResponseWriter, r *http.Request) bool {
+	ok := s.tokens.spend(r.PathValue("token"))
+	if !ok {
+		http.Error(w, unknownToken, http.StatusNotFound)
+	}
+	return ok
+}
+
+// negotiate takes the client's first offer that is known, or else answers with those that are.
+func negotiate(w http.ResponseWriter, offers []string, known []protocol) (protocol, bool) {
+	for _, offer := range offers {
+		if i := slices.IndexFunc(known, func(p protocol) bool { return p.name == offer }); i >= 0 {
+			return known[i], true
+		}
+	}
+	var names []string
+	for _, p := range known {
+		if p.name != "" {
+			names = append(names, p.name)
+		}
+	}
+	w.Header()["X-Accepted-Stream-Protocol-Versions"] = names
+	http.Error(w, fmt.Sprintf("the client offers %q, but this URL speaks %q", offers, names), http.StatusForbidden)
+	return protocol{}, false
+}
+
+// splitOffers reads a header that may be repeated, comma-separated, or both.
+func splitOffers(values []string) []string {
+	return strings.FieldsFunc(strings.Join(values, ","), func(r rune) bool { return r == ',' || r == ' ' || r == '\t' })
 }

@@ -1,0 +1,160 @@
+package stream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"syscall"
+	"time"
+)
+
+var errAbandoned = errors.New("the client abandoned the connection")
+
+// forwardTransport carries one forwarded connection.
+type forwardTransport interface {
+	write(p []byte) error
+	// finish tells the client that no more will come, and why, if err is not nil.
+	finish(err error)
+}
+
+// forward is one connection of a port-forward, on any transport. Nothing that
+// happens to it ends the session, except that the pod is gone.
+type forward struct {
+	session   *session
+	port      uint16
+	transport forwardTransport
+
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	upload     *inbox
+	halfClosed atomic.Bool // the client has sent its FIN
+}
+
+func newForward(s *session, port uint16, transport forwardTransport) *forward {
+	ctx, cancel := context.WithCancelCause(s.ctx)
+	return &forward{
+		session: s, port: port, transport: transport, ctx: ctx, cancel: cancel,
+		upload: newInbox(s, forwardBuffer, s.timeouts.stall),
+	}
+}
+
+// input takes bytes for the pod. While it waits, every connection of the session
+// waits, so a pod that has stopped reading loses this one.
+func (f *forward) input(p []byte) error {
+	err := f.upload.put(p)
+	if !errors.Is(err, errStalled) {
+		return err
+	}
+	f.stop(fmt.Errorf("the pod read nothing for %v while the buffer was full", f.session.timeouts.stall))
+	return nil
+}
+
+// stop ends both directions at once.
+func (f *forward) stop(cause error) {
+	f.cancel(cause)
+	f.upload.abort(cause)
+}
+
+func (f *forward) endInput() {
+	f.halfClosed.Store(true)
+	f.upload.end()
+}
+
+// run connects to the pod and returns when both directions have ended.
+func (f *forward) run() {
+	defer f.stop(errAbandoned)
+	pod, err := f.session.runtime.Dial(f.ctx, f.session.target, f.port)
+	if err != nil {
+		f.upload.abort(err)
+		f.finish(err)
+		return
+	}
+	defer pod.Close()
+	limitUnsent(pod)
+	keep := context.AfterFunc(f.ctx, func() {
+		// A reset, so that the pod does not take part of an upload for the whole. But
+		// a client may end a complete upload by hanging up, and a reset would drop its tail.
+		if f.session.ctx.Err() == nil || f.upload.pending() {
+			_ = pod.SetLinger(0)
+		}
+		_ = pod.Close()
+		f.upload.abort(errAbandoned)
+	})
+	defer keep()
+
+	ended := make(chan struct{}, 2)
+	f.session.spawn(func() {
+		defer func() { ended <- struct{}{} }()
+		f.copyToPod(pod)
+	})
+	f.session.spawn(func() {
+		defer func() { ended <- struct{}{} }()
+		f.finish(f.copyFromPod(pod))
+	})
+	<-ended
+	limit := f.session.timeouts.halfClose
+	timer := time.AfterFunc(limit, func() { f.stop(fmt.Errorf("the connection was half closed for %v", limit)) })
+	defer timer.Stop()
+	<-ended
+}
+
+func (f *forward) copyToPod(pod *net.TCPConn) {
+	if _, err := f.upload.WriteTo(pod); err != nil {
+		// The pod may have answered before it closed, so the other direction goes on.
+		f.upload.abort(err)
+		return
+	}
+	_ = pod.CloseWrite()
+}
+
+func (f *forward) copyFromPod(pod *net.TCPConn) error {
+	buffer := make([]byte, 8<<10)
+	afterHalfClose := 0
+	for {
+		n, err := pod.Read(buffer)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = f.transport.write(buffer[:n])
+		}
+		if f.halfClosed.Load() {
+			if afterHalfClose += n; afterHalfClose > maxAfterHalfClose {
+				err = fmt.Errorf("the pod sent over %d bytes after the client's half-close", maxAfterHalfClose)
+			}
+		}
+		if err != nil {
+			f.cancel(err)
+			return context.Cause(f.ctx)
+		}
+		// Only a connection that is busy pays for a large buffer.
+		if n == len(buffer) && n < maxPayload {
+			buffer = make([]byte, min(4*n, maxPayload))
+		}
+	}
+}
+
+// finish ends the direction towards the client.
+func (f *forward) finish(err error) {
+	s := f.session
+	if s.ctx.Err() != nil {
+		return
+	}
+	if err == nil || errors.Is(err, syscall.ECONNRESET) || errors.Is(context.Cause(f.ctx), errAbandoned) {
+		f.transport.finish(nil)
+		return
+	}
+	err = fmt.Errorf("forward port %d to pod %s: %w", f.port, s.target, err)
+	if errors.Is(err, ErrPodGone) {
+		// The client prints the message and hangs up, unless a close overtakes it.
+		time.AfterFunc(closeGrace, func() { s.end(err) })
+	} else {
+		slog.Warn("forwarded connection failed", "error", err)
+	}
+	f.transport.finish(err)
+}

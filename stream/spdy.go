@@ -1,0 +1,180 @@
+package stream
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/moby/spdystream/spdy"
+)
+
+// Every SPDY/3 frame starts with eight bytes:
+//
+//	control  |1| version (15) | type (16) | flags (8) | length (24) |
+//	data     |0| stream id (31)           | flags (8) | length (24) |
+const spdyHeaderSize = 8
+
+// spdyNudge is a SETTINGS frame with no settings.
+var spdyNudge = []byte{0x80, 3, 0, 4, 0, 0, 0, 4, 0, 0, 0, 0}
+
+// link is what SPDY runs on: the wire itself, or a WebSocket tunnel.
+type link interface {
+	io.Reader
+	send(parts ...[]byte) error
+	post(parts ...[]byte)
+}
+
+// spdyHandler hears what the client does with streams, on the session's reader.
+// An error ends the session.
+type spdyHandler interface {
+	onOpen(id spdy.StreamId, headers http.Header) error
+	onData(id spdy.StreamId, p []byte) error
+	onFin(id spdy.StreamId)
+	onReset(id spdy.StreamId) error
+}
+
+// spdyConn is the server's side of a SPDY connection. spdystream's Framer codes
+// the control frames. Its Connection is not used: that cannot tell a FIN from a
+// reset or a lost client, lets one unread stream block others, and runs goroutines
+// whose panics nobody can recover.
+type spdyConn struct {
+	link link
+	in   *bufio.Reader
+
+	framer     *spdy.Framer
+	controlIn  bytes.Reader // the one frame that the framer is reading
+	controlMu  sync.Mutex   // headers are compressed as one stream, so order matters
+	controlOut bytes.Buffer
+	lastID     spdy.StreamId
+}
+
+func newSPDYConn(l link) *spdyConn {
+	c := &spdyConn{link: l, in: bufio.NewReaderSize(l, readBufferSize)}
+	// The only error is for a bad compression level, which is a constant.
+	c.framer, _ = spdy.NewFramerWithOptions(&c.controlOut, &c.controlIn,
+		spdy.WithMaxHeaderCount(maxSPDYHeaders), spdy.WithMaxHeaderFieldSize(maxSPDYField))
+	return c
+}
+
+// receive reads frames until the connection ends or one is malformed.
+func (c *spdyConn) receive(h spdyHandler) error {
+	for {
+		header, err := c.in.Peek(spdyHeaderSize)
+		if err != nil {
+			return err
+		}
+		first, second := binary.BigEndian.Uint32(header), binary.BigEndian.Uint32(header[4:])
+		flags, length := spdy.DataFlags(second>>24), int(second&spdy.MaxDataLength)
+		if first>>31 == 0 {
+			err = c.receiveData(h, spdy.StreamId(first), flags, length)
+		} else {
+			err = c.receiveControl(h, first>>16&0x7fff, length)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// receiveData passes a payload on as it arrives, so its length costs no memory.
+func (c *spdyConn) receiveData(h spdyHandler, id spdy.StreamId, flags spdy.DataFlags, length int) error {
+	if id%2 == 0 || id > c.lastID {
+		return fmt.Errorf("read SPDY frame: data for stream %d, which was never opened", id)
+	}
+	_, _ = c.in.Discard(spdyHeaderSize)
+	for length > 0 {
+		if _, err := c.in.Peek(1); err != nil {
+			return err
+		}
+		p, _ := c.in.Peek(min(length, c.in.Buffered()))
+		if err := h.onData(id, p); err != nil {
+			return err
+		}
+		_, _ = c.in.Discard(len(p))
+		length -= len(p)
+	}
+	if flags&spdy.DataFlagFin != 0 {
+		h.onFin(id)
+	}
+	return nil
+}
+
+func (c *spdyConn) receiveControl(h spdyHandler, version uint32, length int) error {
+	if version != spdy.Version {
+		return fmt.Errorf("read SPDY frame: its version is %d, not %d", version, spdy.Version)
+	}
+	if length > maxControlFrame {
+		return fmt.Errorf("read SPDY frame: a control frame of %d bytes is over the limit of %d", length, maxControlFrame)
+	}
+	raw, err := c.in.Peek(spdyHeaderSize + length)
+	if err != nil {
+		return err
+	}
+	c.controlIn.Reset(raw)
+	frame, err := c.framer.ReadFrame()
+	if err != nil {
+		return fmt.Errorf("read SPDY control frame: %w", err)
+	}
+	_, _ = c.in.Discard(len(raw))
+
+	// Kubernetes uses neither flow control nor later headers. GOAWAY only promises
+	// that no more streams will be opened.
+	switch frame := frame.(type) {
+	case *spdy.SynStreamFrame:
+		return c.open(h, frame)
+	case *spdy.RstStreamFrame:
+		return h.onReset(frame.StreamId)
+	case *spdy.PingFrame:
+		c.postControl(frame)
+	}
+	return nil
+}
+
+func (c *spdyConn) open(h spdyHandler, frame *spdy.SynStreamFrame) error {
+	id := frame.StreamId
+	if id%2 == 0 || id <= c.lastID || id>>31 != 0 {
+		return fmt.Errorf("open SPDY stream %d: a client's ids are odd and rising, and the last was %d", id, c.lastID)
+	}
+	c.lastID = id
+	if err := h.onOpen(id, frame.Headers); err != nil {
+		return err
+	}
+	if frame.CFHeader.Flags&spdy.ControlFlagFin != 0 {
+		h.onFin(id)
+	}
+	return nil
+}
+
+func (c *spdyConn) accept(id spdy.StreamId) {
+	c.postControl(&spdy.SynReplyFrame{StreamId: id})
+}
+
+func (c *spdyConn) reset(id spdy.StreamId, why spdy.RstStreamStatus) {
+	c.postControl(&spdy.RstStreamFrame{StreamId: id, Status: why})
+}
+
+func (c *spdyConn) postControl(frame spdy.Frame) {
+	c.controlMu.Lock()
+	defer c.controlMu.Unlock()
+	c.controlOut.Reset()
+	_ = c.framer.WriteFrame(frame) // to memory, and the ids were checked when they were read
+	c.link.post(c.controlOut.Bytes())
+}
+
+func (c *spdyConn) write(id spdy.StreamId, p []byte) error {
+	return c.link.send(spdyDataHeader(id, 0, len(p)), p)
+}
+
+// spdyFin returns a stream's last frame.
+func spdyFin(id spdy.StreamId, p []byte) []byte {
+	return append(spdyDataHeader(id, spdy.DataFlagFin, len(p)), p...)
+}
+
+func spdyDataHeader(id spdy.StreamId, flags spdy.DataFlags, length int) []byte {
+	header := binary.BigEndian.AppendUint32(make([]byte, 0, spdyHeaderSize), uint32(id))
+	return binary.BigEndian.AppendUint32(header, uint32(flags)<<24|uint32(length))
+}

@@ -1,0 +1,173 @@
+package stream
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net"
+	"net/http"
+	"sync/atomic"
+
+	"github.com/coder/websocket"
+)
+
+// The first byte of an unfragmented frame: the FIN bit and an opcode (RFC 6455, 5.2).
+const (
+	wsText   = 0x81
+	wsBinary = 0x82
+	wsClose  = 0x88
+	wsPong   = 0x8a
+)
+
+// wsNudge is a pong that no ping asked for, which RFC 6455 allows as a heartbeat.
+var wsNudge = []byte{wsPong, 0}
+
+// wsConn is the server's side of a WebSocket. The library shakes hands, reads, and
+// answers pings and closes. Messages go out past it, straight to the wire: behind
+// a blocked write of its own, a pong would time out and end the session.
+type wsConn struct {
+	wire    *wire
+	library *websocket.Conn
+	message io.Reader   // the one being read
+	closed  atomic.Bool // a close frame is on its way, and nothing may follow
+}
+
+// acceptWebSocket upgrades the connection and gives s its wire, or else answers with an error.
+func acceptWebSocket(s *session, w http.ResponseWriter, r *http.Request, subprotocol string) (*wsConn, error) {
+	c := new(wsConn)
+	var err error
+	c.library, err = websocket.Accept(wsHijacker{w, s, c}, r, &websocket.AcceptOptions{
+		Subprotocols: []string{subprotocol},
+		// The token is the credential, so a foreign page gains nothing by its Origin,
+		// and proxies pass on the Origin of dashboards.
+		InsecureSkipVerify: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	c.library.SetReadLimit(-1) // no message is ever held whole
+	s.wire, s.nudgeFrame = c.wire, wsNudge
+	return c, nil
+}
+
+// wsHijacker slips the wire under the library.
+type wsHijacker struct {
+	http.ResponseWriter
+	session *session
+	conn    *wsConn
+}
+
+func (h wsHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := http.NewResponseController(h.ResponseWriter).Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	h.conn.wire = newWire(h.session, conn, buffered.Reader)
+	socket := librarySocket{conn, h.conn.wire, &h.conn.closed}
+	return socket, bufio.NewReadWriter(bufio.NewReaderSize(socket, readBufferSize), bufio.NewWriter(socket)), nil
+}
+
+// librarySocket is the wire as the library sees it. Each Write is one control frame.
+type librarySocket struct {
+	net.Conn
+	wire   *wire
+	closed *atomic.Bool
+}
+
+func (s librarySocket) Read(p []byte) (int, error) { return s.wire.Read(p) }
+
+func (s librarySocket) Write(frame []byte) (int, error) {
+	if frame[0] == wsClose && !s.closed.Swap(true) || !s.closed.Load() {
+		s.wire.post(frame)
+	}
+	return len(frame), nil
+}
+
+// Close leaves the socket to the session, which flushes it first.
+func (librarySocket) Close() error { return nil }
+
+// next starts on the next message, which Read then returns.
+func (c *wsConn) next() (err error) {
+	_, c.message, err = c.library.Reader(context.Background())
+	if websocket.CloseStatus(err) != -1 {
+		return errClientGone
+	}
+	return err
+}
+
+// Read returns io.EOF at the end of each message.
+func (c *wsConn) Read(p []byte) (int, error) {
+	if c.message == nil {
+		return 0, io.EOF
+	}
+	n, err := c.message.Read(p)
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		return n, err
+	case websocket.CloseStatus(err) != -1:
+		return 0, errClientGone
+	}
+	return 0, err // the library has not unmasked what a failed read returned
+}
+
+// send writes parts as one message.
+func (c *wsConn) send(opcode byte, parts ...[]byte) error {
+	if c.closed.Load() {
+		return fmt.Errorf("%w: the WebSocket is closed", errClientGone)
+	}
+	return c.wire.send(wsFrame(opcode, parts...)...)
+}
+
+func (c *wsConn) sendClose(code websocket.StatusCode) {
+	if !c.closed.Swap(true) {
+		_ = c.wire.send(wsFrame(wsClose, binary.BigEndian.AppendUint16(nil, uint16(code)))...)
+	}
+}
+
+// wsFrame puts a header before parts. A server's frames are not masked.
+func wsFrame(opcode byte, parts ...[]byte) [][]byte {
+	length := 0
+	for _, part := range parts {
+		length += len(part)
+	}
+	var header []byte
+	switch {
+	case length < 126:
+		header = []byte{opcode, byte(length)}
+	case length <= math.MaxUint16:
+		header = binary.BigEndian.AppendUint16([]byte{opcode, 126}, uint16(length))
+	default:
+		header = binary.BigEndian.AppendUint64([]byte{opcode, 127}, uint64(length))
+	}
+	return append([][]byte{header}, parts...)
+}
+
+// tunnel is a link whose bytes ride in binary messages, cut anywhere.
+type tunnel struct{ ws *wsConn }
+
+func (t tunnel) Read(p []byte) (int, error) {
+	for {
+		n, err := t.ws.Read(p)
+		switch {
+		case n > 0:
+			return n, nil
+		case errors.Is(err, io.EOF):
+			err = t.ws.next()
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (t tunnel) send(parts ...[]byte) error { return t.ws.send(wsBinary, parts...) }
+
+func (t tunnel) post(parts ...[]byte) {
+	if !t.ws.closed.Load() {
+		t.ws.wire.post(wsFrame(wsBinary, parts...)...)
+	}
+}
