@@ -37,7 +37,7 @@ var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // Options configure Start.
 type Options struct {
-	Namespace         string // a fresh network namespace; the path must stay valid
+	Namespace         string // a fresh network namespace
 	StateDir          string // a private directory with a short path, for a socket
 	AllowHostLoopback bool
 }

@@ -5,64 +5,81 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"net"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
 	"syscall"
-	"time"
 
+	"github.com/rootless-containers/rootlesskit/v3/pkg/lowlevelmsgutil"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin"
+	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/msg"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/opaque"
+
+	"crib/net/internal/namespace"
 )
 
-// driver runs both halves of RootlessKit's builtin port driver. The parent
-// accepts in the user's network; the child dials in the node's and passes the
-// socket back; the parent splices the two.
+// driver publishes TCP ports with RootlessKit's builtin port driver. It accepts
+// in the user's network, asks a child over a Unix socket for a connection to
+// the target, and splices the two.
+//
+// The child's part is played here. RootlessKit's holds a thread for each dial,
+// with no timeout, so load on a stalled pod could end the process.
 type driver struct {
 	parent port.ParentDriver
-	child  port.ChildDriver
-	node   string
+	node   *namespace.Net
 	adding sync.Mutex
 }
 
-func startDriver(node, stateDir string) (*driver, error) {
+func startDriver(node *namespace.Net, stateDir string) (*driver, error) {
 	// The driver logs every removed port and every refused connection.
 	log := slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug).Writer()
-	const keepSourceAddress = false // that would run nft and ip
+	const keepSourceAddress = false
 	parent, err := builtin.NewParentDriver(log, stateDir, keepSourceAddress, "")
 	if err != nil {
 		return nil, err
 	}
-	d := &driver{parent: parent, child: builtin.NewChildDriver(log), node: node}
-	ready, failed := make(chan struct{}, 1), make(chan error, 1)
-	go func() { failed <- d.run(ready) }()
-	select {
-	case err := <-failed:
+	socket := parent.OpaqueForChild()[opaque.SocketPath]
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
-	case <-ready:
 	}
-	// The child gives up at any failed accept, as when descriptors run out for a moment.
-	go func() {
-		for err := <-failed; ; err = d.run(make(chan struct{}, 1)) {
-			slog.Error("restarting the port driver", "error", err)
-			time.Sleep(time.Second)
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	d := &driver{parent: parent, node: node}
+	go acceptAll(listener, func(conn net.Conn) {
+		defer conn.Close()
+		if err := d.connect(conn.(*net.UnixConn)); err != nil {
+			slog.Debug("a published port's target did not answer", "error", err)
 		}
-	}()
+	})
 	return d, nil
 }
 
-// run returns when either half fails. Published ports outlive it.
-func (d *driver) run(ready chan struct{}) error {
-	settings := d.parent.OpaqueForChild()
-	if err := os.Remove(settings[opaque.SocketPath]); err != nil && !errors.Is(err, fs.ErrNotExist) {
+// connect answers one request with a connected socket.
+func (d *driver) connect(parent *net.UnixConn) error {
+	var request msg.Request
+	if _, err := lowlevelmsgutil.UnmarshalFromReader(parent, &request); err != nil {
 		return err
 	}
-	quit, failed := make(chan struct{}), make(chan error, 2)
-	defer close(quit)
-	go func() { failed <- d.parent.RunParentDriver(ready, quit, nil) }()
-	go func() { failed <- d.child.RunChildDriver(settings, quit, d.node) }()
-	return <-failed
+	address, err := netip.ParseAddr(request.IP)
+	if err != nil {
+		return err
+	}
+	target, err := dialTCP(context.Background(), d.node, netip.AddrPortFrom(address, uint16(request.Port)))
+	if err != nil {
+		return err
+	}
+	defer target.Close()
+	raw, err := target.SyscallConn()
+	if err != nil {
+		return err
+	}
+	controlErr := raw.Control(func(fd uintptr) { _, _, err = parent.WriteMsgUnix(nil, syscall.UnixRights(int(fd)), nil) })
+	return errors.Join(controlErr, err)
 }
 
 func (d *driver) add(f Forward) (stop func() error, err error) {

@@ -36,7 +36,7 @@ type Publisher struct {
 
 // NewPublisher keeps a socket and a pipe in stateDir.
 func NewPublisher(node *namespace.Net, stateDir string) (*Publisher, error) {
-	driver, err := startDriver(node.Path(), stateDir)
+	driver, err := startDriver(node, stateDir)
 	if err != nil {
 		return nil, fmt.Errorf("start the port driver in %s: %w", stateDir, err)
 	}

@@ -8,12 +8,12 @@ import (
 	"net/netip"
 	"time"
 
+	"crib/net/internal/namespace"
 	"crib/net/internal/relay"
 )
 
 const (
-	maxDials    = 128 // for each listener, since a dial holds a thread
-	dialTimeout = 30 * time.Second
+	dialTimeout = 10 * time.Second
 	retryDelay  = 100 * time.Millisecond
 )
 
@@ -24,36 +24,21 @@ func (p *Publisher) relayTCP(f Forward) (stop func() error, err error) {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	dials := make(chan struct{}, maxDials)
-	serve := func(client *net.TCPConn) {
-		dialing, done := context.WithTimeout(ctx, dialTimeout)
-		conn, err := p.node.Dial(dialing, "tcp", f.Target)
-		done()
-		<-dials
+	go acceptAll(listener, func(conn net.Conn) {
+		client := conn.(*net.TCPConn)
+		target, err := dialTCP(ctx, p.node, f.Target)
 		if err != nil {
 			slog.Debug("a published port's target did not answer", "error", err)
 			relay.Reset(client)
 			return
 		}
-		target := conn.(*net.TCPConn)
-		defer context.AfterFunc(ctx, func() {
+		stopWatching := context.AfterFunc(ctx, func() {
 			client.Close()
 			target.Close()
-		})()
+		})
+		defer stopWatching()
 		relay.Join(client, target)
-	}
-	go func() {
-		for {
-			client, err := listener.Accept()
-			if keepListening(err) {
-				continue
-			} else if err != nil {
-				return
-			}
-			dials <- struct{}{}
-			go serve(client.(*net.TCPConn))
-		}
-	}()
+	})
 	return func() error {
 		cancel()
 		return listener.Close()
@@ -93,6 +78,28 @@ func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop
 		}
 	}()
 	return listener.Close
+}
+
+func dialTCP(ctx context.Context, node *namespace.Net, target netip.AddrPort) (*net.TCPConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	conn, err := node.Dial(ctx, "tcp", target)
+	if err != nil {
+		return nil, err
+	}
+	return conn.(*net.TCPConn), nil
+}
+
+// acceptAll serves each connection on a goroutine, until listener is closed.
+func acceptAll(listener net.Listener, serve func(net.Conn)) {
+	for {
+		conn, err := listener.Accept()
+		if err == nil {
+			go serve(conn)
+		} else if !keepListening(err) {
+			return
+		}
+	}
 }
 
 // keepListening waits out an error that may pass, such as a lack of descriptors.

@@ -35,8 +35,8 @@ func forwardTCP(s *stack.Stack, config Config, capacity int) tcpip.Error {
 	for _, option := range []tcpip.SettableTransportProtocolOption{
 		&tcpip.TCPReceiveBufferSizeRangeOption{Min: min(tcp.MinBufferSize, window), Default: window, Max: window},
 		new(tcpip.TCPSACKEnabled(true)),
-		// The user's kernel keeps the TIME_WAIT that matters: this link holds no stray segments.
-		new(tcpip.TCPTimeWaitTimeoutOption(time.Second)),
+		// This link holds no stray segments, and TIME_WAIT would drop a SYN that reuses the port.
+		new(tcpip.TCPTimeWaitTimeoutOption(0)),
 	} {
 		if err := s.SetTransportProtocolOption(tcp.ProtocolNumber, option); err != nil {
 			return err

@@ -6,13 +6,16 @@ package namespace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/vishvananda/netns"
+	"golang.org/x/sys/unix"
 
 	"crib/internal/thread"
 )
@@ -46,11 +49,27 @@ func (n *Net) Do(f func() error) error {
 	})
 }
 
-// Dial takes no name, because Go would look it up and dial it on other threads.
+// Dial connects from inside the namespace. It swaps the socket that Go has made
+// for one made in there, since dialling within Do would hold a thread for as
+// long as the peer keeps silent, and Go aborts at 10,000 threads.
 func (n *Net) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
-	return open(n, func() (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, protocol, to.String())
-	})
+	family, kind := unix.AF_INET6, unix.SOCK_STREAM
+	if to.Addr().Unmap().Is4() {
+		family = unix.AF_INET
+	}
+	if protocol == "udp" {
+		kind = unix.SOCK_DGRAM
+	}
+	dialer := net.Dialer{Control: func(_, _ string, outer syscall.RawConn) error {
+		inner, err := open(n, func() (int, error) { return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0) })
+		if err != nil {
+			return err
+		}
+		defer unix.Close(inner)
+		controlErr := outer.Control(func(fd uintptr) { err = unix.Dup3(inner, int(fd), unix.O_CLOEXEC) })
+		return errors.Join(controlErr, err)
+	}}
+	return dialer.DialContext(ctx, protocol, to.String())
 }
 
 func (n *Net) ListenTCP(at netip.AddrPort) (net.Listener, error) {
