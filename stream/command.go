@@ -70,7 +70,7 @@ func (s *session) serveCommand(p protocol, transport commandTransport) {
 
 	// The reader now discards stdin, and so gets to see the client hang up.
 	c.stdin.abort(errCommandEnded)
-	s.linger(s.timeouts.linger, func() {
+	s.linger(s.limits.linger, func() {
 		c.outputMu.Lock()
 		defer c.outputMu.Unlock()
 		c.finished = true
@@ -82,8 +82,8 @@ func (s *session) serveCommand(p protocol, transport commandTransport) {
 func (c *command) call() outcome {
 	select {
 	case <-c.opened:
-	case <-time.After(c.timeouts.open):
-		c.end(fmt.Errorf("the client did not open its streams within %v", c.timeouts.open))
+	case <-time.After(c.limits.open):
+		c.end(fmt.Errorf("the client did not open its streams within %v", c.limits.open))
 	case <-c.ctx.Done():
 	}
 	stdio := c.stdio()
@@ -112,7 +112,7 @@ func (c *command) stdio() Stdio {
 		// A client that has a size sends it at once, but cannot say that it has none.
 		select {
 		case stdio.Size = <-c.sizes.sizes:
-		case <-time.After(c.timeouts.firstSize):
+		case <-time.After(c.limits.firstSize):
 		case <-c.ctx.Done():
 		}
 		stdio.Resize = c.sizes.sizes

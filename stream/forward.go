@@ -39,7 +39,7 @@ func newForward(s *session, port uint16, transport forwardTransport) *forward {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	return &forward{
 		session: s, port: port, transport: transport, ctx: ctx, cancel: cancel,
-		upload: newInbox(s, forwardBuffer, s.timeouts.stall),
+		upload: newInbox(s, forwardBuffer, s.limits.stall),
 	}
 }
 
@@ -50,7 +50,7 @@ func (f *forward) input(p []byte) error {
 	if !errors.Is(err, errStalled) {
 		return err
 	}
-	f.stop(fmt.Errorf("the pod read nothing for %v while the buffer was full", f.session.timeouts.stall))
+	f.stop(fmt.Errorf("the pod read nothing for %v while the buffer was full", f.session.limits.stall))
 	return nil
 }
 
@@ -76,7 +76,7 @@ func (f *forward) run() {
 	}
 	defer pod.Close()
 	limitUnsent(pod)
-	keep := context.AfterFunc(f.ctx, func() {
+	disarm := context.AfterFunc(f.ctx, func() {
 		// A reset, so that the pod does not take part of an upload for the whole. But
 		// a client may end a complete upload by hanging up, and a reset would drop its tail.
 		if f.session.ctx.Err() == nil || f.upload.pending() {
@@ -85,7 +85,7 @@ func (f *forward) run() {
 		_ = pod.Close()
 		f.upload.abort(errAbandoned)
 	})
-	defer keep()
+	defer disarm()
 
 	ended := make(chan struct{}, 2)
 	f.session.spawn(func() {
@@ -97,7 +97,7 @@ func (f *forward) run() {
 		f.finish(f.copyFromPod(pod))
 	})
 	<-ended
-	limit := f.session.timeouts.halfClose
+	limit := f.session.limits.halfClose
 	timer := time.AfterFunc(limit, func() { f.stop(fmt.Errorf("the connection was half closed for %v", limit)) })
 	defer timer.Stop()
 	<-ended
@@ -114,7 +114,7 @@ func (f *forward) copyToPod(pod *net.TCPConn) {
 
 func (f *forward) copyFromPod(pod *net.TCPConn) error {
 	buffer := make([]byte, 8<<10)
-	afterHalfClose := 0
+	afterHalfClose, limit := 0, f.session.limits.afterHalfClose
 	for {
 		n, err := pod.Read(buffer)
 		if errors.Is(err, io.EOF) {
@@ -124,8 +124,8 @@ func (f *forward) copyFromPod(pod *net.TCPConn) error {
 			err = f.transport.write(buffer[:n])
 		}
 		if f.halfClosed.Load() {
-			if afterHalfClose += n; afterHalfClose > maxAfterHalfClose {
-				err = fmt.Errorf("the pod sent over %d bytes after the client's half-close", maxAfterHalfClose)
+			if afterHalfClose += n; afterHalfClose > limit {
+				err = fmt.Errorf("the pod sent over %d bytes after the client's half-close", limit)
 			}
 		}
 		if err != nil {

@@ -22,10 +22,6 @@ const (
 	minBuffer     = 256 << 10
 	forwardBuffer = 16 << 20
 	sessionBuffer = 128 << 20
-
-	// client-go may abandon a download with the same FIN that means a half-close,
-	// and then drops what we send without a word. Only a bound ends that.
-	maxAfterHalfClose = 1 << 30
 )
 
 const (
@@ -33,21 +29,27 @@ const (
 	closeGrace    = time.Second // for the last bytes of a session that is over
 )
 
-// timeouts are the limits on time.
-type timeouts struct {
+// limits are the bounds that take time to reach. Each server has its own copy.
+type limits struct {
 	token     time.Duration // from the RPC to the connection
 	open      time.Duration // for a client's HTTP header, and for the streams it must open
 	firstSize time.Duration // for a terminal's first size
 	stall     time.Duration // for a pod to take any of a full buffer
 	halfClose time.Duration // from a forwarded connection's first FIN to its end
 	linger    time.Duration // for a client to take the last output and hang up
+
+	// client-go may abandon a download with the same FIN that means a half-close,
+	// and then drops what we send without a word. Only a bound ends that.
+	afterHalfClose int // bytes
 }
 
-var defaultTimeouts = timeouts{
+var defaultLimits = limits{
 	token:     time.Minute,
 	open:      30 * time.Second,
 	firstSize: 200 * time.Millisecond,
 	stall:     4 * time.Second,
 	halfClose: time.Hour,
 	linger:    10 * time.Minute,
+
+	afterHalfClose: 1 << 30,
 }

@@ -23,19 +23,19 @@ type Streams struct{ Stdin, Stdout, Stderr, TTY bool }
 
 // Server hands out one-use URLs and serves the sessions behind them.
 type Server struct {
-	runtime  Runtime
-	baseURL  string
-	timeouts timeouts
-	tokens   tokens
+	runtime Runtime
+	baseURL string
+	limits  limits
+	tokens  tokens
 }
 
 // NewServer returns a server whose URLs start with baseURL, such as "http://127.0.0.1:41234".
 func NewServer(runtime Runtime, baseURL string) *Server {
 	return &Server{
-		runtime:  runtime,
-		baseURL:  strings.TrimSuffix(baseURL, "/"),
-		timeouts: defaultTimeouts,
-		tokens:   tokens{pending: map[string]pendingRequest{}},
+		runtime: runtime,
+		baseURL: strings.TrimSuffix(baseURL, "/"),
+		limits:  defaultLimits,
+		tokens:  tokens{pending: map[string]pendingRequest{}},
 	}
 }
 
@@ -47,8 +47,8 @@ func (s *Server) Serve(l net.Listener) error {
 	mux.HandleFunc("POST /{kind}/{token}", s.connect)
 	server := &http.Server{
 		Handler:        mux,
-		ReadTimeout:    s.timeouts.open, // an upgrade lifts both deadlines
-		WriteTimeout:   s.timeouts.open,
+		ReadTimeout:    s.limits.open, // an upgrade lifts both deadlines
+		WriteTimeout:   s.limits.open,
 		MaxHeaderBytes: maxHTTPHeader,
 		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
@@ -82,7 +82,7 @@ func (s *Server) url(req request) (string, error) {
 	if err := req.validate(); err != nil {
 		return "", err
 	}
-	token, err := s.tokens.issue(req, s.timeouts.token)
+	token, err := s.tokens.issue(req, s.limits.token)
 	if err != nil {
 		return "", err
 	}

@@ -13,9 +13,9 @@ import (
 // session is one client's connection, from the upgrade to the close.
 type session struct {
 	request
-	runtime  Runtime
-	timeouts timeouts
-	wire     *wire
+	runtime Runtime
+	limits  limits
+	wire    *wire
 
 	// The first call of end ends ctx, and gives the cause.
 	ctx context.Context
@@ -32,7 +32,7 @@ type session struct {
 func (s *Server) newSession(req request) *session {
 	// An HTTP request's context means nothing once its connection is hijacked.
 	ctx, end := context.WithCancelCause(context.Background())
-	return &session{request: req, runtime: s.runtime, timeouts: s.timeouts, ctx: ctx, end: end}
+	return &session{request: req, runtime: s.runtime, limits: s.limits, ctx: ctx, end: end}
 }
 
 // run calls serve, and frees the session when it returns.
@@ -52,8 +52,8 @@ func (s *session) run(serve func()) {
 	serve()
 }
 
-// spawn starts a goroutine of the session. There is no other way to start one,
-// because a panic would end the process, and with it every container.
+// spawn starts a goroutine of the session. Never use a bare go statement: a panic
+// would end the process, and with it every container.
 func (s *session) spawn(f func()) {
 	go func() {
 		defer s.containPanic()

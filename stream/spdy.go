@@ -121,8 +121,7 @@ func (c *spdyConn) receiveControl(h spdyHandler, version uint32, length int) err
 	}
 	_, _ = c.in.Discard(len(raw))
 
-	// Kubernetes uses neither flow control nor later headers. GOAWAY only promises
-	// that no more streams will be opened.
+	// Kubernetes uses neither settings, flow control nor later headers.
 	switch frame := frame.(type) {
 	case *spdy.SynStreamFrame:
 		return c.open(h, frame)
@@ -130,6 +129,8 @@ func (c *spdyConn) receiveControl(h spdyHandler, version uint32, length int) err
 		return h.onReset(frame.StreamId)
 	case *spdy.PingFrame:
 		c.postControl(frame)
+	case *spdy.GoAwayFrame:
+		return errClientGone
 	}
 	return nil
 }

@@ -71,8 +71,14 @@ func (t *spdyCommand) onFin(id spdy.StreamId) {
 	}
 }
 
-// onReset is a hang-up: client-go resets its streams when it is done or cancelled.
-func (t *spdyCommand) onReset(spdy.StreamId) error { return errClientGone }
+// onReset is a hang-up if it gives up on the status or cuts stdin short, as
+// client-go does when it is cancelled. Unwanted output is the client's to drop.
+func (t *spdyCommand) onReset(id spdy.StreamId) error {
+	if id == t.ids[errorChannel] || id == t.ids[stdinChannel] {
+		return errClientGone
+	}
+	return nil
+}
 
 func (t *spdyCommand) write(ch channel, p []byte) error {
 	// A wanted stream's id was set before the command started, and never changes.

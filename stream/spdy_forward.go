@@ -90,7 +90,7 @@ func (t *spdyForwarder) run(pair *streamPair) {
 		t.remove(pair)
 		return
 	case <-pair.forward.ctx.Done():
-	case <-time.After(t.session.timeouts.open):
+	case <-time.After(t.session.limits.open):
 	}
 	t.remove(pair)
 	pair.forward.stop(errAbandoned)

@@ -137,7 +137,7 @@ func (s *session) serveChannelForward(c channels) {
 		})
 	})
 	<-running.Done()
-	s.linger(s.timeouts.linger, func() { c.ws.sendClose(s.closeCode()) })
+	s.linger(s.limits.linger, func() { c.ws.sendClose(s.closeCode()) })
 }
 
 func (t wsForward) write(p []byte) error { return t.channels.write(t.data, p) }
