@@ -49,6 +49,13 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 	return nil
 }
 
+// unpackArchive unpacks an archive of images, which has no digest to check.
+func (u *unpacker) unpackArchive(ctx context.Context, r io.Reader) error {
+	stages := newPipeline(ctx)
+	defer stages.stop()
+	return u.unpack(stages.add(&meter{&inflater{source: r}, nil, new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}))
+}
+
 // blameContent marks an error as corruption unless the caller, the network or the disk caused it.
 func blameContent(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
@@ -71,7 +78,9 @@ type meter struct {
 
 func (m *meter) Read(p []byte) (int, error) {
 	n, err := m.source.Read(p)
-	m.hash.Write(p[:n])
+	if m.hash != nil {
+		m.hash.Write(p[:n])
+	}
 	if m.count.Add(int64(n)) > m.limit {
 		return 0, m.tooLong
 	}

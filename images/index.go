@@ -82,7 +82,7 @@ func (x index) with(image imageRecord) index {
 		others = append(others, old)
 	}
 	image.Tags, image.Digests = sortedSet(tags), sortedSet(digests)
-	x.Images = append(others, image)
+	x.Images = slices.Concat(others, []imageRecord{image})
 	return x
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -158,7 +159,8 @@ func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := os.Rename(u.root.path, s.LayerDir(job.name)); err != nil {
+	// The layer is there already if a container kept it while the index was lost.
+	if err := os.Rename(u.root.path, s.LayerDir(job.name)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	s.index.Layers[job.name] = layerRecord{job.diffID.String(), s.ids.String(), u.diskBytes, u.inodes, u.root.opaque}

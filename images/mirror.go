@@ -4,10 +4,13 @@ import (
 	"net"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 
 	"github.com/distribution/reference"
 )
+
+var hostPattern = regexp.MustCompile(`^(?:` + reference.DomainRegexp.String() + `)$`)
 
 // Mirror is a registry to try before Host. A Host of * stands for every host.
 type Mirror struct{ Host, URL string }
@@ -18,7 +21,7 @@ func ParseMirror(s string) (Mirror, error) {
 	if !found {
 		return Mirror{}, failf(ErrInvalid, "registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
 	}
-	if host != "*" && (host == "" || reference.DomainRegexp.FindString(host) != host) {
+	if host != "*" && !hostPattern.MatchString(host) {
 		return Mirror{}, failf(ErrInvalid, "registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
 	}
 	if _, err := parseMirrorURL(address); err != nil {

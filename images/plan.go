@@ -7,6 +7,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -85,7 +86,7 @@ func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, dep
 		var document []byte
 		if document, err = open.document(ctx, entry); err == nil {
 			return resolve(ctx, open, document, depth+1)
-		} else if kindOf(err) != ErrNotFound {
+		} else if !errors.Is(err, ErrNotFound) {
 			break
 		}
 	}

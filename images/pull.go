@@ -2,6 +2,7 @@ package images
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -47,7 +48,7 @@ func (s *Store) pullFromAny(ctx context.Context, named reference.Named, credenti
 			return Image{}, ctx.Err()
 		case kindOf(err) == nil:
 			return Image{}, err // the fault is here, and no other endpoint would help
-		case kindOf(err) != ErrUnreachable:
+		case !errors.Is(err, ErrUnreachable):
 			kind = kindOf(err) // an answer says more than silence
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", e, err))

@@ -97,6 +97,10 @@ func (s *session) get(ctx context.Context, resource, accept string, offset int64
 
 // explain gives a failed request its kind and, where there is one, the fix.
 func explain(err error, e endpoint) error {
+	// First, since on loopback it comes joined with the refusal of the plain HTTP tried next.
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return failf(ErrUnreachable, "%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
+	}
 	if refusal, ok := errors.AsType[*transport.Error](err); ok {
 		said := fmt.Sprintf("%d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
 		if len(refusal.Errors) > 0 {
@@ -110,9 +114,6 @@ func explain(err error, e endpoint) error {
 		default:
 			return failf(ErrUnreachable, "answered %s", said)
 		}
-	}
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return failf(ErrUnreachable, "%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
 	}
 	if request, ok := err.(*url.Error); ok { //nolint:errorlint // only an outermost URL can be dropped
 		err = request.Err // after a redirect the URL holds a signature

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -118,7 +119,7 @@ func (s *Store) Remove(ref string) error {
 		s.index.Images = slices.Delete(s.index.Images, i, i+1)
 	}
 	s.mu.Unlock()
-	if kindOf(err) == ErrNotFound {
+	if errors.Is(err, ErrNotFound) {
 		return nil
 	} else if err != nil {
 		return err

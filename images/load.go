@@ -1,0 +1,94 @@
+package images
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+)
+
+// LoadArchive stores the images in a tar from `docker save` or `podman save`, plain, gzip or zstd.
+// It notices a cancelled ctx between reads of r, so the caller should end r too.
+func (s *Store) LoadArchive(ctx context.Context, r io.Reader) ([]Image, error) {
+	// The table of contents may come last, so the archive has to go to disk first.
+	u, err := newUnpacker(s.tmpPath(), s.ids, s.limits)
+	if err != nil {
+		return nil, fmt.Errorf("load images: %w", s.explainDisk(err))
+	}
+	defer deleteAll(u.root.path)
+	if err := u.unpackArchive(ctx, r); err != nil {
+		return nil, fmt.Errorf("load images: %w", s.explainDisk(blameContent(ctx, err)))
+	}
+	root, err := os.OpenRoot(u.root.path)
+	if err != nil {
+		return nil, fmt.Errorf("load images: %w", err)
+	}
+	defer root.Close()
+	return s.Load(ctx, root.FS())
+}
+
+// Load stores the images in an OCI layout or an unpacked `docker save` archive: all of them or none.
+// Give it the FS of an os.Root, so that links cannot lead out of the folder.
+func (s *Store) Load(ctx context.Context, source fs.FS) ([]Image, error) {
+	plans, err := folder{source}.plans(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("load images: %w", err)
+	}
+	images, err := s.install(ctx, plans, nil)
+	if err != nil {
+		return nil, fmt.Errorf("load images: %w", err)
+	}
+	return images, nil
+}
+
+// A folder holds saved images.
+type folder struct{ fs.FS }
+
+// size also refuses what is not a plain file, since opening a FIFO would hang.
+func (f folder) size(name string) (int64, error) {
+	info, err := fs.Stat(f.FS, path.Clean(name))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, failf(ErrNotFound, "the file %.200q is missing", name)
+	case err != nil:
+		return 0, failf(ErrInvalid, "file %.200q: %w", name, err)
+	case !info.Mode().IsRegular():
+		return 0, failf(ErrInvalid, "%.200q is not a plain file", name)
+	}
+	return info.Size(), nil
+}
+
+func (f folder) open(name string) (io.ReadCloser, error) {
+	if _, err := f.size(name); err != nil {
+		return nil, err
+	}
+	return f.Open(path.Clean(name))
+}
+
+func (f folder) read(name, digest string) ([]byte, error) {
+	file, err := f.open(name)
+	if err != nil {
+		return nil, err
+	}
+	data, err := readDocument(file, digest)
+	if err != nil {
+		return nil, fmt.Errorf("file %.200q: %w", name, err)
+	}
+	return data, nil
+}
+
+func readJSON[T any](f folder, name string) (T, error) {
+	var value T
+	data, err := f.read(name, "")
+	if err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(data, &value); err != nil {
+		return value, failf(ErrCorrupt, "%s: %w", name, err)
+	}
+	return value, nil
+}

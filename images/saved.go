@@ -1,0 +1,130 @@
+package images
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/distribution/reference"
+	v1 "github.com/google/go-containerregistry/pkg/v1"
+)
+
+func (f folder) plans(ctx context.Context) ([]plan, error) {
+	// A newer `docker save` writes both, and only manifest.json says which platform it saved.
+	if _, err := fs.Stat(f.FS, "manifest.json"); err == nil {
+		return f.dockerPlans()
+	}
+	if _, err := fs.Stat(f.FS, "index.json"); err == nil {
+		return f.layoutPlans(ctx)
+	}
+	return nil, failf(ErrInvalid, "found neither manifest.json nor index.json: want the output of `docker save` or `podman save`, or an OCI layout")
+}
+
+func (f folder) dockerPlans() ([]plan, error) {
+	type savedImage struct {
+		Config           string
+		RepoTags, Layers []string
+	}
+	saved, err := readJSON[[]savedImage](f, "manifest.json")
+	if err != nil {
+		return nil, err
+	}
+	var plans []plan
+	for _, image := range saved {
+		config, err := f.read(image.Config, digestInName(image.Config))
+		if err != nil {
+			return nil, err
+		}
+		layers := make([]layerPlan, len(image.Layers))
+		for i, name := range image.Layers {
+			size, err := f.size(name)
+			if err != nil {
+				return nil, err
+			}
+			layers[i] = layerPlan{size: size, open: func(context.Context) (io.ReadCloser, error) { return f.open(name) }}
+		}
+		p, err := newPlan(config, layers)
+		if err != nil {
+			return nil, err
+		}
+		for _, name := range image.RepoTags {
+			if err := p.image.addName(name); err != nil {
+				return nil, err
+			}
+		}
+		plans = append(plans, p)
+	}
+	if len(plans) == 0 {
+		return nil, failf(ErrInvalid, "manifest.json lists no image")
+	}
+	return plans, nil
+}
+
+// digestInName returns the digest that a file is named for, or "".
+func digestInName(name string) string {
+	hex := strings.TrimPrefix(strings.TrimSuffix(path.Base(name), ".json"), "sha256:")
+	if digest, err := v1.NewHash("sha256:" + hex); err == nil {
+		return digest.String()
+	}
+	return ""
+}
+
+func (f folder) layoutPlans(ctx context.Context) ([]plan, error) {
+	top, err := readJSON[manifest](f, "index.json")
+	if err != nil {
+		return nil, err
+	}
+	open := opener(func(_ context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
+		return f.open(path.Join("blobs", blob.Digest.Algorithm, blob.Digest.Hex))
+	})
+	var plans []plan
+	for _, entry := range top.Manifests {
+		if !runsHere(entry) {
+			continue
+		}
+		document, err := open.document(ctx, entry)
+		if err != nil {
+			return nil, fmt.Errorf("manifest: %w", err)
+		}
+		p, err := resolve(ctx, open, document, 0)
+		if err != nil {
+			return nil, err
+		}
+		if name := layoutName(entry); name != "" {
+			if err := p.image.addName(name); err != nil {
+				return nil, err
+			}
+		}
+		plans = append(plans, p)
+	}
+	if len(plans) == 0 {
+		return nil, noPlatform(top.Manifests)
+	}
+	return plans, nil
+}
+
+// layoutName returns an entry's image name, or "". The standard annotation often holds just a tag, which names nothing.
+func layoutName(entry v1.Descriptor) string {
+	if name := entry.Annotations["io.containerd.image.name"]; name != "" {
+		return name
+	}
+	if name := entry.Annotations["org.opencontainers.image.ref.name"]; strings.ContainsAny(name, "/:") {
+		return name
+	}
+	return ""
+}
+
+// addName keeps a tag. A digest is left out, since saving may have rewritten the manifest that had it.
+func (r *imageRecord) addName(name string) error {
+	named, err := parseName(name)
+	if err != nil {
+		return err
+	}
+	if _, pinned := named.(reference.Digested); !pinned {
+		r.Tags = append(r.Tags, named.String())
+	}
+	return nil
+}
