@@ -105,7 +105,7 @@ func FuzzChannelMessage(f *testing.F) {
 			"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {base64.StdEncoding.EncodeToString(make([]byte, 16))},
 		}
 		ws := must(acceptWebSocket(new(Server).newSession(request{}), pipeHijacker{httptest.NewRecorder(), server}, r, ""))
-		defer ws.library.CloseNow()
+		defer func() { _ = ws.library.CloseNow() }()
 
 		var got []byte
 		err := channels{ws, encoded}.receive(func(_ channel, p []byte) error {

@@ -131,7 +131,7 @@ func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, req re
 		slog.Warn("upgrade to WebSocket failed", "kind", req.kind, "id", req.target, "error", err)
 		return
 	}
-	defer ws.library.CloseNow()
+	defer func() { _ = ws.library.CloseNow() }()
 	session.run(func() {
 		switch {
 		case p.tunnel:

@@ -145,10 +145,10 @@ func TestDroppedClient(t *testing.T) {
 		if status := resumes.status(); !strings.Contains(status, "too slow") {
 			t.Errorf("a client that resumes got the status %q", status)
 		}
-		await(t, released, "the Write to return")
+		_ = await(t, released, "the Write to return")
 
 		start(dropClient(make(chan struct{}), released), func(d *limits) { d.linger = 10 * time.Millisecond })
-		await(t, released, "the Write to a client that never resumes to return")
+		_ = await(t, released, "the Write to a client that never resumes to return")
 	})
 }
 

@@ -29,12 +29,13 @@ func (c channels) receive(input func(ch channel, p []byte) error) error {
 		if err := c.ws.next(); err != nil {
 			return err
 		}
-		if err := c.receiveMessage(buffer, input); err != nil && !errors.Is(err, io.EOF) {
+		if err := c.receiveMessage(buffer, input); !errors.Is(err, io.EOF) {
 			return fmt.Errorf("read WebSocket message: %w", err)
 		}
 	}
 }
 
+// receiveMessage returns io.EOF at the end of the message.
 func (c channels) receiveMessage(buffer []byte, input func(ch channel, p []byte) error) error {
 	if _, err := io.ReadFull(c.ws, buffer[:1]); err != nil {
 		return err
