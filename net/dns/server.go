@@ -2,6 +2,7 @@
 package dns
 
 import (
+	"crib/net/internal/namespace"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -9,8 +10,6 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
-
-	"crib/net/internal/namespace"
 )
 
 const (

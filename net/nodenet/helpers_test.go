@@ -3,6 +3,9 @@ package nodenet
 import (
 	"bytes"
 	"context"
+	"crib/internal/nstest"
+	"crib/internal/thread"
+	"crib/net/internal/namespace"
 	"io"
 	"net"
 	"net/netip"
@@ -15,10 +18,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"crib/internal/nstest"
-	"crib/internal/thread"
-	"crib/net/internal/namespace"
 )
 
 // The tests' own namespace plays the user's network, and has no route out.
@@ -202,6 +201,6 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	}
 }
 
-func bothProtocols(hostIP netip.Addr, host, pod uint16) []Port {
-	return []Port{{"tcp", hostIP, host, pod}, {"udp", hostIP, host, pod}}
+func bothProtocols(hostIP netip.Addr, host uint16) []Port {
+	return []Port{{"tcp", hostIP, host, 80}, {"udp", hostIP, host, 80}}
 }

@@ -1,13 +1,12 @@
 package nodenet
 
 import (
-	"errors"
-	"io"
-	"net/netip"
-
 	"crib/net/internal/namespace"
 	"crib/net/podlink"
 	"crib/net/ports"
+	"errors"
+	"io"
+	"net/netip"
 )
 
 // Port is a pod's port to publish.

@@ -1,6 +1,7 @@
 package nodenet
 
 import (
+	"crib/net/internal/namespace"
 	"errors"
 	"io"
 	"net"
@@ -13,8 +14,6 @@ import (
 	"github.com/google/nftables/expr"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"crib/net/internal/namespace"
 )
 
 func TestPodsReachEachOtherAndTheNode(t *testing.T) {

@@ -1,23 +1,22 @@
 package nodenet
 
 import (
-	"bytes"
 	"context"
+	"crib/net/internal/namespace"
+	"crib/net/internal/relay"
 	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
 	"net/netip"
-	"runtime"
+	"runtime/pprof"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
 	"time"
 
 	"github.com/vishvananda/netlink"
-
-	"crib/net/internal/namespace"
-	"crib/net/internal/relay"
 )
 
 func wantRefused(t *testing.T, from *namespace.Net, to netip.AddrPort) {
@@ -105,8 +104,9 @@ func TestHalfClosedConnectionEndsWithThePod(t *testing.T) {
 		<-t.Context().Done()
 	})
 	relaying := func() bool {
-		stacks := make([]byte, 1<<22)
-		return bytes.Contains(stacks[:runtime.Stack(stacks, true)], []byte("relay.Join"))
+		var stacks strings.Builder
+		check(t, pprof.Lookup("goroutine").WriteTo(&stacks, 1))
+		return strings.Contains(stacks.String(), "relay.Join")
 	}
 	conn, err := dial(p.Net, "tcp", server)
 	check(t, err)

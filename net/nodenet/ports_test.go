@@ -1,6 +1,8 @@
 package nodenet
 
 import (
+	"crib/internal/thread"
+	"crib/net/internal/namespace"
 	"errors"
 	"net"
 	"net/netip"
@@ -10,9 +12,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"crib/internal/thread"
-	"crib/net/internal/namespace"
 )
 
 func TestPublishedPorts(t *testing.T) {
@@ -20,7 +19,7 @@ func TestPublishedPorts(t *testing.T) {
 	n, port := newNetwork(t, false), freePort()
 	// The same port each time, since Close must have freed it.
 	for _, hostIP := range []netip.Addr{{}, wildcard, netip.IPv6Unspecified()} {
-		p := newPod(t, n, bothProtocols(hostIP, port, 80)...)
+		p := newPod(t, n, bothProtocols(hostIP, port)...)
 		echo(t, p.Net, at(wildcard, 80))
 		wantEcho(t, user(t), at(localhost, port))
 		wantEchoOf(t, user(t), "udp", at(localhost, port), nil)
@@ -38,7 +37,7 @@ func TestPodsShareAPortOnDifferentAddresses(t *testing.T) {
 	n, port := newNetwork(t, false), freePort()
 	for _, hostIP := range []netip.Addr{lan, localhost, n.Addresses().Node} {
 		wantRefused(t, user(t), at(localhost.Next(), port))
-		p := newPod(t, n, bothProtocols(hostIP, port, 80)...)
+		p := newPod(t, n, bothProtocols(hostIP, port)...)
 		echo(t, p.Net, at(wildcard, 80))
 		wantEcho(t, n.node, at(hostIP, port))
 		if hostIP != n.Addresses().Node {
@@ -53,7 +52,7 @@ func TestBadPortsLeaveNothing(t *testing.T) {
 	good, byUser, byNode, byPod := freePort(), freePort(), freePort(), freePort()
 	echo(t, user(t), at(localhost, byUser))
 	echo(t, n.node, at(wildcard, byNode))
-	newPod(t, n, bothProtocols(wildcard, byPod, 80)...)
+	newPod(t, n, bothProtocols(wildcard, byPod)...)
 	inside := newNamespace(t)
 	for _, protocol := range protocols {
 		for port, want := range map[Port]error{
@@ -66,12 +65,12 @@ func TestBadPortsLeaveNothing(t *testing.T) {
 			{protocol, lan.Next(), freePort(), 80}: ErrInvalidPort,
 			{"sctp", wildcard, freePort(), 80}:     ErrInvalidPort,
 		} {
-			if _, err := n.Connect(inside.Path(), append(bothProtocols(wildcard, good, 80), port)); !errors.Is(err, want) {
+			if _, err := n.Connect(inside.Path(), append(bothProtocols(wildcard, good), port)); !errors.Is(err, want) {
 				t.Errorf("%+v: got %v, want %v", port, err, want)
 			}
 		}
 	}
-	link, err := n.Connect(inside.Path(), bothProtocols(wildcard, good, 80))
+	link, err := n.Connect(inside.Path(), bothProtocols(wildcard, good))
 	check(t, err)
 	check(t, link.Close())
 }

@@ -1,6 +1,7 @@
 package podlink
 
 import (
+	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -10,8 +11,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"crib/net/internal/namespace"
 )
 
 // Link is one pod's veth pair and address.

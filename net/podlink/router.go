@@ -5,6 +5,7 @@
 package podlink
 
 import (
+	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
-
-	"crib/net/internal/namespace"
 )
 
 // A new namespace copies its IPv4 settings from the host, so none is left to chance.

@@ -2,6 +2,7 @@ package ports
 
 import (
 	"context"
+	"crib/net/internal/namespace"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -17,8 +18,6 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/msg"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/opaque"
-
-	"crib/net/internal/namespace"
 )
 
 // driver publishes TCP ports with RootlessKit's builtin port driver. It accepts

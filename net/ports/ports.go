@@ -2,6 +2,7 @@
 package ports
 
 import (
+	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"io"
@@ -11,8 +12,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-
-	"crib/net/internal/namespace"
 )
 
 var (

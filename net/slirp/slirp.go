@@ -5,6 +5,7 @@
 package slirp
 
 import (
+	"crib/net/internal/namespace"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -18,8 +19,6 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/icmp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
-
-	"crib/net/internal/namespace"
 )
 
 const nic tcpip.NICID = 1

@@ -1,6 +1,7 @@
 package slirp
 
 import (
+	"crib/net/internal/relay"
 	"errors"
 	"io"
 	"log/slog"
@@ -12,8 +13,6 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/waiter"
-
-	"crib/net/internal/relay"
 )
 
 const (

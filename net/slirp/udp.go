@@ -1,6 +1,7 @@
 package slirp
 
 import (
+	"crib/net/internal/relay"
 	"log/slog"
 	"net"
 
@@ -10,8 +11,6 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/network/ipv4"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
-
-	"crib/net/internal/relay"
 )
 
 func forwardUDP(s *stack.Stack, config Config) {

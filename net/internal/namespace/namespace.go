@@ -6,6 +6,7 @@ package namespace
 
 import (
 	"context"
+	"crib/internal/thread"
 	"errors"
 	"fmt"
 	"net"
@@ -16,8 +17,6 @@ import (
 
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
-
-	"crib/internal/thread"
 )
 
 // Net is an open network namespace.
