@@ -50,7 +50,7 @@ func (p *pipeline) add(source io.Reader) io.Reader {
 		for err := error(nil); err == nil; {
 			buffer := buffers.Get().(*[bufferSize]byte)
 			var n int
-			n, err = source.Read(buffer[:])
+			n, err = fill(buffer[:], source)
 			select {
 			case s.chunks <- chunk{buffer, buffer[:n], err}:
 			case <-p.ctx.Done():
@@ -59,6 +59,16 @@ func (p *pipeline) add(source io.Reader) io.Reader {
 		}
 	})
 	return s
+}
+
+// fill is io.ReadFull, but for keeping the end of a stream apart from a stream that was cut.
+func fill(buffer []byte, source io.Reader) (filled int, err error) {
+	for filled < len(buffer) && err == nil {
+		var n int
+		n, err = source.Read(buffer[filled:])
+		filled += n
+	}
+	return filled, err
 }
 
 func (s *stage) Read(p []byte) (int, error) {
