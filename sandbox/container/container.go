@@ -1,0 +1,166 @@
+// Package container runs a container's processes from an OCI runtime spec, and owns their stdio.
+//
+//	Create --> Created --Start--> Running --exit--> Exited --Remove--> gone
+//	              |                                    ^
+//	              +------ Stop, or a failed Start -----+
+//
+// An exit is reported last: after every process has gone and the log is complete.
+package container
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/sealed"
+)
+
+// Runtime is what all containers of a node have in common.
+type Runtime struct {
+	Layout layout.Layout
+	Binary sealed.Binary
+	IDs    api.IDs
+	// Changed hears of each new status, in order. It must not block.
+	Changed func(api.Status)
+}
+
+// Container is one container, from Create to Remove.
+type Container struct {
+	api.Container
+	ID  string
+	Pod *pod.Pod
+
+	runtime *Runtime
+	clients *clients
+	started chan struct{} // closed once main is set, or will never be
+	exited  chan struct{}
+	main    *mainProcess
+
+	// lifecycle makes Start and Stop take turns with a created container.
+	lifecycle sync.Mutex
+
+	mu     sync.Mutex
+	status api.Status
+}
+
+// Create mounts the container's file systems. Nothing runs yet.
+func (r *Runtime) Create(files api.ContainerFiles, p *pod.Pod) (*Container, error) {
+	c := &Container{
+		ID: files.ID, Pod: p, runtime: r,
+		clients: newClients(), started: make(chan struct{}), exited: make(chan struct{}),
+		status: api.Status{ID: files.ID, Phase: api.Created},
+	}
+	if err := c.mount(files); err != nil {
+		return nil, errors.Join(err, c.unmount())
+	}
+	return c, nil
+}
+
+// Status returns the latest status.
+func (c *Container) Status() api.Status {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.status
+}
+
+// update is called by one goroutine at a time: the holder of lifecycle, then the one that waits for the exit.
+func (c *Container) update(change func(*api.Status)) {
+	status := c.Status()
+	change(&status)
+	if err := record.Write(c.runtime.Layout.ContainerStatus(c.ID), status); err != nil {
+		slog.Error("the container's status will not outlive the node", "container", c.ID, "error", err)
+	}
+	c.mu.Lock()
+	c.status = status
+	c.mu.Unlock()
+	c.runtime.Changed(status)
+}
+
+func (c *Container) finish(code int, startError error) {
+	c.update(func(s *api.Status) {
+		s.Phase, s.PID, s.FinishedAt, s.ExitCode = api.Exited, 0, time.Now(), code
+		if startError != nil {
+			s.StartError = startError.Error()
+		}
+	})
+	close(c.exited)
+}
+
+// neverRan ends a container that is still Created, with the code that other runtimes give.
+func (c *Container) neverRan(why error) {
+	c.finish(128, why)
+	close(c.started)
+}
+
+// running returns the main process, or says why there is none.
+func (c *Container) running() (*mainProcess, error) {
+	switch c.Status().Phase {
+	case api.Created:
+		return nil, cause.WrongState.Errorf("container %s has not been started", c.ID)
+	case api.Exited:
+		return nil, cause.WrongState.Errorf("container %s has exited", c.ID)
+	}
+	return c.main, nil
+}
+
+// CheckRunning returns the error that Exec would.
+func (c *Container) CheckRunning() error {
+	_, err := c.running()
+	return err
+}
+
+// Stop returns once the container has exited. If ctx ends first, the kill at the
+// end of the grace period is called off too.
+func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.Duration) error {
+	c.lifecycle.Lock()
+	if c.Status().Phase == api.Created {
+		c.neverRan(errors.New("stopped before it was started"))
+	}
+	c.lifecycle.Unlock()
+	if c.main == nil {
+		return nil
+	}
+	if grace > 0 {
+		c.main.Signal(signal)
+	}
+	kill := time.AfterFunc(grace, func() { c.main.Signal(syscall.SIGKILL) })
+	defer kill.Stop()
+	select {
+	case <-c.exited:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// Kill is Stop without a grace period.
+func (c *Container) Kill(ctx context.Context) error { return c.Stop(ctx, syscall.SIGKILL, 0) }
+
+// Remove kills the container and unmounts its file systems. The server deletes their folders.
+func (c *Container) Remove(ctx context.Context) error {
+	if err := c.Kill(ctx); err != nil {
+		return err
+	}
+	return c.unmount()
+}
+
+// ReopenLog starts a new log file at the same path.
+func (c *Container) ReopenLog() error {
+	main, err := c.running()
+	if err != nil {
+		return err
+	}
+	if err := main.log.Reopen(); !errors.Is(err, os.ErrClosed) {
+		return err
+	}
+	return cause.WrongState.Errorf("container %s has exited", c.ID)
+}

@@ -1,0 +1,104 @@
+package container
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+func (c *Container) scratch() string { return filepath.Join(layout.Scratch, "containers", c.ID) }
+
+func (c *Container) mount(files api.ContainerFiles) error {
+	data := c.runtime.Layout.Container(c.ID)
+	upper, work := c.runtime.Layout.WritableLayer(c.ID), filepath.Join(data, "work")
+	empty := filepath.Join(c.scratch(), "empty")
+	for _, dir := range []string{upper, work, empty} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	if err := copyOwnerAndMode(files.Root[0], upper); err != nil {
+		return err
+	}
+	root := filepath.Join(c.scratch(), "root")
+	if err := mountOverlay(root, files.Root, upper, work); err != nil {
+		return err
+	}
+	c.Root = root
+	for i, layers := range files.Volumes {
+		volume := filepath.Join(c.scratch(), "volume"+strconv.Itoa(i))
+		// An overlay with no upper folder needs two lower ones.
+		if err := mountOverlay(volume, append(layers, empty), "", ""); err != nil {
+			return err
+		}
+		c.Volumes = append(c.Volumes, volume)
+	}
+	return nil
+}
+
+// copyOwnerAndMode is needed because an overlay's "/" is its upper folder, whatever the image says.
+func copyOwnerAndMode(from, to string) error {
+	info, err := os.Stat(from)
+	if err != nil {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	return errors.Join(os.Chown(to, int(owner.Uid), int(owner.Gid)), os.Chmod(to, info.Mode()))
+}
+
+// mountOverlay stacks layers, topmost first, under upper. Without upper it is read-only.
+func mountOverlay(target string, layers []string, upper, work string) error {
+	if err := os.Mkdir(target, 0o755); err != nil {
+		return err
+	}
+	dirs := layers
+	if upper != "" {
+		dirs = append([]string{upper, work}, layers...)
+	}
+	// The options must fit one page, and treat commas and colons as their own.
+	// Descriptors give every folder a short, plain name.
+	names := make([]string, len(dirs))
+	for i, dir := range dirs {
+		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return fmt.Errorf("open the layer %s: %w", dir, err)
+		}
+		defer unix.Close(fd)
+		names[i] = "/proc/1/fd/" + strconv.Itoa(fd)
+	}
+	options := "userxattr," // a user namespace cannot set trusted.* attributes
+	if upper != "" {
+		// volatile skips the sync at unmount. Such a folder cannot be mounted twice, and none is.
+		options += fmt.Sprintf("volatile,upperdir=%s,workdir=%s,", names[0], names[1])
+		names = names[2:]
+	}
+	options += "lowerdir=" + strings.Join(names, ":")
+	if len(options) >= os.Getpagesize() {
+		return cause.Invalid.Errorf("mount an overlay: %d layers are more than the kernel takes", len(layers))
+	}
+	if err := unix.Mount("overlay", target, "overlay", 0, options); err != nil {
+		return fmt.Errorf("mount an overlay of %s: %w; it needs a local file system such as ext4, XFS or btrfs, so set XDG_DATA_HOME to a folder on one", dirs[0], err)
+	}
+	return nil
+}
+
+// unmount is safe to repeat.
+func (c *Container) unmount() error {
+	for _, target := range append([]string{c.Root}, c.Volumes...) {
+		if err := unix.Unmount(target, unix.MNT_DETACH); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EINVAL) {
+			return fmt.Errorf("unmount %s: %w", target, err)
+		}
+	}
+	return os.RemoveAll(c.scratch())
+}

@@ -1,0 +1,189 @@
+package container
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/creack/pty"
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/initproc"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
+	"crib/stream"
+)
+
+// process is a program in a container, the first or an exec, with our ends of its stdio.
+type process struct {
+	*reaper.Child
+	// A stream that goes to /dev/null is nil. A terminal is both stdin and stdout.
+	stdin, stdout, stderr *os.File
+	terminal              bool
+	midLine               atomic.Bool // the input so far does not end in a newline
+}
+
+// launch is how one process comes to be.
+type launch struct {
+	config  initproc.Config
+	streams stream.Streams
+	// join runs on the thread that will start init, which inherits its namespaces.
+	join  func() error
+	sys   syscall.SysProcAttr
+	extra []uintptr
+	// paused runs while init waits for its configuration, and so cannot have exited by itself.
+	paused func(pid int) error
+}
+
+// run returns once init has executed the program.
+func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
+	p := &process{terminal: l.streams.TTY}
+	defer func() {
+		if err != nil {
+			p.abort()
+		}
+	}()
+	socket, err := p.startInit(r.Binary, l)
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+
+	if err := l.paused(p.PID); err != nil {
+		return nil, err
+	}
+	l.config.SetGroups = r.IDs.Mode != api.SingleID
+	if err := p.handshake(socket, l.config); err != nil {
+		if ctx.Err() != nil {
+			return nil, context.Cause(ctx)
+		}
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
+	theirs, err := p.makePipes(l.streams)
+	defer closeAll(theirs[:]...)
+	if err != nil {
+		return nil, err
+	}
+	socket, theirSocket, err := fdpass.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer theirSocket.Close()
+	err = thread.Disposable(func() (err error) {
+		if err := l.join(); err != nil {
+			return err
+		}
+		attr := syscall.ProcAttr{Env: sealed.Light, Sys: &l.sys}
+		p.Child, err = binary.Start(initproc.Name, theirs, attr, append([]uintptr{theirSocket.Fd()}, l.extra...)...)
+		return err
+	})
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return socket, nil
+}
+
+// makePipes keeps our ends in p and returns the child's. Init replaces those if it opens a terminal.
+func (p *process) makePipes(streams stream.Streams) (theirs [3]*os.File, err error) {
+	for fd, wanted := range []bool{streams.Stdin, streams.Stdout, streams.Stderr} {
+		switch {
+		case !wanted || streams.TTY:
+			theirs[fd], err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+		case fd == 0:
+			theirs[fd], p.stdin, err = os.Pipe()
+		case fd == 1:
+			p.stdout, theirs[fd], err = os.Pipe()
+		default:
+			p.stderr, theirs[fd], err = os.Pipe()
+		}
+		if err != nil {
+			break
+		}
+	}
+	return theirs, err
+}
+
+// handshake is the node's half of the exchange that package initproc draws.
+func (p *process) handshake(socket *os.File, config initproc.Config) error {
+	if err := json.NewEncoder(socket).Encode(config); err != nil {
+		return fmt.Errorf("configure init: %w", err)
+	}
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return err
+	}
+	fds, err := fdpass.Receive(raw)
+	if err != nil {
+		return fmt.Errorf("hear from init: %w", err)
+	}
+	if len(fds) > 0 {
+		p.stdout = fdpass.Pollable(fds[0], "terminal")
+		p.stdin = p.stdout
+	}
+	var failure initproc.Failure
+	switch err := json.NewDecoder(socket).Decode(&failure); {
+	case errors.Is(err, io.EOF) && p.terminal && p.stdout == nil:
+		return errors.New("init was killed before it opened the terminal")
+	case errors.Is(err, io.EOF):
+		return nil
+	case err != nil:
+		return fmt.Errorf("hear from init: %w", err)
+	case failure.BadProcess:
+		return cause.Invalid.Errorf("%s", failure.Message)
+	}
+	return errors.New(failure.Message)
+}
+
+func (p *process) abort() {
+	if p.Child != nil {
+		p.Signal(syscall.SIGKILL)
+		p.Wait()
+	}
+	closeAll(p.stdin, p.stdout, p.stderr)
+}
+
+// followResizes applies the client's terminal sizes until done.
+func (p *process) followResizes(sizes <-chan stream.Size, done <-chan struct{}) {
+	for {
+		select {
+		case size := <-sizes:
+			p.resize(size)
+		case <-done:
+			return
+		}
+	}
+}
+
+func (p *process) resize(size stream.Size) {
+	raw, err := p.stdout.SyscallConn()
+	if err != nil || size == (stream.Size{}) {
+		return
+	}
+	// Control keeps the descriptor open meanwhile. A terminal that has closed needs no size.
+	_ = raw.Control(func(uintptr) { _ = pty.Setsize(p.stdout, &pty.Winsize{Rows: size.Height, Cols: size.Width}) })
+}
+
+func consoleSize(size stream.Size) *specs.Box {
+	return &specs.Box{Width: uint(size.Width), Height: uint(size.Height)}
+}
+
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close() // a nil or closed file returns an error and no more
+	}
+}

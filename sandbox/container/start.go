@@ -1,0 +1,167 @@
+package container
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/crilog"
+	"crib/sandbox/initproc"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/proctable"
+	"crib/stream"
+)
+
+// mainProcess is the container's first process, and what lasts as long as it does.
+type mainProcess struct {
+	*process
+	request api.Start
+	log     *crilog.Log
+	// mounts holds the mount namespace open, so that mountsID names no other.
+	mounts   *os.File
+	mountsID uint64
+	// ownPIDs means that the kernel ends all other processes along with this one.
+	ownPIDs bool
+}
+
+var cloneFlags = map[specs.LinuxNamespaceType]int{
+	specs.MountNamespace:   unix.CLONE_NEWNS,
+	specs.PIDNamespace:     unix.CLONE_NEWPID,
+	specs.NetworkNamespace: unix.CLONE_NEWNET,
+	specs.IPCNamespace:     unix.CLONE_NEWIPC,
+	specs.UTSNamespace:     unix.CLONE_NEWUTS,
+	specs.CgroupNamespace:  unix.CLONE_NEWCGROUP,
+}
+
+// Start runs the container's program. If that fails, the container is Exited.
+func (c *Container) Start(ctx context.Context, request api.Start) error {
+	if request.AwaitClient {
+		size, err := c.clients.awaitFirst(ctx, c.started)
+		if err != nil {
+			return err
+		}
+		request.Spec.Process.ConsoleSize = consoleSize(size)
+	}
+	c.lifecycle.Lock()
+	defer c.lifecycle.Unlock()
+	switch c.Status().Phase {
+	case api.Running:
+		return cause.WrongState.Errorf("container %s is already running", c.ID)
+	case api.Exited:
+		return cause.WrongState.Errorf("container %s has exited, and a container runs only once", c.ID)
+	}
+	startedAt := time.Now()
+	main, err := c.startMain(ctx, request)
+	if err != nil {
+		c.neverRan(err)
+		return fmt.Errorf("start container %s: %w", c.ID, err)
+	}
+	c.main = main
+	c.update(func(s *api.Status) { s.Phase, s.PID, s.StartedAt = api.Running, main.PID, startedAt })
+	close(c.started)
+	go c.supervise()
+	return nil
+}
+
+func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainProcess, err error) {
+	spec := request.Spec
+	m := &mainProcess{request: request}
+	if m.log, err = crilog.Open(request.LogPath); err != nil {
+		return nil, fmt.Errorf("open the log: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			c.release(m)
+		}
+	}()
+	l := launch{
+		config: initproc.Config{Process: spec.Process, Root: &initproc.Root{
+			Root: *spec.Root, Mounts: spec.Mounts, Propagation: spec.Linux.RootfsPropagation,
+			MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths,
+		}},
+		streams: stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
+		join:    func() error { return joinNamespaces(spec.Linux.Namespaces) },
+		paused:  func(pid int) error { return c.track(m, pid) },
+	}
+	for _, namespace := range spec.Linux.Namespaces {
+		switch namespace.Path {
+		case "":
+			l.sys.Cloneflags |= uintptr(cloneFlags[namespace.Type])
+		case c.Pod.PID:
+			if err := c.Pod.HoldPID(c.runtime.Binary); err != nil {
+				return nil, err
+			}
+		}
+	}
+	m.ownPIDs = l.sys.Cloneflags&unix.CLONE_NEWPID != 0
+	if m.process, err = c.runtime.run(ctx, l); err != nil {
+		return nil, err
+	}
+	return m, nil
+}
+
+// joinNamespaces prepares the thread that starts init. Joining a PID namespace
+// moves only the thread's future children, which is why init cannot do it.
+func joinNamespaces(namespaces []specs.LinuxNamespace) error {
+	for _, namespace := range namespaces {
+		if namespace.Path == "" {
+			continue
+		}
+		if err := pod.Join(namespace.Path, cloneFlags[namespace.Type]); errors.Is(err, os.ErrNotExist) {
+			return cause.WrongState.Errorf("the %s namespace to join has ended: %w", namespace.Type, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Container) track(m *mainProcess, pid int) (err error) {
+	if m.mounts, err = os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid)); err != nil {
+		return err
+	}
+	m.mountsID = proctable.MountNamespace(pid)
+	return os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", pid), layout.PIDNamespace(c.ID))
+}
+
+func (c *Container) release(m *mainProcess) {
+	_ = os.Remove(layout.PIDNamespace(c.ID))
+	m.log.Close()
+	go m.mounts.Close() // the last reference: the kernel takes a while to unmount everything
+}
+
+// supervise carries the output to the log and the clients until the exit, then reports that.
+func (c *Container) supervise() {
+	m := c.main
+	allGone := make(chan struct{})
+	var outputs sync.WaitGroup
+	for channel, file := range m.outputs() {
+		outputs.Go(func() {
+			log := m.log.Stream(channelNames[channel])
+			_ = deliver(file, allGone, func(data []byte) error {
+				log.Append(data)
+				c.clients.broadcast(channel, data)
+				return nil
+			})
+			log.Flush()
+		})
+	}
+	code := m.Wait()
+	if !m.ownPIDs {
+		proctable.KillAll(proctable.InMountNamespace(m.mountsID))
+	}
+	close(allGone)
+	outputs.Wait()
+	m.stdin.Close()
+	c.release(m)
+	c.finish(code, nil)
+}

@@ -1,0 +1,130 @@
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"strings"
+
+	idmaps "github.com/moby/sys/user"
+	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
+	"golang.org/x/sync/errgroup"
+
+	"crib/sandbox/api"
+)
+
+// idPlan is the id maps that a sandbox is to get. In each, the user becomes root.
+type idPlan struct {
+	api.IDs
+	uids, gids idMap
+}
+
+// idMap is the host's ids that become 0, 1, 2 and so on.
+type idMap []idtools.SubIDRange
+
+func planIDs() (idPlan, error) {
+	if os.Getuid() == 0 {
+		return planRootIDs()
+	}
+	uids, gids := idMap{{Start: os.Getuid(), Length: 1}}, idMap{{Start: os.Getgid(), Length: 1}}
+	subUIDs, subGIDs, err := subordinateIDs()
+	if err != nil {
+		return newPlan(api.IDs{Mode: api.SingleID, WhySingle: err.Error()}, uids, gids), nil
+	}
+	return newPlan(api.IDs{Mode: api.SubordinateIDs}, append(uids, subUIDs...), append(gids, subGIDs...)), nil
+}
+
+func newPlan(ids api.IDs, uids, gids idMap) idPlan {
+	ids.UIDs, ids.GIDs = uids.size(), gids.size()
+	return idPlan{ids, uids, gids}
+}
+
+// subordinateIDs fails with what is missing and how to get it.
+func subordinateIDs() (uids, gids idMap, err error) {
+	me, err := user.Current()
+	if err != nil {
+		return nil, nil, fmt.Errorf("uid %d has no account, which newuidmap needs; add one to /etc/passwd", os.Getuid())
+	}
+	uids, gids, err = idtools.GetSubIDRanges(os.Getuid(), me.Username)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w; add some with: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 %s", err, me.Username)
+	}
+	for _, helper := range []string{"newuidmap", "newgidmap"} {
+		if _, err := exec.LookPath(helper); err != nil {
+			return nil, nil, fmt.Errorf("%s is not on PATH; install the package uidmap (shadow-utils on Fedora)", helper)
+		}
+	}
+	return uids, gids, nil
+}
+
+// planRootIDs passes on the ids that root has, from 0 up to the first gap. Root
+// in a dev container may have only some.
+func planRootIDs() (idPlan, error) {
+	uids, uidErr := idmaps.CurrentProcessUIDMap()
+	gids, gidErr := idmaps.CurrentProcessGIDMap()
+	if err := errors.Join(uidErr, gidErr); err != nil {
+		return idPlan{}, err
+	}
+	plan := newPlan(api.IDs{Mode: api.RootIDs}, fromZero(uids), fromZero(gids))
+	if plan.UIDs == 1 {
+		plan.Mode, plan.WhySingle = api.SingleID, "crib was started in a user namespace that has only one"
+	}
+	return plan, nil
+}
+
+func fromZero(extents []idmaps.IDMap) (m idMap) {
+	for range extents { // they may come in any order
+		for _, extent := range extents {
+			if extent.ID == int64(m.size()) {
+				m = append(m, idtools.SubIDRange{Start: int(extent.ID), Length: int(extent.Count)})
+			}
+		}
+	}
+	return m
+}
+
+func (m idMap) size() (n uint32) {
+	for _, r := range m {
+		n += uint32(r.Length)
+	}
+	return n
+}
+
+// lines returns the map as user_namespaces(7) writes it.
+func (m idMap) lines() string {
+	var lines strings.Builder
+	for i, r := range m {
+		fmt.Fprintln(&lines, m[:i].size(), r.Start, r.Length)
+	}
+	return lines.String()
+}
+
+func (p idPlan) write(pid int) error {
+	if p.Mode == api.SubordinateIDs {
+		var helpers errgroup.Group
+		helpers.Go(func() error { return p.uids.writeWith("newuidmap", pid) })
+		helpers.Go(func() error { return p.gids.writeWith("newgidmap", pid) })
+		return helpers.Wait()
+	}
+	write := func(file, text string) error {
+		return os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, file), []byte(text), 0)
+	}
+	if p.Mode == api.SingleID {
+		// The price of mapping a group without privilege: it could be used to shed others.
+		if err := write("setgroups", "deny"); err != nil {
+			return err
+		}
+	}
+	return errors.Join(write("uid_map", p.uids.lines()), write("gid_map", p.gids.lines()))
+}
+
+func (m idMap) writeWith(helper string, pid int) error {
+	args := append([]string{strconv.Itoa(pid)}, strings.Fields(m.lines())...)
+	if output, err := exec.Command(helper, args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("%s %s: %w: %s", helper, strings.Join(args, " "), err, strings.TrimSpace(string(output)))
+	}
+	return nil
+}

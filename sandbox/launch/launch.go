@@ -1,0 +1,139 @@
+// Package launch starts and stops a sandbox from the outside.
+//
+//	launcher                                     node
+//	takes the lock, which the node keeps
+//	clone(2) into new namespaces          --->   waits: it has no ids yet
+//	writes the id maps
+//	api.Config                            --->   sets up, and starts the server in the same way
+//	                                      <---   Report
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/caps"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/layout"
+)
+
+// The values of argv[0] that select the two long-lived roles.
+const (
+	NodeName   = "crib-node"
+	ServerName = "crib-server"
+)
+
+// Where each role finds the socket to its parent.
+const (
+	SocketFD       = 3
+	ServerSocketFD = 4 // after the sealed binary
+)
+
+// patience bounds the wait for another process to start or stop the sandbox.
+const patience = 30 * time.Second
+
+// ErrRunning is Start's answer when the sandbox is up already.
+var ErrRunning = errors.New("the sandbox is already running")
+
+// Start returns the node once the CRI socket answers. An attached node is killed
+// when the calling thread ends; any other outlives it, and its terminal.
+func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
+	if err := config.Layout.Create(); err != nil {
+		return nil, err
+	}
+	lock, err := takeLock(ctx, config.Layout)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close()
+	log, err := openLog(config.Layout)
+	if err != nil {
+		return nil, err
+	}
+	defer log.Close()
+	ids, err := planIDs()
+	if err != nil {
+		return nil, err
+	}
+	config.IDs = ids.IDs
+
+	socket, theirs, err := fdpass.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	node, err := clone(log, attached, theirs, lock)
+	theirs.Close()
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	if err := configure(node.Process.Pid, ids, config, socket); err != nil {
+		_ = node.Process.Kill()
+		_ = node.Wait()
+		return nil, fmt.Errorf("start sandbox %q: %w", config.Layout.Name, err)
+	}
+	return node, nil
+}
+
+func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
+	if err := ids.write(pid); err != nil {
+		return err
+	}
+	if err := json.NewEncoder(socket).Encode(config); err != nil {
+		return err
+	}
+	return AwaitReport(socket)
+}
+
+func clone(log *os.File, attached bool, files ...*os.File) (*exec.Cmd, error) {
+	// By its path: /proc/self/exe would stay on a mount of the old namespace, which the node could not seal.
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	sys := &syscall.SysProcAttr{
+		Setsid: true,
+		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
+			unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP,
+	}
+	// execve(2) by a user who is not mapped yet drops every capability that is not ambient.
+	for c := range caps.Names {
+		sys.AmbientCaps = append(sys.AmbientCaps, uintptr(c))
+	}
+	if attached {
+		sys.Pdeathsig = syscall.SIGKILL
+	}
+	// Keyrings have no namespace. A new session keyring keeps the user's keys from containers.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0) // where it is refused, it is to them too
+
+	node := &exec.Cmd{Path: binary, Args: []string{NodeName}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
+	if err := node.Start(); err != nil {
+		return nil, fmt.Errorf("create the sandbox's namespaces: %w; this host may not let users make user namespaces (see sysctl user.max_user_namespaces)", err)
+	}
+	return node, nil
+}
+
+// maxOldLog is the size past which a start sets the old log aside.
+const maxOldLog = 8 << 20
+
+func openLog(l layout.Layout) (*os.File, error) {
+	if info, err := os.Stat(l.Log()); err == nil && info.Size() > maxOldLog {
+		if err := os.Rename(l.Log(), l.Log()+".1"); err != nil {
+			return nil, err
+		}
+	}
+	return os.OpenFile(l.Log(), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}

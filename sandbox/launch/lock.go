@@ -1,0 +1,48 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+// takeLock gets the lock that a node holds for life. If another has it, that
+// one is running, or soon will be, or is on its way out.
+func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
+	lock, err := os.OpenFile(l.Lock(), os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			lock.Close()
+		}
+	}()
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for node := api.NewClient(l.NodeSocket()); ; time.Sleep(10 * time.Millisecond) {
+		switch err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
+		case err == nil:
+			// The holder's runtime folder, for the message below.
+			return lock, os.WriteFile(l.Lock(), []byte(l.RuntimeDir()), 0o600)
+		case !errors.Is(err, unix.EWOULDBLOCK):
+			return nil, fmt.Errorf("lock %s: %w", l.Lock(), err)
+		}
+		if _, err := api.Info.Do(ctx, node, api.None{}); err == nil {
+			return nil, ErrRunning
+		}
+		if dir, _ := os.ReadFile(l.Lock()); len(dir) > 0 && string(dir) != l.RuntimeDir() {
+			return nil, fmt.Errorf("sandbox %q is running with its sockets under %s; set XDG_RUNTIME_DIR to that", l.Name, dir)
+		}
+		if ctx.Err() != nil {
+			return nil, fmt.Errorf("a %s holds %s but does not answer on %s; kill it", NodeName, l.Lock(), l.NodeSocket())
+		}
+	}
+}

@@ -1,0 +1,46 @@
+package launch
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+)
+
+type report struct{ Error string }
+
+// Report tells a role's parent that it is ready, or why it will not be, and closes the socket.
+func Report(parent io.WriteCloser, failure error) {
+	defer parent.Close()
+	var r report
+	if failure != nil {
+		r.Error = failure.Error()
+	}
+	_ = json.NewEncoder(parent).Encode(r) // a parent that has gone changes nothing
+}
+
+// AwaitReport returns the error that the child gave to Report.
+func AwaitReport(child io.Reader) error {
+	var r report
+	if err := json.NewDecoder(child).Decode(&r); err != nil {
+		return errors.New(`it ended without a word; see "crib logs"`)
+	}
+	if r.Error != "" {
+		return errors.New(r.Error)
+	}
+	return nil
+}
+
+// Listen opens one of the sandbox's sockets. The lock shows that any old one is dead.
+func Listen(socket string) (net.Listener, error) {
+	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := net.Listen("unix", socket)
+	if err != nil {
+		return nil, err
+	}
+	return listener, os.Chmod(socket, 0o600)
+}

@@ -1,0 +1,55 @@
+package launch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+// orderlyStop is how long the node has to close logs and write its records.
+const orderlyStop = 5 * time.Second
+
+// Stop ends a sandbox, and returns once none of its processes is left. It
+// returns api.ErrDown if there is none.
+func Stop(ctx context.Context, l layout.Layout) error {
+	pid, err := api.ListenerPID(ctx, l.NodeSocket())
+	if err != nil {
+		return err
+	}
+	pidfd, err := unix.PidfdOpen(pid, 0)
+	if errors.Is(err, unix.ESRCH) {
+		return api.ErrDown
+	} else if err != nil {
+		return fmt.Errorf("find the node, pid %d: %w", pid, err)
+	}
+	defer unix.Close(pidfd)
+	// PID 1 is the last of its namespace to go.
+	for _, step := range []struct {
+		signal unix.Signal
+		wait   time.Duration
+	}{{unix.SIGTERM, orderlyStop}, {unix.SIGKILL, patience}} {
+		if err := unix.PidfdSendSignal(pidfd, step.signal, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
+			return fmt.Errorf("signal the node, pid %d: %w", pid, err)
+		}
+		if awaitExit(pidfd, step.wait) {
+			return nil
+		}
+	}
+	return fmt.Errorf("the node, pid %d, has not ended %v after SIGKILL; a process in the sandbox is stuck in the kernel", pid, patience)
+}
+
+func awaitExit(pidfd int, limit time.Duration) bool {
+	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+		fds := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}
+		if n, _ := unix.Poll(fds, int(time.Until(deadline).Milliseconds())+1); n > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,109 @@
+// Package layout says where a sandbox keeps its sockets and its data.
+package layout
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"syscall"
+)
+
+// DefaultName is the sandbox that commands use when none is named.
+const DefaultName = "default"
+
+// maxSocketPath is sizeof(sockaddr_un.sun_path), less the final NUL.
+const maxSocketPath = 107
+
+// Layout holds the two folders of one sandbox. Both have the same path inside
+// the sandbox and outside.
+type Layout struct {
+	Name string
+	Run  string // sockets
+	Data string // images, records and the log
+}
+
+// Find returns the layout of the named sandbox. It creates nothing.
+func Find(name string) (Layout, error) {
+	if !regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,39}$`).MatchString(name) {
+		return Layout{}, fmt.Errorf("sandbox name %q: use up to 40 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
+	}
+	// The XDG specification has a relative path count as unset.
+	runtimeDir, dataHome := os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("XDG_DATA_HOME")
+	if !filepath.IsAbs(runtimeDir) {
+		runtimeDir = fmt.Sprintf("/tmp/crib-%d", os.Getuid())
+	}
+	if !filepath.IsAbs(dataHome) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return Layout{}, fmt.Errorf("find the data folder: %w; set HOME or XDG_DATA_HOME", err)
+		}
+		dataHome = filepath.Join(home, ".local", "share")
+	}
+	l := Layout{name, filepath.Join(runtimeDir, "crib", name), filepath.Join(dataHome, "crib", name)}
+	if len(l.NodeSocket()) > maxSocketPath {
+		return Layout{}, fmt.Errorf("socket path %s is longer than the kernel's limit of %d bytes; use a shorter XDG_RUNTIME_DIR or --name",
+			l.NodeSocket(), maxSocketPath)
+	}
+	return l, l.checkOwner()
+}
+
+// Create makes both folders, private to the user.
+func (l Layout) Create() error {
+	for _, dir := range []string{l.Run, l.Data} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		if err := os.Chmod(dir, 0o700); err != nil {
+			return err
+		}
+	}
+	return l.checkOwner()
+}
+
+// checkOwner refuses a runtime folder that someone else made first, as anyone can in /tmp.
+func (l Layout) checkOwner() error {
+	for _, dir := range []string{l.RuntimeDir(), filepath.Dir(l.Run)} {
+		var stat syscall.Stat_t
+		if syscall.Lstat(dir, &stat) == nil && int(stat.Uid) != os.Getuid() && stat.Uid != 0 {
+			return fmt.Errorf("runtime folder %s belongs to uid %d; set XDG_RUNTIME_DIR to a folder of your own", dir, stat.Uid)
+		}
+	}
+	return nil
+}
+
+// RuntimeDir is the value of XDG_RUNTIME_DIR that leads to this layout.
+func (l Layout) RuntimeDir() string { return filepath.Dir(filepath.Dir(l.Run)) }
+
+func (l Layout) CRISocket() string  { return filepath.Join(l.Run, "cri.sock") }
+func (l Layout) Endpoint() string   { return "unix://" + l.CRISocket() }
+func (l Layout) NodeSocket() string { return filepath.Join(l.Run, "node.sock") }
+
+func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
+func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
+func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }
+func (l Layout) Pods() string       { return filepath.Join(l.Data, "pods") }
+func (l Layout) Containers() string { return filepath.Join(l.Data, "containers") }
+
+func (l Layout) Pod(id string) string       { return filepath.Join(l.Pods(), id) }
+func (l Layout) Container(id string) string { return filepath.Join(l.Containers(), id) }
+
+// ContainerStatus is the one record that the node writes.
+func (l Layout) ContainerStatus(id string) string {
+	return filepath.Join(l.Container(id), "status.json")
+}
+
+// Scratch is a tmpfs folder that exists only inside the sandbox. Mounts go
+// here, so none can outlive the node.
+const Scratch = "/run/crib-node"
+
+// NodeNetwork is the node network's namespace: the node's main thread waits in it.
+const NodeNetwork = "/proc/1/ns/net"
+
+// WritableLayer holds what a container has changed in its root.
+func (l Layout) WritableLayer(id string) string { return filepath.Join(l.Container(id), "upper") }
+
+// PIDNamespace leads to a container's PID namespace while it runs.
+func PIDNamespace(containerID string) string {
+	return filepath.Join(Scratch, "containers", containerID, "pid")
+}

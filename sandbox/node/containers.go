@@ -1,0 +1,114 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sync/errgroup"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+)
+
+// container fails for one that an earlier node ran: the server knows those only from their records.
+func (n *node) container(id string) (*container.Container, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if c, ok := n.containers[id]; ok {
+		return c, nil
+	}
+	return nil, cause.WrongState.Errorf("container %s has exited", id)
+}
+
+func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (api.Container, error) {
+	p, err := n.pod(files.PodID)
+	if err != nil {
+		return api.Container{}, err
+	}
+	c, err := n.runtime.Create(files, p)
+	if err != nil {
+		return api.Container{}, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if ctx.Err() != nil { // as in runPod
+		return api.Container{}, c.Remove(ctx)
+	}
+	n.containers[c.ID] = c
+	return c.Container, nil
+}
+
+func (n *node) startContainer(ctx context.Context, request api.Start) (api.Status, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return api.Status{}, err
+	}
+	err = c.Start(ctx, request)
+	return c.Status(), err
+}
+
+func (n *node) stopContainer(ctx context.Context, request api.Stop) (api.Status, error) {
+	c, gone := n.container(request.ID)
+	if gone != nil {
+		return api.Status{}, nil //nolint:nilerr // safe to repeat
+	}
+	err := c.Stop(ctx, syscall.Signal(request.Signal), request.Grace)
+	return c.Status(), err
+}
+
+func (n *node) removeContainer(ctx context.Context, id string) (api.Status, error) {
+	c, gone := n.container(id)
+	if gone != nil {
+		return api.Status{}, nil //nolint:nilerr // safe to repeat
+	}
+	if err := c.Remove(ctx); err != nil {
+		return api.Status{}, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.containers, id)
+	return c.Status(), nil
+}
+
+func (n *node) killContainers(ctx context.Context, match func(*container.Container) bool) ([]api.Status, error) {
+	n.mu.Lock()
+	doomed := slices.DeleteFunc(slices.Collect(maps.Values(n.containers)), func(c *container.Container) bool { return !match(c) })
+	n.mu.Unlock()
+	exits := make([]api.Status, len(doomed))
+	var kills errgroup.Group
+	for i, c := range doomed {
+		kills.Go(func() error {
+			err := c.Kill(ctx)
+			exits[i] = c.Status()
+			return err
+		})
+	}
+	return exits, kills.Wait()
+}
+
+func (n *node) reopenLog(_ context.Context, id string) (api.None, error) {
+	c, err := n.container(id)
+	if err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, c.ReopenLog()
+}
+
+func (n *node) execSync(ctx context.Context, request api.Exec) (api.ExecResult, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return api.ExecResult{}, err
+	}
+	return c.ExecSync(ctx, request.Command, request.Timeout)
+}
+
+func (n *node) containerStatus(_ context.Context, id string) (api.Status, error) {
+	c, err := n.container(id)
+	if err != nil {
+		return api.Status{}, err
+	}
+	return c.Status(), nil
+}

@@ -1,0 +1,41 @@
+package node
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
+	"golang.org/x/sys/unix"
+
+	"crib/sandbox/layout"
+)
+
+// prepareNamespaces furnishes the namespaces that the launcher made, and moves
+// the calling thread, alone, into a new one: the node network.
+func prepareNamespaces() error {
+	unix.Umask(0o022) // containers inherit it, and the user's may be anything
+	const noFrills = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	// The host's later mounts, such as a USB disk, still arrive.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
+		return fmt.Errorf("detach from the host's mounts: %w", err)
+	}
+	if err := unix.Mount("proc", "/proc", "proc", noFrills, ""); err != nil {
+		return fmt.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, so start it with --security-opt systempaths=unconfined", err)
+	}
+	// Copy-up swaps a folder for a writable tmpfs of links to what it held.
+	if _, err := tmpfssymlink.NewChildDriver().CopyUp([]string{"/run"}); err != nil {
+		return fmt.Errorf("make /run writable: %w", err)
+	}
+	if err := os.Mkdir(layout.Scratch, 0o700); err != nil {
+		return err
+	}
+	// A volume can pass mounts to or from a container only if its source is shared.
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""); err != nil {
+		return fmt.Errorf("share the sandbox's mounts: %w", err)
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+		return fmt.Errorf("create the node network: %w", err)
+	}
+	// Until a child's execve(2) it shares this memory, from inside a container's PID namespace.
+	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}

@@ -1,0 +1,154 @@
+// Package node is PID 1 of the sandbox. It owns the namespaces, the network, every
+// container process and the streaming server, and it keeps the CRI server running.
+// When it ends, the kernel ends everything else.
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/sealed"
+	"crib/stream"
+)
+
+type node struct {
+	config    api.Config
+	startedAt time.Time
+	network   *nodenet.Network
+	streams   *stream.Server
+	streamURL string
+	runtime   container.Runtime
+	server    *supervisor
+	watchers  watchers
+
+	mu         sync.Mutex
+	pods       map[string]*pod.Pod
+	containers map[string]*container.Container
+}
+
+// Main runs the node. It must be called on the main thread.
+func Main() error {
+	// The launcher's files must not reach any child.
+	if err := unix.CloseRange(launch.SocketFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
+		return fmt.Errorf("close_range: %w", err)
+	}
+	n := &node{
+		startedAt: time.Now(),
+		pods:      map[string]*pod.Pod{}, containers: map[string]*container.Container{},
+	}
+	// Handling a signal also undoes an "ignore" from the user's shell, which containers would inherit.
+	quit := make(chan os.Signal, 1)
+	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
+
+	launcher := os.NewFile(launch.SocketFD, "launcher")
+	if err := json.NewDecoder(launcher).Decode(&n.config); err != nil {
+		return fmt.Errorf("hear from the launcher: %w", err)
+	}
+	err := prepareNamespaces()
+	if err == nil {
+		// This thread is now in the node network. All other work belongs in the user's.
+		var elsewhere errgroup.Group
+		elsewhere.Go(n.start)
+		err = elsewhere.Wait()
+	}
+	launch.Report(launcher, err)
+	if err != nil {
+		return err
+	}
+	slog.Info("sandbox is up", "name", n.config.Layout.Name, "version", n.config.Version, "ids", n.config.IDs.Mode)
+	<-quit
+	n.stop()
+	return nil
+}
+
+func (n *node) start() error {
+	binary, err := sealed.Open()
+	if err != nil {
+		return err
+	}
+	n.runtime = container.Runtime{Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.watchers.notify}
+
+	// The server starts up meanwhile. Its first call waits in this socket's backlog.
+	control, err := launch.Listen(n.config.Layout.NodeSocket())
+	if err != nil {
+		return err
+	}
+	n.server = &supervisor{binary: binary, layout: n.config.Layout}
+	serverUp := make(chan error, 1)
+	go func() { serverUp <- n.server.restart(0) }()
+
+	if err := n.startNetwork(); err != nil {
+		return fmt.Errorf("set up the network: %w", err)
+	}
+	if err := n.startStreams(); err != nil {
+		return fmt.Errorf("start the streaming server: %w", err)
+	}
+	go serve("control", control, (&http.Server{Handler: n.routes()}).Serve)
+	return <-serverUp
+}
+
+func (n *node) startNetwork() (err error) {
+	state := filepath.Join(layout.Scratch, "net")
+	if err := os.Mkdir(state, 0o700); err != nil {
+		return err
+	}
+	n.network, err = nodenet.Start(nodenet.Options{
+		Namespace: layout.NodeNetwork, StateDir: state, AllowHostLoopback: n.config.Options.AllowHostLoopback,
+	})
+	return err
+}
+
+// startStreams listens on the same loopback port in the user's network and the
+// node's, so that one URL serves both crictl and the kubelet.
+func (n *node) startStreams() error {
+	outside, err := net.Listen("tcp4", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	address := netip.MustParseAddrPort(outside.Addr().String())
+	inside, err := n.network.Listen(address)
+	if err != nil {
+		return err
+	}
+	n.streamURL = "http://" + address.String()
+	n.streams = stream.NewServer(sessions{n}, n.streamURL)
+	go serve("streaming", outside, n.streams.Serve)
+	go serve("streaming", inside, n.streams.Serve)
+	return nil
+}
+
+func serve(name string, listener net.Listener, run func(net.Listener) error) {
+	slog.Error("a listener has failed", "name", name, "error", run(listener))
+}
+
+// stop kills the containers itself, where exiting would do, so that their logs and records are complete.
+func (n *node) stop() {
+	n.server.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if _, err := n.killContainers(ctx, func(*container.Container) bool { return true }); err != nil {
+		slog.Warn("some exits are not on record", "error", err)
+	}
+	_ = os.RemoveAll(n.config.Layout.Run)
+	slog.Info("sandbox is down")
+}

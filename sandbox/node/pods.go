@@ -1,0 +1,61 @@
+package node
+
+import (
+	"context"
+
+	"crib/internal/cause"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+	"crib/sandbox/pod"
+)
+
+func (n *node) pod(id string) (*pod.Pod, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if p, ok := n.pods[id]; ok {
+		return p, nil
+	}
+	return nil, cause.WrongState.Errorf("pod %s is stopped", id)
+}
+
+func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
+	p, err := pod.Run(spec, n.network)
+	if err != nil {
+		return api.Pod{}, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	// A server that died meanwhile may have a successor, which has already taken stock.
+	if ctx.Err() != nil {
+		return api.Pod{}, p.Stop()
+	}
+	n.pods[p.ID] = p
+	return p.Pod, nil
+}
+
+func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
+	p, stopped := n.pod(id)
+	if stopped != nil {
+		return nil, nil //nolint:nilerr // safe to repeat
+	}
+	exits, err := n.killContainers(ctx, func(c *container.Container) bool { return c.Pod == p })
+	if err != nil {
+		return nil, err
+	}
+	if err := p.Stop(); err != nil {
+		return nil, err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	delete(n.pods, id)
+	return exits, nil
+}
+
+func (n *node) podTraffic(_ context.Context, id string) (nodenet.Traffic, error) {
+	p, err := n.pod(id)
+	if err != nil {
+		return nodenet.Traffic{}, err
+	}
+	return p.Traffic()
+}

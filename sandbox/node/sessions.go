@@ -1,0 +1,73 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"net"
+
+	"crib/internal/cause"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/stream"
+)
+
+var streamErrors = cause.Table{stream.ErrInvalid: cause.Invalid, stream.ErrTooManyPending: cause.Exhausted}
+
+func (n *node) execURL(_ context.Context, request api.Exec) (string, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return "", err
+	}
+	if err := c.CheckRunning(); err != nil {
+		return "", err
+	}
+	url, err := n.streams.ExecURL(request.ID, request.Command, request.Streams)
+	return url, streamErrors.Sort(err)
+}
+
+func (n *node) attachURL(_ context.Context, request api.Attach) (string, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return "", err
+	}
+	if err := c.CheckAttach(request); err != nil {
+		return "", err
+	}
+	url, err := n.streams.AttachURL(request.ID, request.Streams)
+	return url, streamErrors.Sort(err)
+}
+
+func (n *node) portForwardURL(_ context.Context, request api.PortForward) (string, error) {
+	if _, err := n.pod(request.ID); err != nil {
+		return "", err
+	}
+	url, err := n.streams.PortForwardURL(request.ID, request.Ports)
+	return url, streamErrors.Sort(err)
+}
+
+// sessions is the stream.Runtime: what happens when a client opens one of those URLs.
+type sessions struct{ *node }
+
+func (s sessions) Exec(ctx context.Context, id string, command []string, stdio stream.Stdio) (int, error) {
+	c, err := s.container(id)
+	if err != nil {
+		return 0, err
+	}
+	return c.Exec(ctx, command, stdio)
+}
+
+func (s sessions) Attach(ctx context.Context, id string, stdio stream.Stdio) error {
+	c, err := s.container(id)
+	if err != nil {
+		return err
+	}
+	return c.Attach(ctx, stdio)
+}
+
+func (s sessions) Dial(ctx context.Context, id string, port uint16) (*net.TCPConn, error) {
+	p, err := s.pod(id)
+	if err != nil {
+		return nil, fmt.Errorf("pod %s: %w", id, stream.ErrPodGone)
+	}
+	return nodenet.DialLoopback(ctx, p.Network, port)
+}

@@ -1,0 +1,61 @@
+package node
+
+import (
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/proctable"
+	"crib/sandbox/reaper"
+)
+
+// shell runs a command of the user's in the sandbox and its node network. The
+// node does this on their behalf because a Go process, with its many threads,
+// cannot join a user namespace.
+func shell(command api.Command, stdio []int, signals <-chan syscall.Signal) (int, error) {
+	child, err := startShell(command, stdio)
+	if err != nil {
+		return 0, fmt.Errorf("run %s in %s: %w", command.Path, command.Dir, err)
+	}
+	for {
+		select {
+		case <-child.Done():
+			return child.Wait(), nil
+		case sig, connected := <-signals:
+			if !connected {
+				proctable.KillAll(proctable.InSession(child.PID))
+				return child.Wait(), nil
+			}
+			_ = syscall.Kill(-child.PID, sig) // the whole group, as a terminal would
+		}
+	}
+}
+
+func startShell(command api.Command, stdio []int) (child *reaper.Child, err error) {
+	attr := syscall.ProcAttr{Dir: string(command.Dir), Env: texts(command.Env), Sys: &syscall.SysProcAttr{Setctty: command.Terminal}}
+	for _, fd := range stdio {
+		defer unix.Close(fd)
+		attr.Files = append(attr.Files, uintptr(fd))
+	}
+	err = thread.Disposable(func() (err error) {
+		if err := pod.Join(layout.NodeNetwork, unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		child, err = reaper.Start(string(command.Path), texts(command.Args), attr)
+		return err
+	})
+	return child, err
+}
+
+func texts(list [][]byte) []string {
+	texts := make([]string, len(list))
+	for i, item := range list {
+		texts[i] = string(item)
+	}
+	return texts
+}

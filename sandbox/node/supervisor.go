@@ -1,0 +1,113 @@
+package node
+
+import (
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"os"
+	"sync"
+	"syscall"
+	"time"
+
+	"crib/sandbox/fdpass"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
+)
+
+// retryDelay spaces the attempts at a server that keeps failing.
+const retryDelay = 250 * time.Millisecond
+
+// supervisor keeps one CRI server running. The server is always stopped with
+// SIGKILL: it must survive that anyway, so there is no second way to get wrong.
+type supervisor struct {
+	binary sealed.Binary
+	layout layout.Layout
+
+	mu      sync.Mutex // held while a server starts or stops
+	server  *reaper.Child
+	pending *time.Timer // the next start, while there is no server
+}
+
+// restart replaces the server. It waits for the new one, unless that is to stay away for a while.
+func (s *supervisor) restart(downFor time.Duration) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopLocked()
+	if downFor > 0 {
+		s.pending = time.AfterFunc(downFor, s.revive)
+		return nil
+	}
+	return s.startLocked()
+}
+
+// stop is final: it keeps the lock.
+func (s *supervisor) stop() {
+	s.mu.Lock()
+	s.stopLocked()
+}
+
+func (s *supervisor) stopLocked() {
+	if s.pending != nil {
+		s.pending.Stop()
+	}
+	if s.server != nil {
+		s.server.Signal(syscall.SIGKILL)
+		s.server.Wait()
+		s.server = nil
+	}
+}
+
+func (s *supervisor) revive() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.server == nil {
+		_ = s.startLocked() // which logs, and tries again
+	}
+}
+
+func (s *supervisor) startLocked() error {
+	server, err := s.spawn()
+	if err != nil {
+		slog.Error("the CRI server did not start", "error", err)
+		s.pending = time.AfterFunc(retryDelay, s.revive)
+		return err
+	}
+	s.server = server
+	go func() {
+		born := time.Now()
+		code := server.Wait()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.server == server {
+			slog.Warn("the CRI server has ended; starting another", "code", code)
+			s.server = nil
+			s.pending = time.AfterFunc(retryDelay-time.Since(born), s.revive)
+		}
+	}()
+	return nil
+}
+
+// spawn returns once the server listens.
+func (s *supervisor) spawn() (*reaper.Child, error) {
+	socket, theirs, err := fdpass.Pair()
+	if err != nil {
+		return nil, err
+	}
+	defer socket.Close()
+	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
+	server, err := s.binary.Start(launch.ServerName, stdio, syscall.ProcAttr{Env: os.Environ()}, theirs.Fd())
+	theirs.Close()
+	if err != nil {
+		return nil, err
+	}
+	if err = json.NewEncoder(socket).Encode(s.layout); err == nil {
+		err = launch.AwaitReport(socket)
+	}
+	if err != nil {
+		server.Signal(syscall.SIGKILL)
+		return nil, fmt.Errorf("start the CRI server: %w", err)
+	}
+	return server, nil
+}

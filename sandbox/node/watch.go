@@ -1,0 +1,74 @@
+package node
+
+import (
+	"context"
+	"iter"
+	"sync"
+
+	"crib/sandbox/api"
+)
+
+// watchers queues status changes for each server that is listening. A container
+// changes twice at most, so the queues need no limit.
+type watchers struct {
+	mu     sync.Mutex
+	queues map[chan struct{}][]api.Status // by the channel that wakes the watcher
+}
+
+func (w *watchers) notify(status api.Status) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for wake, queue := range w.queues {
+		w.queues[wake] = append(queue, status)
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// take empties a watcher's queue, and makes the queue if it is new.
+func (w *watchers) take(wake chan struct{}) []api.Status {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.queues == nil {
+		w.queues = map[chan struct{}][]api.Status{}
+	}
+	queue := w.queues[wake]
+	w.queues[wake] = nil
+	return queue
+}
+
+func (w *watchers) leave(wake chan struct{}) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.queues, wake)
+}
+
+func (n *node) watch(ctx context.Context, _ api.None) iter.Seq[api.Update] {
+	return func(yield func(api.Update) bool) {
+		// Listening starts before the snapshot. A change may then come twice, but never not at all.
+		wake := make(chan struct{}, 1)
+		n.watchers.take(wake)
+		defer n.watchers.leave(wake)
+		for update := n.snapshot(); yield(update); update = (api.Update{Containers: n.watchers.take(wake)}) {
+			select {
+			case <-wake:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+func (n *node) snapshot() (all api.Update) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range n.pods {
+		all.Pods = append(all.Pods, p.Pod)
+	}
+	for _, c := range n.containers {
+		all.Containers = append(all.Containers, c.Status())
+	}
+	return all
+}

@@ -1,0 +1,21 @@
+package pod
+
+import (
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// Join moves the calling thread into the namespace at path. The thread must be disposable.
+func Join(path string, flag int) error {
+	namespace, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer namespace.Close()
+	if err := unix.Setns(int(namespace.Fd()), flag); err != nil {
+		return fmt.Errorf("join the namespace %s: %w", path, err)
+	}
+	return nil
+}

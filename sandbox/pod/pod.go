@@ -1,0 +1,138 @@
+// Package pod makes the namespaces that a pod's containers share.
+//
+// Other runtimes keep them alive with a pause process. A bind mount of
+// /proc/PID/ns/NAME does the same, and gives containers a path to join.
+package pod
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/reaper"
+)
+
+// Pod owns its namespaces and its link to the node network.
+type Pod struct {
+	api.Pod
+	dir  string
+	link *nodenet.Link // nil in the node network
+
+	mu      sync.Mutex
+	holder  *reaper.Child
+	stopped bool
+}
+
+var networkErrors = cause.Table{
+	nodenet.ErrPortTaken:   cause.Exists,
+	nodenet.ErrInvalidPort: cause.Invalid,
+	nodenet.ErrNoAddress:   cause.Exhausted,
+}
+
+// Run makes a pod, or leaves nothing behind.
+func Run(spec api.PodSpec, network *nodenet.Network) (*Pod, error) {
+	dir := filepath.Join(layout.Scratch, "pods", spec.ID)
+	p := &Pod{dir: dir, Pod: api.Pod{
+		ID: spec.ID, Network: layout.NodeNetwork, SharedMemory: "/dev/shm", PID: filepath.Join(dir, "pid"),
+	}}
+	if err := p.build(spec, network); err != nil {
+		return nil, errors.Join(err, p.Stop())
+	}
+	return p, nil
+}
+
+func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
+	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+		return err
+	}
+	// One tmpfs holds /dev/shm and the namespaces, so that one unmount ends them all.
+	if err := unix.Mount("shm", p.dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "size=64m,mode=700"); err != nil {
+		return fmt.Errorf("mount a tmpfs on %s: %w", p.dir, err)
+	}
+	if err := thread.Disposable(func() error { return p.makeNamespaces(spec) }); err != nil {
+		return err
+	}
+	if !spec.NodeNetwork {
+		if p.link, err = network.Connect(p.Network, spec.Ports); err != nil {
+			return networkErrors.Sort(err)
+		}
+		p.Address = p.link.Address()
+	}
+	return p.setSysctls(spec.Sysctls) // after the link, since some name eth0
+}
+
+func (p *Pod) makeNamespaces(spec api.PodSpec) (err error) {
+	if !spec.NodeNetwork {
+		if p.Network, err = p.unshare("net", unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		if p.UTS, err = p.unshare("uts", unix.CLONE_NEWUTS); err != nil {
+			return err
+		}
+		if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
+			return cause.Invalid.Errorf("set the hostname %q, which may have 64 bytes: %w", spec.Hostname, err)
+		}
+	}
+	if spec.NodeIPC {
+		return nil
+	}
+	if p.IPC, err = p.unshare("ipc", unix.CLONE_NEWIPC); err != nil {
+		return err
+	}
+	p.SharedMemory = filepath.Join(p.dir, "shm")
+	if err := os.Mkdir(p.SharedMemory, 0o700); err != nil {
+		return err
+	}
+	return os.Chmod(p.SharedMemory, os.ModeSticky|0o777)
+}
+
+// unshare moves this thread to a new namespace, and returns the path that keeps it alive.
+func (p *Pod) unshare(name string, flag int) (string, error) {
+	if err := unix.Unshare(flag); err != nil {
+		return "", fmt.Errorf("create a %s namespace: %w", name, err)
+	}
+	path := filepath.Join(p.dir, name)
+	if err := os.WriteFile(path, nil, 0o600); err != nil {
+		return "", err
+	}
+	if err := unix.Mount("/proc/thread-self/ns/"+name, path, "", unix.MS_BIND, ""); err != nil {
+		return "", fmt.Errorf("keep the %s namespace at %s: %w", name, path, err)
+	}
+	return path, nil
+}
+
+// Traffic returns the counters of the pod's own interface.
+func (p *Pod) Traffic() (nodenet.Traffic, error) {
+	if p.link == nil {
+		return nodenet.Traffic{}, cause.WrongState.Errorf("pod %s has no network of its own", p.ID)
+	}
+	return p.link.Traffic()
+}
+
+// Stop gives everything back. The containers must have exited. It is safe to repeat.
+func (p *Pod) Stop() error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var linkErr error
+	if p.link != nil && !p.stopped {
+		linkErr = p.link.Close()
+	}
+	p.stopped = true
+	if p.holder != nil {
+		p.holder.Signal(unix.SIGKILL)
+		p.holder.Wait()
+	}
+	if err := unix.Unmount(p.dir, unix.MNT_DETACH); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
+		return errors.Join(linkErr, fmt.Errorf("unmount %s: %w", p.dir, err))
+	}
+	return errors.Join(linkErr, os.RemoveAll(p.dir))
+}

@@ -1,0 +1,102 @@
+// Package proctable finds the processes of an exec or a container in /proc,
+// which is the only way where there is no cgroup.
+package proctable
+
+import (
+	"bytes"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// killPatience bounds KillAll: a process in uninterruptible sleep cannot be made to die.
+const killPatience = 5 * time.Second
+
+// Match picks processes by pid.
+type Match func(pid int) bool
+
+// InSession matches the members of the session that leader started.
+func InSession(leader int) Match {
+	return func(pid int) bool {
+		session, err := unix.Getsid(pid)
+		return err == nil && session == leader
+	}
+}
+
+// MountNamespace identifies a process's mount namespace, or is 0 if the process has ended.
+// The kernel reuses the number, unless the namespace is held open.
+func MountNamespace(pid int) uint64 {
+	var stat unix.Stat_t
+	if unix.Stat(fmt.Sprintf("/proc/%d/ns/mnt", pid), &stat) != nil {
+		return 0
+	}
+	return stat.Ino
+}
+
+// InMountNamespace matches the processes in one mount namespace.
+func InMountNamespace(namespace uint64) Match {
+	return func(pid int) bool { return MountNamespace(pid) == namespace }
+}
+
+// PIDs lists the processes of the sandbox.
+func PIDs() ([]int, error) {
+	proc, err := os.Open("/proc")
+	if err != nil {
+		return nil, err
+	}
+	defer proc.Close()
+	names, err := proc.Readdirnames(0)
+	var pids []int
+	for _, name := range names {
+		if pid, err := strconv.Atoi(name); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids, err
+}
+
+// KillAll kills the matching processes, and looks again until none is left,
+// since one may fork between the look and the kill.
+func KillAll(match Match) {
+	for start := time.Now(); time.Since(start) < killPatience; time.Sleep(time.Millisecond) {
+		pids, err := PIDs()
+		if err != nil {
+			continue
+		}
+		alive := false
+		for _, pid := range pids {
+			if match(pid) && syscall.Kill(pid, syscall.SIGKILL) == nil && !isZombie(pid) {
+				alive = true
+			}
+		}
+		if !alive {
+			return
+		}
+	}
+	slog.Warn("some processes have not died of SIGKILL", "after", killPatience)
+}
+
+func isZombie(pid int) bool {
+	fields := statFields(pid)
+	return fields == nil || fields[stateField] == "Z"
+}
+
+// Positions in /proc/PID/stat, numbered as in proc_pid_stat(5).
+const stateField = 3
+
+// statFields returns /proc/PID/stat indexed by field number, or nil if the process is gone.
+func statFields(pid int) []string {
+	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	// Field 2 is the command's name, in which any byte may appear.
+	end := bytes.LastIndexByte(data, ')')
+	if err != nil || end < 0 {
+		return nil
+	}
+	return append(make([]string, stateField), strings.Fields(string(data[end+1:]))...)
+}
