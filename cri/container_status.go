@@ -1,0 +1,130 @@
+package cri
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/ocispec"
+	"crib/sandbox/api"
+)
+
+func (r *Runtime) container(id string) (*container, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.containers.find(id)
+}
+
+func (r *Runtime) ContainerStatus(_ context.Context, request *cri.ContainerStatusRequest) (*cri.ContainerStatusResponse, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c, err := r.containers.find(request.GetContainerId())
+	if err != nil {
+		return nil, err
+	}
+	return &cri.ContainerStatusResponse{
+		Status: c.statusLocked(),
+		Info:   verbose(request, containerInfo{c.PodID, c.status.PID, c.Config, c.Spec, c.Warnings}),
+	}, nil
+}
+
+// containerInfo has containerd's names, which scripts rely on. The pid is the one inside the sandbox.
+type containerInfo struct {
+	SandboxID   string                       `json:"sandboxID"`
+	PID         int                          `json:"pid"`
+	Config      message[cri.ContainerConfig] `json:"config"`
+	RuntimeSpec *specs.Spec                  `json:"runtimeSpec"`
+	Warnings    []string                     `json:"warnings,omitempty"`
+}
+
+func (c *container) stateLocked() cri.ContainerState {
+	switch c.status.Phase {
+	case api.Created:
+		return cri.ContainerState_CONTAINER_CREATED
+	case api.Running:
+		return cri.ContainerState_CONTAINER_RUNNING
+	}
+	return cri.ContainerState_CONTAINER_EXITED
+}
+
+func (c *container) statusLocked() *cri.ContainerStatus {
+	config, user := c.config(), c.Spec.Process.User
+	identity := &cri.LinuxContainerUser{Uid: int64(user.UID), Gid: int64(user.GID)}
+	for _, gid := range user.AdditionalGids {
+		identity.SupplementalGroups = append(identity.SupplementalGroups, int64(gid))
+	}
+	reason, message := explainExit(c.status)
+	return &cri.ContainerStatus{
+		Id: c.ID, Metadata: config.GetMetadata(), State: c.stateLocked(),
+		CreatedAt: c.CreatedAt.UnixNano(), StartedAt: nanoseconds(c.status.StartedAt), FinishedAt: nanoseconds(c.status.FinishedAt),
+		ExitCode: int32(c.status.ExitCode), Reason: reason, Message: message,
+		Image:    &cri.ImageSpec{Image: c.ImageName, UserSpecifiedImage: config.GetImage().GetUserSpecifiedImage()},
+		ImageRef: c.ImageRef, ImageId: c.ImageID,
+		Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		Mounts: config.GetMounts(), LogPath: c.LogPath,
+		User: &cri.ContainerUser{Linux: identity}, StopSignal: ocispec.SignalName(c.StopSignal),
+	}
+}
+
+func explainExit(status api.Status) (reason, message string) {
+	switch {
+	case status.Phase != api.Exited:
+		return "", ""
+	case status.Lost:
+		return "Unknown", "the sandbox ended before this container did"
+	case status.StartError != "":
+		return "StartError", status.StartError
+	case status.ExitCode == 0:
+		return "Completed", ""
+	}
+	return "Error", ""
+}
+
+func nanoseconds(t time.Time) int64 {
+	if t.IsZero() {
+		return 0
+	}
+	return t.UnixNano()
+}
+
+func (r *Runtime) containerStatusesLocked(p *pod) (statuses []*cri.ContainerStatus) {
+	for _, c := range r.containersLocked(&cri.ContainerFilter{PodSandboxId: p.ID}) {
+		statuses = append(statuses, c.statusLocked())
+	}
+	return statuses
+}
+
+func (r *Runtime) ListContainers(_ context.Context, request *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
+	return &cri.ListContainersResponse{Containers: r.listContainers(request.GetFilter())}, nil
+}
+
+func (r *Runtime) listContainers(filter *cri.ContainerFilter) (list []*cri.Container) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.containersLocked(filter) {
+		config := c.config()
+		list = append(list, &cri.Container{
+			Id: c.ID, PodSandboxId: c.PodID, Metadata: config.GetMetadata(), State: c.stateLocked(), CreatedAt: c.CreatedAt.UnixNano(),
+			Image: config.GetImage(), ImageRef: c.ImageRef, ImageId: c.ImageID,
+			Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		})
+	}
+	return list
+}
+
+// containersLocked returns those that pass the filter, oldest first.
+func (r *Runtime) containersLocked(filter *cri.ContainerFilter) (containers []*container) {
+	for c := range r.containers.matching(filter.GetId()) {
+		if strings.HasPrefix(c.PodID, filter.GetPodSandboxId()) &&
+			(filter.GetState() == nil || filter.GetState().GetState() == c.stateLocked()) &&
+			hasLabels(c.config().GetLabels(), filter.GetLabelSelector()) {
+			containers = append(containers, c)
+		}
+	}
+	slices.SortFunc(containers, func(a, b *container) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return containers
+}

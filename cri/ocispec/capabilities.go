@@ -1,0 +1,67 @@
+package ocispec
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/internal/cause"
+	"crib/sandbox/caps"
+)
+
+// defaultCapabilities are those that Docker and containerd give.
+var defaultCapabilities = []string{
+	"CAP_AUDIT_WRITE", "CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER", "CAP_FSETID", "CAP_KILL", "CAP_MKNOD",
+	"CAP_NET_BIND_SERVICE", "CAP_NET_RAW", "CAP_SETFCAP", "CAP_SETGID", "CAP_SETPCAP", "CAP_SETUID", "CAP_SYS_CHROOT",
+}
+
+// setCapabilities applies ALL first, so that "drop ALL, add one" leaves that one.
+func (b *builder) setCapabilities() error {
+	request := b.security.GetCapabilities()
+	add, addAll := b.capabilitySet(request.GetAddCapabilities())
+	drop, dropAll := b.capabilitySet(request.GetDropCapabilities())
+	ambient, ambientAll := b.capabilitySet(request.GetAddAmbientCapabilities())
+
+	everything, set := caps.SetOf(caps.Names), caps.SetOf(defaultCapabilities)
+	switch {
+	case dropAll:
+		set = 0
+	case addAll:
+		set = everything
+	}
+	if ambientAll {
+		ambient = everything
+	}
+	set = (set | add | ambient) &^ drop
+	if b.security.GetPrivileged() {
+		if !b.PodConfig.GetLinux().GetSecurityContext().GetPrivileged() {
+			return cause.Invalid.Errorf("a privileged container needs a pod whose security context is privileged too")
+		}
+		set = everything
+	}
+	b.spec.Process.Capabilities = &specs.LinuxCapabilities{
+		Bounding: set.Names(), Permitted: set.Names(), Effective: set.Names(),
+		// Only what was asked for by name is inheritable (CVE-2022-24769).
+		Inheritable: ((add | ambient) & set).Names(),
+		Ambient:     (ambient & set).Names(),
+	}
+	return nil
+}
+
+// capabilitySet takes names in any case, with or without CAP_.
+func (b *builder) capabilitySet(names []string) (set caps.Set, all bool) {
+	for _, name := range names {
+		full := "CAP_" + strings.TrimPrefix(strings.ToUpper(name), "CAP_")
+		switch {
+		case full == "CAP_ALL":
+			all = true
+		case slices.Contains(caps.Names, full):
+			set |= caps.SetOf([]string{full})
+		default:
+			// Kubernetes does not check these names, so pods with a wrong one run elsewhere.
+			b.warn("there is no capability %q", name)
+		}
+	}
+	return set, all
+}

@@ -1,0 +1,40 @@
+package ocispec
+
+import (
+	"github.com/opencontainers/runtime-spec/specs-go"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// setNamespaces lists a namespace with a path to join it, and without one to
+// create it. One that is not listed is the node's.
+func (b *builder) setNamespaces() error {
+	add := func(kind specs.LinuxNamespaceType, path string) {
+		b.spec.Linux.Namespaces = append(b.spec.Linux.Namespaces, specs.LinuxNamespace{Type: kind, Path: path})
+	}
+	add(specs.MountNamespace, "")
+	add(specs.CgroupNamespace, "")
+	add(specs.NetworkNamespace, b.Pod.Network)
+	if b.Pod.UTS != "" {
+		add(specs.UTSNamespace, b.Pod.UTS)
+	}
+
+	own, pods := b.security.GetNamespaceOptions(), b.PodConfig.GetLinux().GetSecurityContext().GetNamespaceOptions()
+	if mode := own.GetNetwork(); mode != cri.NamespaceMode_POD && mode != pods.GetNetwork() {
+		b.warn("the network mode %v is left out: a container always has its pod's network", mode)
+	}
+	switch mode := own.GetIpc(); {
+	case mode == cri.NamespaceMode_CONTAINER:
+		add(specs.IPCNamespace, "")
+	case mode != cri.NamespaceMode_NODE && b.Pod.IPC != "":
+		add(specs.IPCNamespace, b.Pod.IPC)
+	}
+	switch mode := own.GetPid(); {
+	case mode == cri.NamespaceMode_CONTAINER:
+		add(specs.PIDNamespace, "")
+	case mode == cri.NamespaceMode_TARGET:
+		add(specs.PIDNamespace, b.TargetPID)
+	case mode == cri.NamespaceMode_POD && pods.GetPid() != cri.NamespaceMode_NODE:
+		add(specs.PIDNamespace, b.Pod.PID)
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package cri
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/ocispec"
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+)
+
+func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {
+	config := request.GetConfig()
+	if err := cmp.Or(checkPod(config), checkHandler(request.GetRuntimeHandler())); err != nil {
+		return nil, err
+	}
+	p := &pod{podRecord: podRecord{ID: newID(), CreatedAt: time.Now(), Config: message[cri.PodSandboxConfig]{config}}}
+	r.mu.Lock()
+	err := r.pods.reserve(p.name(), p.ID)
+	r.mu.Unlock()
+	if err != nil {
+		return nil, err
+	}
+
+	// The work runs to its end even if the caller leaves, so that there is a known state to undo.
+	detached := context.WithoutCancel(ctx)
+	if err = cmp.Or(r.buildPod(detached, p), ctx.Err()); err != nil {
+		err = errors.Join(err, r.discardPod(detached, p.ID))
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.pods.remove(p.name(), p.ID)
+		return nil, fmt.Errorf("run pod %q: %w", config.GetMetadata().GetName(), err)
+	}
+	r.pods.items[p.ID] = p
+	logWarnings("pod", p.ID, p.Warnings)
+	return &cri.RunPodSandboxResponse{PodSandboxId: p.ID}, nil
+}
+
+func checkPod(config *cri.PodSandboxConfig) error {
+	if config.GetMetadata().GetName() == "" {
+		return cause.Invalid.Errorf("the pod's config has no metadata.name")
+	}
+	if dir := config.GetLogDirectory(); dir != "" && !filepath.IsAbs(dir) {
+		return cause.Invalid.Errorf("log_directory %q is not an absolute path", dir)
+	}
+	return ocispec.CheckPod(config)
+}
+
+func (r *Runtime) buildPod(ctx context.Context, p *pod) error {
+	spec, err := p.nodeSpec()
+	if err != nil {
+		return err
+	}
+	dir := r.info.Layout.Pod(p.ID)
+	if err := os.Mkdir(dir, 0o700); err != nil {
+		return err
+	}
+	running, err := api.RunPod.Do(ctx, r.node, spec)
+	if err != nil {
+		return err
+	}
+	p.running = &running
+	if err := r.writePodFiles(p); err != nil {
+		return err
+	}
+	return record.Write(recordFile(dir), p.podRecord)
+}
+
+// nodeSpec also settles the pod's hostname and warnings.
+func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
+	config := p.config()
+	modes := config.GetLinux().GetSecurityContext().GetNamespaceOptions()
+	spec = api.PodSpec{
+		ID:          p.ID,
+		NodeNetwork: modes.GetNetwork() == cri.NamespaceMode_NODE,
+		NodeIPC:     modes.GetIpc() == cri.NamespaceMode_NODE,
+	}
+	sysctls := config.GetLinux().GetSysctls()
+	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
+		spec.Sysctls = append(spec.Sysctls, api.Sysctl{Name: name, Value: sysctls[name]})
+	}
+	if spec.Ports, err = hostPorts(config.GetPortMappings()); err != nil {
+		return spec, err
+	}
+	if !spec.NodeNetwork {
+		name := config.GetMetadata().GetName()
+		p.Hostname = cmp.Or(config.GetHostname(), strings.ToValidUTF8(name[:min(len(name), 63)], ""))
+		spec.Hostname = p.Hostname
+		return spec, nil
+	}
+	if p.Hostname, err = os.Hostname(); config.GetHostname() != "" && config.GetHostname() != p.Hostname {
+		p.Warnings = append(p.Warnings, "the hostname is left out: a pod in the node's network has the node's")
+	}
+	if len(spec.Ports) > 0 {
+		p.Warnings = append(p.Warnings, "host ports are not published: the pod listens in the node's network itself")
+	}
+	return spec, err
+}
+
+func hostPorts(mappings []*cri.PortMapping) (ports []nodenet.Port, err error) {
+	for _, m := range mappings {
+		host, inPod := m.GetHostPort(), m.GetContainerPort()
+		if host == 0 {
+			continue
+		}
+		if min(host, inPod) < 1 || max(host, inPod) > math.MaxUint16 {
+			return nil, cause.Invalid.Errorf("port mapping %d:%d: a port is 1 to 65535", host, inPod)
+		}
+		port := nodenet.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
+		if m.GetHostIp() != "" {
+			if port.HostIP, err = netip.ParseAddr(m.GetHostIp()); err != nil {
+				return nil, cause.Invalid.Errorf("port mapping %d:%d: host_ip: %w", host, inPod, err)
+			}
+		}
+		ports = append(ports, port)
+	}
+	return ports, nil
+}
+
+func logWarnings(noun, id string, warnings []string) {
+	for _, warning := range warnings {
+		slog.Warn(warning, noun, id)
+	}
+}

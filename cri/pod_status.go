@@ -1,0 +1,104 @@
+package cri
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+)
+
+func (r *Runtime) pod(id string) (*pod, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.pods.find(id)
+}
+
+func (r *Runtime) runningPod(p *pod) (api.Pod, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p.running == nil {
+		return api.Pod{}, cause.WrongState.Errorf("pod %s is stopped", p.ID)
+	}
+	return *p.running, nil
+}
+
+func (r *Runtime) PodSandboxStatus(_ context.Context, request *cri.PodSandboxStatusRequest) (*cri.PodSandboxStatusResponse, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	p, err := r.pods.find(request.GetPodSandboxId())
+	if err != nil {
+		return nil, err
+	}
+	info := podInfo{Config: p.Config, Warnings: p.Warnings}
+	if p.running != nil {
+		info.NetworkNamespace = p.running.Network
+	}
+	return &cri.PodSandboxStatusResponse{
+		Status:             p.statusLocked(),
+		ContainersStatuses: r.containerStatusesLocked(p),
+		Timestamp:          time.Now().UnixNano(),
+		Info:               verbose(request, info),
+	}, nil
+}
+
+type podInfo struct {
+	Config           message[cri.PodSandboxConfig] `json:"config"`
+	NetworkNamespace string                        `json:"networkNamespace,omitempty"`
+	Warnings         []string                      `json:"warnings,omitempty"`
+}
+
+func (p *pod) stateLocked() cri.PodSandboxState {
+	if p.running == nil {
+		return cri.PodSandboxState_SANDBOX_NOTREADY
+	}
+	return cri.PodSandboxState_SANDBOX_READY
+}
+
+func (p *pod) statusLocked() *cri.PodSandboxStatus {
+	config := p.config()
+	status := &cri.PodSandboxStatus{
+		Id: p.ID, Metadata: config.GetMetadata(), State: p.stateLocked(), CreatedAt: p.CreatedAt.UnixNano(),
+		Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		Network: &cri.PodSandboxNetworkStatus{},
+		Linux: &cri.LinuxPodSandboxStatus{
+			Namespaces: &cri.Namespace{Options: config.GetLinux().GetSecurityContext().GetNamespaceOptions()},
+		},
+	}
+	if p.running != nil && p.running.Address.IsValid() {
+		status.Network.Ip = p.running.Address.String()
+	}
+	return status
+}
+
+func (r *Runtime) ListPodSandbox(_ context.Context, request *cri.ListPodSandboxRequest) (*cri.ListPodSandboxResponse, error) {
+	return &cri.ListPodSandboxResponse{Items: r.listPods(request.GetFilter())}, nil
+}
+
+func (r *Runtime) listPods(filter *cri.PodSandboxFilter) (list []*cri.PodSandbox) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.podsLocked(filter) {
+		config := p.config()
+		list = append(list, &cri.PodSandbox{
+			Id: p.ID, Metadata: config.GetMetadata(), State: p.stateLocked(), CreatedAt: p.CreatedAt.UnixNano(),
+			Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		})
+	}
+	return list
+}
+
+// podsLocked returns those that pass the filter, oldest first.
+func (r *Runtime) podsLocked(filter *cri.PodSandboxFilter) (pods []*pod) {
+	for p := range r.pods.matching(filter.GetId()) {
+		if (filter.GetState() == nil || filter.GetState().GetState() == p.stateLocked()) &&
+			hasLabels(p.config().GetLabels(), filter.GetLabelSelector()) {
+			pods = append(pods, p)
+		}
+	}
+	slices.SortFunc(pods, func(a, b *pod) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	return pods
+}

@@ -1,0 +1,82 @@
+package cri
+
+import (
+	"fmt"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/sandbox/api"
+)
+
+// recordFile is written last when a pod or container is made, and removed
+// first. A folder without one is what a crash left.
+func recordFile(dir string) string { return filepath.Join(dir, "record.json") }
+
+type podRecord struct {
+	ID        string                        `json:"id"`
+	CreatedAt time.Time                     `json:"createdAt"`
+	Config    message[cri.PodSandboxConfig] `json:"config"`
+	Hostname  string                        `json:"hostname"`
+	Warnings  []string                      `json:"warnings,omitempty"`
+}
+
+type pod struct {
+	podRecord
+	// lifecycle is held for writing by stop and remove, and for reading while a container is created.
+	lifecycle sync.RWMutex
+	running   *api.Pod // nil once stopped
+}
+
+func (p *pod) config() *cri.PodSandboxConfig { return p.Config.value }
+
+func (p *pod) name() string {
+	m := p.config().GetMetadata()
+	return fmt.Sprintf("%s_%s_%s_%d", m.GetName(), m.GetNamespace(), m.GetUid(), m.GetAttempt())
+}
+
+type containerRecord struct {
+	ID         string                       `json:"id"`
+	PodID      string                       `json:"podId"`
+	CreatedAt  time.Time                    `json:"createdAt"`
+	Config     message[cri.ContainerConfig] `json:"config"`
+	ImageID    string                       `json:"imageId"`
+	ImageRef   string                       `json:"imageRef"`
+	ImageName  string                       `json:"imageName"`
+	Layers     [][]string                   `json:"layers"` // of the image, then of each image volume
+	Spec       *specs.Spec                  `json:"spec"`
+	LogPath    string                       `json:"logPath"`
+	StopSignal syscall.Signal               `json:"stopSignal"`
+	Warnings   []string                     `json:"warnings,omitempty"`
+}
+
+type container struct {
+	containerRecord
+	removal sync.Mutex
+	status  api.Status
+}
+
+func (c *container) config() *cri.ContainerConfig { return c.Config.value }
+
+func (c *container) name() string {
+	m := c.config().GetMetadata()
+	return fmt.Sprintf("%s_%d_%s", m.GetName(), m.GetAttempt(), c.PodID)
+}
+
+// message stores a protobuf message in its standard JSON form.
+type message[T any] struct{ value *T }
+
+func (m message[T]) MarshalJSON() ([]byte, error) {
+	return protojson.Marshal(any(m.value).(proto.Message))
+}
+
+func (m *message[T]) UnmarshalJSON(data []byte) error {
+	m.value = new(T)
+	return protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(data, any(m.value).(proto.Message))
+}

@@ -1,0 +1,71 @@
+// Package cri implements the RuntimeService and the ImageService. Each RPC is in
+// the file named for its object and verb.
+//
+// The server keeps the records of what was asked for. The node runs things, and
+// what the server knows of that is a cache, fed by the node. So the server can be
+// killed at any moment, and the next one picks up from both.
+package cri
+
+import (
+	"context"
+	"encoding/json"
+	"sync"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/images"
+	"crib/internal/cause"
+	"crib/sandbox/api"
+)
+
+// Runtime is the RuntimeService.
+type Runtime struct {
+	cri.UnimplementedRuntimeServiceServer
+
+	node   *api.Client
+	info   api.NodeInfo
+	images *images.Store
+
+	mu         sync.Mutex // guards the indexes, and the fields of their entries that change
+	pods       index[*pod]
+	containers index[*container]
+}
+
+func (r *Runtime) Version(context.Context, *cri.VersionRequest) (*cri.VersionResponse, error) {
+	return &cri.VersionResponse{Version: "0.1.0", RuntimeName: "crib", RuntimeVersion: r.info.Version, RuntimeApiVersion: "v1"}, nil
+}
+
+func (r *Runtime) Status(_ context.Context, request *cri.StatusRequest) (*cri.StatusResponse, error) {
+	return &cri.StatusResponse{
+		// A server exists only while the node does, and the node only with its network.
+		Status: &cri.RuntimeStatus{Conditions: []*cri.RuntimeCondition{
+			{Type: cri.RuntimeReady, Status: true},
+			{Type: cri.NetworkReady, Status: true},
+		}},
+		RuntimeHandlers: []*cri.RuntimeHandler{{Features: &cri.RuntimeHandlerFeatures{RecursiveReadOnlyMounts: true}}},
+		Features:        &cri.RuntimeFeatures{SupplementalGroupsPolicy: true, MountOptions: true},
+		Info:            verbose(request, runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode}),
+	}, nil
+}
+
+type runtimeInfo struct {
+	Sandbox string     `json:"sandbox"`
+	DataDir string     `json:"dataDir"`
+	IDs     api.IDMode `json:"ids"`
+}
+
+// verbose returns the Info of a reply, which "crictl inspect" prints.
+func verbose[T any](request interface{ GetVerbose() bool }, info T) map[string]string {
+	if !request.GetVerbose() {
+		return nil
+	}
+	data, _ := json.Marshal(info) // plain data, which has been JSON before
+	return map[string]string{"info": string(data)}
+}
+
+func checkHandler(name string) error {
+	if name != "" {
+		return cause.Invalid.Errorf("unknown runtime handler %q: crib has only the default one", name)
+	}
+	return nil
+}
