@@ -1,0 +1,110 @@
+// Package cli is the crib command. Each subcommand has a file of its name.
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"crib/internal/client"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+// Exit codes. "crib run" and "crib shell" otherwise pass on their command's.
+const (
+	exitFailure    = 1
+	exitUsage      = 2
+	exitNotRunning = 3
+	exitNotFound   = 127
+)
+
+// exit ends the program with a code, and with a message if there is one.
+type exit struct {
+	code int
+	err  error
+}
+
+func (e exit) Error() string { return fmt.Sprint(e.err) }
+
+// app holds what every subcommand shares.
+type app struct {
+	name   string
+	layout layout.Layout
+	node   *api.Client
+	parsed bool // the command line was valid
+}
+
+// Main runs one command line and returns its exit code.
+func Main(args []string) int {
+	a := new(app)
+	root := a.root()
+	root.SetArgs(args)
+	command, err := root.ExecuteC()
+	if err == nil {
+		return 0
+	}
+	e, ok := errors.AsType[exit](err)
+	switch {
+	case ok:
+	case !a.parsed:
+		e = exit{exitUsage, fmt.Errorf("%w\nSee \"%s --help\"", err, command.CommandPath())}
+	case errors.Is(err, api.ErrDown):
+		e = exit{exitNotRunning, fmt.Errorf("sandbox %q is not running; start it with \"%s\"", a.name, a.spell("up"))}
+	default:
+		e = exit{exitFailure, client.Plain(err)}
+	}
+	if e.err != nil {
+		fmt.Fprintln(os.Stderr, "crib:", printable(e.err.Error()))
+	}
+	return e.code
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "crib",
+		Short:         "A rootless sandbox for the Kubernetes Container Runtime Interface",
+		Example:       "  crib up\n  eval \"$(crib env)\"\n  crictl version",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
+	root.AddCommand(a.up(), a.down(), a.env(), a.status(), a.logs(), a.shell(), a.run(), a.demo(), a.version())
+	return root
+}
+
+// action finds the sandbox, then runs a subcommand.
+func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		a.parsed = true
+		a.name = cmp.Or(a.name, os.Getenv("CRIB_NAME"), layout.DefaultName)
+		if a.layout, err = layout.Find(a.name); err != nil {
+			return err
+		}
+		a.node = api.NewClient(a.layout.NodeSocket())
+		return run(cmd, args)
+	}
+}
+
+// spell returns a subcommand as the user would have to type it for this sandbox.
+func (a *app) spell(subcommand string) string {
+	if a.name == cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) {
+		return "crib " + subcommand
+	}
+	return "crib " + subcommand + " --name " + a.name
+}
+
+// printable keeps text from a registry or an image from steering the terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/creack/pty"
+	"github.com/spf13/cobra"
+
+	"crib/sandbox/api"
+)
+
+func (a *app) shell() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "shell [-- COMMAND...]",
+		Short: "Run a shell or a command on the sandbox's node",
+		Long: "Run your shell, or a command, in the sandbox's namespaces and the node network, where pods can be\n" +
+			"reached by their addresses. It keeps your environment, directory and stdio, and adds what \"crib env\" prints.",
+		Example: "  crib shell\n  crib shell -- curl http://10.88.0.2/",
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
+			}
+			return a.runInside(cmd.Context(), args)
+		}),
+	}
+	cmd.Flags().SetInterspersed(false)
+	return cmd
+}
+
+// runInside runs a program of the user's on the node, and ends with its exit code.
+func (a *app) runInside(ctx context.Context, args []string) error {
+	path, err := exec.LookPath(args[0])
+	if err != nil {
+		return exit{exitNotFound, err}
+	}
+	dir, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	command := api.Command{Path: []byte(path), Dir: []byte(dir), Args: raw(args), Env: raw(a.environment())}
+	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
+	if command.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout); command.Terminal {
+		finish, err := relayTerminal(&stdio)
+		if err != nil {
+			return err
+		}
+		defer finish()
+	}
+	signals := make(chan os.Signal, 4)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	code, err := a.node.Shell(ctx, command, stdio, signals)
+	if err != nil {
+		return err
+	}
+	return exit{code: code}
+}
+
+// environment is the caller's, with what makes crictl and crib find this sandbox from the inside.
+func (a *app) environment() []string {
+	env := os.Environ()
+	for _, v := range append(a.variables(), variable{"CRIB_NAME", a.name}, variable{"XDG_RUNTIME_DIR", a.layout.RuntimeDir()}) {
+		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, v.name+"=") })
+		env = append(env, v.name+"="+v.value)
+	}
+	return env
+}
+
+func raw(texts []string) (list [][]byte) {
+	for _, text := range texts {
+		list = append(list, []byte(text))
+	}
+	return list
+}
+
+// relayTerminal puts a new terminal in the place of the user's, which is
+// already the controlling terminal of their own session and cannot serve two.
+func relayTerminal(stdio *[3]*os.File) (finish func(), err error) {
+	master, terminal, err := pty.Open()
+	if err != nil {
+		return nil, err
+	}
+	restore, err := makeRaw()
+	if err = errors.Join(err, pty.InheritSize(os.Stdin, master)); err != nil {
+		return nil, err
+	}
+	for i, file := range stdio {
+		if isTerminal(file) {
+			stdio[i] = terminal
+		}
+	}
+	go func() {
+		for range watchSize() {
+			_ = pty.InheritSize(os.Stdin, master)
+		}
+	}()
+	go func() { _, _ = io.Copy(master, os.Stdin) }()
+	drained := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(os.Stdout, master)
+		close(drained)
+	}()
+	return func() {
+		terminal.Close()
+		select {
+		case <-drained:
+		case <-time.After(time.Second): // a background job still has the terminal
+		}
+		restore()
+	}, nil
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"crib/images"
+	"crib/internal/version"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
+)
+
+func (a *app) up() *cobra.Command {
+	var options api.Options
+	var foreground bool
+	cmd := &cobra.Command{
+		Use:     "up",
+		Short:   "Start the sandbox",
+		Long:    "Start the sandbox, and return once its CRI socket answers. It is safe to repeat.",
+		Example: "  crib up\n  crib up --name test --registry-mirror '*=http://127.0.0.1:5000'",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			logEnd := fileSize(a.layout.Log())
+			node, err := a.ensureUp(cmd.Context(), options, foreground)
+			if err != nil {
+				return err
+			}
+			if node == nil && foreground {
+				return fmt.Errorf("sandbox %q is already running; follow it with \"%s\"", a.name, a.spell("logs -f"))
+			}
+			if err := a.announce(cmd, node == nil); err != nil || !foreground {
+				return err
+			}
+			return a.stayAttached(cmd.Context(), node, logEnd, cmd.ErrOrStderr())
+		}),
+	}
+	addOptionFlags(cmd, &options)
+	cmd.Flags().BoolVar(&foreground, "foreground", false, "stay attached and show the log; Ctrl-C stops the sandbox")
+	return cmd
+}
+
+// addOptionFlags is for every command that may start the sandbox.
+func addOptionFlags(cmd *cobra.Command, options *api.Options) {
+	cmd.Flags().StringArrayVar(&options.RegistryMirrors, "registry-mirror", nil,
+		"pull from URL in place of HOST, as `HOST=URL`; * is every host (repeatable)")
+	cmd.Flags().BoolVar(&options.AllowHostLoopback, "allow-host-loopback", false,
+		"let pods reach your 127.0.0.1, as "+nodenet.HostName)
+}
+
+// ensureUp returns the node that it started, or nil if one was running.
+func (a *app) ensureUp(ctx context.Context, options api.Options, attached bool) (*exec.Cmd, error) {
+	for _, mirror := range options.RegistryMirrors {
+		if _, err := images.ParseMirror(mirror); err != nil {
+			return nil, exit{exitUsage, fmt.Errorf("--registry-mirror: %w", err)}
+		}
+	}
+	node, err := launch.Start(ctx, api.Config{Layout: a.layout, Options: options, Version: version.String()}, attached)
+	if !errors.Is(err, launch.ErrRunning) {
+		return node, err
+	}
+	info, err := api.Info.Do(ctx, a.node, api.None{})
+	if err != nil {
+		return nil, err
+	}
+	if len(options.RegistryMirrors) > 0 && !slices.Equal(options.RegistryMirrors, info.Options.RegistryMirrors) ||
+		options.AllowHostLoopback && !info.Options.AllowHostLoopback {
+		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first", a.name, a.spell("down"))
+	}
+	return nil, nil
+}
+
+func (a *app) announce(cmd *cobra.Command, already bool) error {
+	info, err := api.Info.Do(cmd.Context(), a.node, api.None{})
+	if err != nil {
+		return err
+	}
+	state := "up"
+	if already {
+		state = "already up"
+	}
+	out := cmd.OutOrStdout()
+	fmt.Fprintf(out, "Sandbox %q is %s.\n", a.name, state)
+	describe(out, info)
+	fmt.Fprintf(out, "Next:\n  eval \"$(%s)\" && crictl info\n  %s -it --rm %s\n", a.spell("env"), a.spell("run"), images.HostImage)
+	return nil
+}
+
+func (a *app) stayAttached(ctx context.Context, node *exec.Cmd, logOffset int64, out io.Writer) error {
+	stop := make(chan os.Signal, 1)
+	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	go func() { _ = node.Process.Signal(<-stop) }()
+	running, ended := context.WithCancel(ctx)
+	go func() {
+		_ = node.Wait()
+		ended()
+	}()
+	if err := copyLog(running, out, a.layout.Log(), logOffset); err != nil {
+		return err
+	}
+	if !node.ProcessState.Success() {
+		return fmt.Errorf("the node ended: %v", node.ProcessState)
+	}
+	return nil
+}
+
+func fileSize(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
+}

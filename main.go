@@ -1,0 +1,36 @@
+// Crib is a rootless sandbox for the Kubernetes Container Runtime Interface.
+// One binary plays every role, and argv[0] says which. See docs/architecture.md.
+package main
+
+import (
+	"log/slog"
+	"os"
+
+	"crib/internal/cli"
+	"crib/internal/server"
+	_ "crib/sandbox/initproc" // its roles take over before main runs
+	"crib/sandbox/launch"
+	"crib/sandbox/node"
+)
+
+func main() {
+	switch os.Args[0] {
+	case launch.NodeName:
+		run(node.Main)
+	case launch.ServerName:
+		run(server.Main)
+	default:
+		os.Exit(cli.Main(os.Args[1:]))
+	}
+}
+
+// run plays a role whose stderr is the sandbox's log.
+func run(role func() error) {
+	name := os.Args[0]
+	_ = os.WriteFile("/proc/self/comm", []byte(name), 0) // for ps and top
+	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)).With("role", name))
+	if err := role(); err != nil {
+		slog.Error(err.Error())
+		os.Exit(1)
+	}
+}
