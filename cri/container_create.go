@@ -3,6 +3,12 @@ package cri
 import (
 	"cmp"
 	"context"
+	"crib/cri/ocispec"
+	"crib/images"
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"os"
@@ -10,13 +16,6 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/cri/ocispec"
-	"crib/images"
-	"crib/internal/cause"
-	"crib/internal/record"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 )
 
 func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {

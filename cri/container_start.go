@@ -2,10 +2,9 @@ package cri
 
 import (
 	"context"
+	"crib/sandbox/api"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/sandbox/api"
 )
 
 // AwaitAttach is an annotation. With the value "true", a container may be

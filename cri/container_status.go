@@ -2,15 +2,14 @@ package cri
 
 import (
 	"context"
+	"crib/cri/ocispec"
+	"crib/sandbox/api"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/cri/ocispec"
-	"crib/sandbox/api"
 )
 
 func (r *Runtime) container(id string) (*container, error) {

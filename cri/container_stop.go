@@ -2,13 +2,12 @@ package cri
 
 import (
 	"context"
+	"crib/sandbox/api"
 	"fmt"
 	"math"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/sandbox/api"
 )
 
 func (r *Runtime) StopContainer(ctx context.Context, request *cri.StopContainerRequest) (*cri.StopContainerResponse, error) {

@@ -1,13 +1,12 @@
 package cri
 
 import (
+	"crib/internal/cause"
 	"crypto/rand"
 	"encoding/hex"
 	"iter"
 	"maps"
 	"strings"
-
-	"crib/internal/cause"
 )
 
 // index finds pods or containers by id, and keeps their names unique.

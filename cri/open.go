@@ -2,15 +2,14 @@ package cri
 
 import (
 	"context"
+	"crib/images"
+	"crib/internal/record"
+	"crib/sandbox/api"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
-
-	"crib/images"
-	"crib/internal/record"
-	"crib/sandbox/api"
 )
 
 // Open takes stock of the records and of the node, and follows the node from then on.

@@ -1,6 +1,7 @@
 package cri
 
 import (
+	"crib/internal/cause"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,6 @@ import (
 
 	"github.com/miekg/dns"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/cause"
 )
 
 // writePodFiles writes the files that every container of the pod finds in /etc.

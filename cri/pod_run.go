@@ -3,6 +3,11 @@ package cri
 import (
 	"cmp"
 	"context"
+	"crib/cri/ocispec"
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -16,12 +21,6 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/cri/ocispec"
-	"crib/internal/cause"
-	"crib/internal/record"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
 )
 
 func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {

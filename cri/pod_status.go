@@ -2,13 +2,12 @@ package cri
 
 import (
 	"context"
+	"crib/internal/cause"
+	"crib/sandbox/api"
 	"slices"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/cause"
-	"crib/sandbox/api"
 )
 
 func (r *Runtime) pod(id string) (*pod, error) {

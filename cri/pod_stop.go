@@ -2,14 +2,13 @@ package cri
 
 import (
 	"context"
+	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/sandbox/api"
 )
 
 func (r *Runtime) StopPodSandbox(ctx context.Context, request *cri.StopPodSandboxRequest) (*cri.StopPodSandboxResponse, error) {

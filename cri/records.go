@@ -1,6 +1,7 @@
 package cri
 
 import (
+	"crib/sandbox/api"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -11,8 +12,6 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/sandbox/api"
 )
 
 // recordFile is written last when a pod or container is made, and removed

@@ -8,14 +8,13 @@ package cri
 
 import (
 	"context"
+	"crib/images"
+	"crib/internal/cause"
+	"crib/sandbox/api"
 	"encoding/json"
 	"sync"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/images"
-	"crib/internal/cause"
-	"crib/sandbox/api"
 )
 
 // Runtime is the RuntimeService.

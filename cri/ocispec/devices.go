@@ -1,6 +1,7 @@
 package ocispec
 
 import (
+	"crib/internal/cause"
 	"errors"
 	"io/fs"
 	"os"
@@ -9,8 +10,6 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-
-	"crib/internal/cause"
 )
 
 // devices are bind mounts, since a user namespace may not make device nodes.
@@ -44,10 +43,10 @@ var ownDevices = []string{
 }
 
 func devicesBelow(source, destination string) (mounts []specs.Mount) {
-	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, _ error) error {
 		own := path != source && slices.Contains(ownDevices, path)
 		switch {
-		case err != nil: // not the user's to see
+		case entry == nil: // gone meanwhile
 		case own && entry.IsDir():
 			return fs.SkipDir
 		case !own && entry.Type()&os.ModeDevice != 0:

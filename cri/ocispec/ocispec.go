@@ -5,13 +5,12 @@
 package ocispec
 
 import (
+	"crib/images"
+	"crib/sandbox/api"
 	"fmt"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/images"
-	"crib/sandbox/api"
 )
 
 // Input is everything that shapes a spec.

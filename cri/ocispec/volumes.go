@@ -1,6 +1,7 @@
 package ocispec
 
 import (
+	"crib/internal/cause"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,6 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/cause"
 )
 
 // IsImageVolume tells which mounts need an entry in Input.Files.Volumes.

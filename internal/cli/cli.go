@@ -3,6 +3,9 @@ package cli
 
 import (
 	"cmp"
+	"crib/internal/client"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +13,6 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
-
-	"crib/internal/client"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 )
 
 // Exit codes. "crib run" and "crib shell" otherwise pass on their command's.

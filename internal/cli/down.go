@@ -1,13 +1,12 @@
 package cli
 
 import (
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
-
-	"crib/sandbox/api"
-	"crib/sandbox/launch"
 )
 
 func (a *app) down() *cobra.Command {

@@ -1,12 +1,11 @@
 package cli
 
 import (
+	"crib/sandbox/api"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"crib/sandbox/api"
 )
 
 type variable struct{ name, value string }

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"crib/internal/client"
+	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"os"
@@ -13,9 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"k8s.io/client-go/tools/remotecommand"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/client"
-	"crib/sandbox/api"
 )
 
 // stopGrace is how long a container has between the stop signal and SIGKILL.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"crib/cri"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -12,8 +13,6 @@ import (
 
 	"github.com/spf13/cobra"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/cri"
 )
 
 type runFlags struct {

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"crib/sandbox/api"
 	"errors"
 	"io"
 	"os"
@@ -15,8 +16,6 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
-
-	"crib/sandbox/api"
 )
 
 func (a *app) shell() *cobra.Command {

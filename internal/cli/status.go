@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,9 +12,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-
-	"crib/net/nodenet"
-	"crib/sandbox/api"
 )
 
 // report is the output of "crib status -o json". Fields may be added, but never changed.

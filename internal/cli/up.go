@@ -2,6 +2,11 @@ package cli
 
 import (
 	"context"
+	"crib/images"
+	"crib/internal/version"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +17,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
-
-	"crib/images"
-	"crib/internal/version"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
-	"crib/sandbox/launch"
 )
 
 func (a *app) up() *cobra.Command {

@@ -3,6 +3,7 @@ package demo
 import (
 	"bufio"
 	"context"
+	"crib/internal/client"
 	"errors"
 	"fmt"
 	"io"
@@ -16,8 +17,6 @@ import (
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/client"
 )
 
 func (t *tour) exec(ctx context.Context) error {

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"crib/internal/cause"
 	"fmt"
 	"log/slog"
 	"path"
@@ -12,8 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-
-	"crib/internal/cause"
 )
 
 var grpcCodes = map[cause.Kind]codes.Code{

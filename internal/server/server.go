@@ -4,6 +4,11 @@ package server
 
 import (
 	"context"
+	"crib/cri"
+	"crib/sandbox/api"
+	"crib/sandbox/initproc"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -12,12 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/cri"
-	"crib/sandbox/api"
-	"crib/sandbox/initproc"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
 )
 
 // maxMessage is what the kubelet and crictl use too.

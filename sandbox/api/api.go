@@ -3,14 +3,13 @@
 package api
 
 import (
+	"crib/net/nodenet"
+	"crib/sandbox/layout"
+	"crib/stream"
 	"net/netip"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
-
-	"crib/net/nodenet"
-	"crib/sandbox/layout"
-	"crib/stream"
 )
 
 // None is an empty request or reply.

@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"crib/internal/cause"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,8 +11,6 @@ import (
 	"iter"
 	"net"
 	"net/http"
-
-	"crib/internal/cause"
 )
 
 // prefix carries the protocol's version. A change that an older node or command

@@ -3,6 +3,7 @@ package api
 import (
 	"bufio"
 	"context"
+	"crib/sandbox/fdpass"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +13,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"crib/sandbox/fdpass"
 )
 
 // Shell is the one request that outgrows HTTP, since it passes descriptors:

@@ -2,11 +2,10 @@ package container
 
 import (
 	"context"
-	"fmt"
-
 	"crib/internal/cause"
 	"crib/sandbox/api"
 	"crib/stream"
+	"fmt"
 )
 
 // CheckAttach says why an attach with these streams cannot work.

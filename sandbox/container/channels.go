@@ -1,11 +1,10 @@
 package container
 
 import (
+	"crib/stream"
 	"io"
 	"iter"
 	"os"
-
-	"crib/stream"
 )
 
 // The two outputs of a process.

@@ -3,12 +3,11 @@ package container
 import (
 	"bytes"
 	"context"
+	"crib/stream"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"crib/stream"
 )
 
 const (

@@ -9,19 +9,18 @@ package container
 
 import (
 	"context"
-	"errors"
-	"log/slog"
-	"os"
-	"sync"
-	"syscall"
-	"time"
-
 	"crib/internal/cause"
 	"crib/internal/record"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
 	"crib/sandbox/sealed"
+	"errors"
+	"log/slog"
+	"os"
+	"sync"
+	"syscall"
+	"time"
 )
 
 // Runtime is what all containers of a node have in common.

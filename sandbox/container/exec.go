@@ -2,17 +2,16 @@ package container
 
 import (
 	"context"
+	"crib/internal/cause"
+	"crib/sandbox/initproc"
+	"crib/sandbox/proctable"
+	"crib/stream"
 	"errors"
 	"fmt"
 	"os"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
-
-	"crib/internal/cause"
-	"crib/sandbox/initproc"
-	"crib/sandbox/proctable"
-	"crib/stream"
 )
 
 // Exec runs a command in the container and returns its exit code after all its output.

@@ -1,6 +1,9 @@
 package container
 
 import (
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,10 +14,6 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"crib/internal/cause"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 )
 
 func (c *Container) scratch() string { return filepath.Join(layout.Scratch, "containers", c.ID) }

@@ -2,6 +2,14 @@ package container
 
 import (
 	"context"
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/initproc"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
+	"crib/stream"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,15 +20,6 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/opencontainers/runtime-spec/specs-go"
-
-	"crib/internal/cause"
-	"crib/internal/thread"
-	"crib/sandbox/api"
-	"crib/sandbox/fdpass"
-	"crib/sandbox/initproc"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
-	"crib/stream"
 )
 
 // process is a program in a container, the first or an exec, with our ends of its stdio.

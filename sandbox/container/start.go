@@ -2,15 +2,6 @@ package container
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"os"
-	"sync"
-	"time"
-
-	"github.com/opencontainers/runtime-spec/specs-go"
-	"golang.org/x/sys/unix"
-
 	"crib/internal/cause"
 	"crib/sandbox/api"
 	"crib/sandbox/crilog"
@@ -19,6 +10,14 @@ import (
 	"crib/sandbox/pod"
 	"crib/sandbox/proctable"
 	"crib/stream"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	"golang.org/x/sys/unix"
 )
 
 // mainProcess is the container's first process, and what lasts as long as it does.

@@ -3,6 +3,7 @@
 package fdpass
 
 import (
+	"errors"
 	"fmt"
 	"os"
 
@@ -48,7 +49,7 @@ func Receive(socket Reader) ([]int, error) {
 	var err error
 	if waitErr := socket.Read(func(fd uintptr) bool {
 		_, n, _, _, err = unix.Recvmsg(int(fd), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-		return err != unix.EAGAIN && err != unix.EINTR //nolint:errorlint // a bare errno
+		return !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)
 	}); waitErr != nil {
 		return nil, waitErr
 	}

@@ -1,6 +1,7 @@
 package initproc
 
 import (
+	"crib/sandbox/caps"
 	"errors"
 	"fmt"
 	"os"
@@ -11,8 +12,6 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
-
-	"crib/sandbox/caps"
 )
 
 // become gives up the sandbox's privileges and executes the program. Each step

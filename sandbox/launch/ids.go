@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"os"
@@ -12,8 +13,6 @@ import (
 	idmaps "github.com/moby/sys/user"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
 	"golang.org/x/sync/errgroup"
-
-	"crib/sandbox/api"
 )
 
 // idPlan is the id maps that a sandbox is to get. In each, the user becomes root.
@@ -32,7 +31,7 @@ func planIDs() (idPlan, error) {
 	uids, gids := idMap{{Start: os.Getuid(), Length: 1}}, idMap{{Start: os.Getgid(), Length: 1}}
 	subUIDs, subGIDs, err := subordinateIDs()
 	if err != nil {
-		return newPlan(api.IDs{Mode: api.SingleID, WhySingle: err.Error()}, uids, gids), nil
+		return newPlan(api.IDs{Mode: api.SingleID, WhySingle: err.Error()}, uids, gids), nil //nolint:nilerr // one id will do
 	}
 	return newPlan(api.IDs{Mode: api.SubordinateIDs}, append(uids, subUIDs...), append(gids, subGIDs...)), nil
 }

@@ -10,6 +10,10 @@ package launch
 
 import (
 	"context"
+	"crib/sandbox/api"
+	"crib/sandbox/caps"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/layout"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,11 +24,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-
-	"crib/sandbox/api"
-	"crib/sandbox/caps"
-	"crib/sandbox/fdpass"
-	"crib/sandbox/layout"
 )
 
 // The values of argv[0] that select the two long-lived roles.

@@ -2,15 +2,14 @@ package node
 
 import (
 	"context"
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
 	"maps"
 	"slices"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
-
-	"crib/internal/cause"
-	"crib/sandbox/api"
-	"crib/sandbox/container"
 )
 
 // container fails for one that an earlier node ran: the server knows those only from their records.
@@ -62,7 +61,7 @@ func (n *node) stopContainer(ctx context.Context, request api.Stop) (api.Status,
 func (n *node) removeContainer(ctx context.Context, id string) (api.Status, error) {
 	c, gone := n.container(id)
 	if gone != nil {
-		return api.Status{}, nil //nolint:nilerr // safe to repeat
+		return api.Status{}, nil // safe to repeat
 	}
 	if err := c.Remove(ctx); err != nil {
 		return api.Status{}, err

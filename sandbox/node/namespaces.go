@@ -1,13 +1,12 @@
 package node
 
 import (
+	"crib/sandbox/layout"
 	"fmt"
 	"os"
 
 	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
 	"golang.org/x/sys/unix"
-
-	"crib/sandbox/layout"
 )
 
 // prepareNamespaces furnishes the namespaces that the launcher made, and moves

@@ -5,6 +5,14 @@ package node
 
 import (
 	"context"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/sealed"
+	"crib/stream"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -20,15 +28,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
-
-	"crib/net/nodenet"
-	"crib/sandbox/api"
-	"crib/sandbox/container"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
-	"crib/sandbox/pod"
-	"crib/sandbox/sealed"
-	"crib/stream"
 )
 
 type node struct {

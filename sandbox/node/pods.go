@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-
 	"crib/internal/cause"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
@@ -37,7 +36,7 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	p, stopped := n.pod(id)
 	if stopped != nil {
-		return nil, nil //nolint:nilerr // safe to repeat
+		return nil, nil // safe to repeat
 	}
 	exits, err := n.killContainers(ctx, func(c *container.Container) bool { return c.Pod == p })
 	if err != nil {

@@ -2,13 +2,12 @@ package node
 
 import (
 	"context"
+	"crib/internal/cause"
+	"crib/sandbox/api"
 	"log/slog"
 	"net/http"
 	"net/netip"
 	"time"
-
-	"crib/internal/cause"
-	"crib/sandbox/api"
 )
 
 func (n *node) routes() http.Handler {

@@ -1,6 +1,11 @@
 package node
 
 import (
+	"crib/sandbox/fdpass"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -8,12 +13,6 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"crib/sandbox/fdpass"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
 )
 
 // retryDelay spaces the attempts at a server that keeps failing.

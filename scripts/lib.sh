@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What the scripts share. They run from the repository's root.
+
+bin=$PWD/.cache/bin
+PATH=$PATH:/usr/sbin:/sbin
+
+step() { printf '\n== %s\n' "$*"; }
+die() { echo "${0##*/}: $*" >&2; exit 1; }
+
+# need PROGRAM:PACKAGE... installs the missing ones as root, and names them to anyone else.
+need() {
+  local pair missing=()
+  for pair; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  ((EUID == 0)) || die "some packages are missing; on Debian or Ubuntu: sudo apt-get install ${missing[*]}"
+  apt-get -qq update
+  DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# The go command leaves an output that is up to date alone, so these are quick to repeat.
+build() { CGO_ENABLED=0 go build -o "$bin/$1" "$2"; }
+build_tool() { CGO_ENABLED=0 go -C "$1" build -o "$bin/" "$2"; }
+
+# stage FILE... copies programs to where any user can run them, and prints that folder.
+stage() {
+  local dir
+  dir=$(mktemp -d /tmp/crib-test.XXXXXX)
+  cp -R "$@" "$dir"
+  chmod -R a+rX "$dir"
+  echo "$dir"
+}
+
+# as_user COMMAND... never runs COMMAND as root: a run as root shows nothing about rootless.
+as_user() {
+  if ((EUID == 0)); then scripts/laptop "$@"; else "$@"; fi
+}
