@@ -1,7 +1,10 @@
 // Package thread runs code that changes the namespaces of its thread.
 package thread
 
-import "runtime"
+import (
+	"crib/internal/guard"
+	"runtime"
+)
 
 // Disposable runs f on a thread that ends with it, so f may call setns(2) or
 // unshare(2). There is no other way back: the user's own namespaces belong to
@@ -9,12 +12,10 @@ import "runtime"
 //
 // Goroutines that f starts run on other threads, outside those namespaces.
 func Disposable(f func() error) error {
-	done := make(chan error, 1)
-	go func() {
+	return <-guard.Start(func() error {
 		runtime.LockOSThread() // never unlocked, which makes Go end the thread
-		done <- f()
-	}()
-	return <-done
+		return f()
+	})
 }
 
 // Go cannot end the main thread, and /proc/PID shows that thread's namespaces.

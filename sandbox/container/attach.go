@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/stream"
 	"fmt"
@@ -49,12 +50,12 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 	}
 	if stdio.TTY {
 		m.resize(stdio.Size)
-		go m.followResizes(stdio.Resize, client.left)
+		guard.Go(func() { m.followResizes(stdio.Resize, client.left) })
 	}
 	over, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer end()
 	if stdio.Stdin != nil {
-		go m.takeInput(ctx, stdio, end)
+		guard.Go(func() { m.takeInput(ctx, stdio, end) })
 	}
 	go func() {
 		select {
@@ -64,10 +65,8 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 		}
 	}()
 
-	sent := make(chan error, 1)
-	go func() { sent <- client.send(over.Done()) }()
 	select {
-	case err := <-sent:
+	case err := <-guard.Start(func() error { return client.send(over.Done()) }):
 		return err
 	case <-client.dropped:
 		return fmt.Errorf("dropped from container %s: this client read nothing for %v while more output waited", c.ID, stallLimit)

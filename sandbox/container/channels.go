@@ -1,6 +1,7 @@
 package container
 
 import (
+	"crib/internal/guard"
 	"crib/stream"
 	"io"
 	"iter"
@@ -24,8 +25,10 @@ func sink(stdio stream.Stdio, channel int) io.Writer {
 
 func writeTo(w io.Writer) func([]byte) error {
 	return func(data []byte) error {
-		_, err := w.Write(data)
-		return err
+		return guard.Run(func() error {
+			_, err := w.Write(data)
+			return err
+		})
 	}
 }
 

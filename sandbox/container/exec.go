@@ -3,6 +3,7 @@ package container
 import (
 	"context"
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/sandbox/initproc"
 	"crib/sandbox/proctable"
 	"crib/stream"
@@ -29,14 +30,14 @@ func (c *Container) exec(ctx, running context.Context, command []string, stdio s
 		return 0, fmt.Errorf("exec in container %s: %w", c.ID, err)
 	}
 	if stdio.Stdin != nil {
-		go func() {
+		guard.Go(func() {
 			if p.feed(stdio.Stdin) == nil {
 				p.endInput()
 			}
-		}()
+		})
 	}
 	if p.terminal {
-		go p.followResizes(stdio.Resize, p.Done())
+		guard.Go(func() { p.followResizes(stdio.Resize, p.Done()) })
 	} else {
 		defer p.stdin.Close() // frees a feed that is stuck on a full pipe
 	}
@@ -62,11 +63,8 @@ func (c *Container) exec(ctx, running context.Context, command []string, stdio s
 		proctable.KillAll(proctable.InSession(p.PID))
 		return 0, context.Cause(running)
 	}
-
-	delivered := make(chan error, 1)
-	go func() { delivered <- outputs.Wait() }()
 	select {
-	case err := <-delivered:
+	case err := <-guard.Start(outputs.Wait):
 		return p.Wait(), err
 	case <-ctx.Done(): // a write to a lost client may never return
 		return 0, context.Cause(ctx)

@@ -5,6 +5,7 @@ package node
 
 import (
 	"context"
+	"crib/internal/guard"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
@@ -26,7 +27,6 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 )
 
@@ -66,9 +66,7 @@ func Main() error {
 	err := prepareNamespaces()
 	if err == nil {
 		// This thread is now in the node network. All other work belongs in the user's.
-		var elsewhere errgroup.Group
-		elsewhere.Go(n.start)
-		err = elsewhere.Wait()
+		err = <-guard.Start(n.start)
 	}
 	launch.Report(launcher, err)
 	if err != nil {
@@ -93,8 +91,7 @@ func (n *node) start() error {
 		return err
 	}
 	n.server = &supervisor{binary: binary, layout: n.config.Layout}
-	serverUp := make(chan error, 1)
-	go func() { serverUp <- n.server.restart(0) }()
+	serverUp := guard.Start(func() error { return n.server.restart(0) })
 
 	if err := n.startNetwork(); err != nil {
 		return fmt.Errorf("set up the network: %w", err)

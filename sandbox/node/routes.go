@@ -6,6 +6,7 @@ import (
 	"crib/sandbox/api"
 	"log/slog"
 	"net/http"
+	"net/http/pprof"
 	"net/netip"
 	"time"
 )
@@ -33,6 +34,9 @@ func (n *node) routes() http.Handler {
 	api.ExecURL.Handle(mux, n.execURL)
 	api.AttachURL.Handle(mux, n.attachURL)
 	api.PortForwardURL.Handle(mux, n.portForwardURL)
+
+	mux.HandleFunc("/debug/pprof/", pprof.Index)
+	mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	return mux
 }
 
