@@ -13,6 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"k8s.io/client-go/tools/remotecommand"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
@@ -51,7 +53,7 @@ func (a *app) run() *cobra.Command {
 			if err := a.pullIfMissing(ctx, conn, container.GetImage()); err != nil {
 				return err
 			}
-			return (&job{CRI: conn, flags: flags}).run(ctx, pod, container)
+			return (&job{CRI: conn, node: a.node, flags: flags}).run(ctx, pod, container)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -71,6 +73,7 @@ func (a *app) pullIfMissing(ctx context.Context, conn *client.CRI, image *cri.Im
 // job is one "crib run".
 type job struct {
 	*client.CRI
+	node  *api.Client
 	flags runFlags
 	id    string
 }
@@ -84,6 +87,7 @@ func (j *job) run(ctx context.Context, podConfig *cri.PodSandboxConfig, config *
 
 	var cleanup error
 	switch ctx := context.WithoutCancel(ctx); {
+	case errors.Is(err, api.ErrDown):
 	case err != nil || j.flags.remove:
 		_, cleanup = j.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.GetPodSandboxId()})
 	case !j.flags.detach: // frees the host ports, and keeps the log
@@ -150,12 +154,15 @@ func (j *job) startAttached(ctx context.Context) error {
 	return both.Wait()
 }
 
-// awaitExit asks for the code, which an attach does not carry.
+// awaitExit asks for the code, which an attach does not carry. It sits out a restart of the server.
 func (j *job) awaitExit(ctx context.Context) (int, error) {
-	for ; ; time.Sleep(5 * time.Millisecond) {
+	for ; ; time.Sleep(10 * time.Millisecond) {
 		reply, err := j.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: j.id})
-		if status := reply.GetStatus(); err != nil || status.GetState() == cri.ContainerState_CONTAINER_EXITED {
-			return int(status.GetExitCode()), err
+		if status.Code(err) == codes.Unavailable {
+			_, err = api.Info.Do(ctx, j.node, api.None{})
+		}
+		if container := reply.GetStatus(); err != nil || container.GetState() == cri.ContainerState_CONTAINER_EXITED {
+			return int(container.GetExitCode()), err
 		}
 	}
 }

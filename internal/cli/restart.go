@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"crib/sandbox/api"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+)
+
+func (a *app) restart() *cobra.Command {
+	var downFor time.Duration
+	cmd := &cobra.Command{
+		Use:   "restart",
+		Short: "Restart the CRI server; containers and streams go on",
+		Long: "Kill the CRI server and start another. Containers, their logs and open streams go on.\n" +
+			"With --down-for it returns at once, and the server comes back by itself, or at the next restart.",
+		Example: "  crib restart\n  crib restart --down-for 30s",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			if downFor < 0 {
+				return exit{exitUsage, errors.New("--down-for cannot be negative")}
+			}
+			if _, err := api.RestartServer.Do(cmd.Context(), a.node, downFor); err != nil {
+				return err
+			}
+			if downFor > 0 {
+				fmt.Fprintf(cmd.OutOrStdout(), "The CRI server is down, and will be back in %v.\n", downFor)
+			} else {
+				fmt.Fprintln(cmd.OutOrStdout(), "The CRI server is back.")
+			}
+			return nil
+		}),
+	}
+	cmd.Flags().DurationVar(&downFor, "down-for", 0, "keep the CRI away for this long")
+	return cmd
+}
