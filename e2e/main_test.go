@@ -9,6 +9,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -19,6 +20,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"k8s.io/klog/v2"
 )
 
 var (
@@ -35,6 +38,7 @@ const patience = 60 * time.Second
 func TestMain(m *testing.M) {
 	runtime.LockOSThread() // the registry ends with the thread that starts it
 	flag.Parse()
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go complains of every hang-up
 	self, err := os.Executable()
 	if err != nil {
 		log.Fatal(err)

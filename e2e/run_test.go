@@ -29,6 +29,8 @@ func TestRun(t *testing.T) {
 	s.crib("run", busybox, "echo", "kept").ok()
 	equal(t, "log", s.crictl("logs", s.crictl("ps", "-aq").ok()).ok(), "kept")
 
+	equal(t, "a closed pipe", start(t, s.command("sh", "-c", "crib run --rm busybox yes | head -1")).ok(), "y")
+
 	converse(startOnTerminal(t, s.command("crib", "run", "-it", "--rm", busybox)))
 }
 

@@ -82,13 +82,6 @@ func (s *sandbox) destroy() {
 	s.crib("down").ok()
 }
 
-// in returns the sandbox for use in a subtest.
-func (s *sandbox) in(t *testing.T) *sandbox {
-	view := *s
-	view.t, view.ctx = t, t.Context()
-	return &view
-}
-
 func (s *sandbox) command(program string, args ...string) *exec.Cmd {
 	cmd := exec.Command(program, args...)
 	cmd.Env, cmd.Dir = s.env, s.dir
