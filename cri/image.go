@@ -19,6 +19,12 @@ type Images struct {
 	store *images.Store
 }
 
+// Store is for what the CRI has no call for: loading, and pulling with progress.
+func (s *Images) Store() *images.Store { return s.store }
+
+// SortImageError gives an error from the store its kind.
+func SortImageError(err error) error { return imageErrors.Sort(err) }
+
 var imageErrors = cause.Table{
 	images.ErrNotFound:    cause.NotFound,
 	images.ErrInvalid:     cause.Invalid,
@@ -60,6 +66,12 @@ type imageInfo struct {
 
 func (s *Images) ListImages(_ context.Context, request *cri.ListImagesRequest) (*cri.ListImagesResponse, error) {
 	return &cri.ListImagesResponse{Images: s.list(request.GetFilter())}, nil
+}
+
+func (s *Images) StreamImages(request *cri.StreamImagesRequest, stream cri.ImageService_StreamImagesServer) error {
+	return sendInBatches(s.list(request.GetFilter()), func(batch []*cri.Image) error {
+		return stream.Send(&cri.StreamImagesResponse{Images: batch})
+	})
 }
 
 func (s *Images) list(filter *cri.ImageFilter) (list []*cri.Image) {

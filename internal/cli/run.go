@@ -37,10 +37,8 @@ func (a *app) run() *cobra.Command {
 			if err != nil {
 				return exit{exitUsage, err}
 			}
-			if node, err := a.ensureUp(cmd.Context(), options, false); err != nil {
+			if err := a.startIfDown(cmd, options); err != nil {
 				return err
-			} else if node != nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.spell("down"))
 			}
 			conn, err := client.Dial(a.layout.CRISocket())
 			if err != nil {
@@ -62,10 +60,18 @@ func (a *app) run() *cobra.Command {
 	return cmd
 }
 
+func (a *app) startIfDown(cmd *cobra.Command, options api.Options) error {
+	node, err := a.ensureUp(cmd.Context(), options, false)
+	if err == nil && node != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.spell("down"))
+	}
+	return err
+}
+
 func (a *app) pullIfMissing(ctx context.Context, conn *client.CRI, image *cri.ImageSpec) error {
 	have, err := conn.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image})
 	if err == nil && have.GetImage() == nil {
-		_, err = conn.PullImage(ctx, &cri.PullImageRequest{Image: image})
+		_, err = a.pull(ctx, image.GetImage())
 	}
 	return err
 }

@@ -2,7 +2,9 @@ package server
 
 import (
 	"context"
+	"crib/cri"
 	"crib/internal/cause"
+	"crib/internal/client"
 	"fmt"
 	"log/slog"
 	"path"
@@ -40,6 +42,12 @@ func interceptStream(service any, stream grpc.ServerStream, info *grpc.StreamSer
 	return handler(service, stream)
 }
 
+func interceptIntake(name string, job func() error) (err error) {
+	defer func() { err = client.Plain(err) }()
+	defer conclude(name, time.Now(), &err)
+	return cri.SortImageError(job())
+}
+
 // conclude is the one place where a call is logged and its error gets a gRPC code.
 func conclude(fullMethod string, start time.Time, err *error) {
 	method := path.Base(fullMethod)
@@ -62,7 +70,7 @@ func conclude(fullMethod string, start time.Time, err *error) {
 
 // changesState keeps the kubelet's polling out of the log.
 func changesState(method string) bool {
-	for _, verb := range []string{"Run", "Create", "Start", "Stop", "Remove", "Pull", "Update"} {
+	for _, verb := range []string{"Run", "Create", "Start", "Stop", "Remove", "Pull", "Load", "Update"} {
 		if strings.HasPrefix(method, verb) && method != "RuntimeConfig" {
 			return true
 		}

@@ -5,6 +5,7 @@ package server
 import (
 	"context"
 	"crib/cri"
+	"crib/internal/intake"
 	"crib/sandbox/api"
 	"crib/sandbox/initproc"
 	"crib/sandbox/launch"
@@ -52,6 +53,12 @@ func start(l layout.Layout) (*grpc.Server, net.Listener, error) {
 	)
 	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
 	runtimeapi.RegisterImageServiceServer(server, images)
+	// The CRI socket comes last: once it answers, both do.
+	private, err := launch.Listen(l.ImageSocket())
+	if err != nil {
+		return nil, nil, err
+	}
+	go intake.Server{Store: images.Store(), Intercept: interceptIntake}.Serve(private)
 	listener, err := launch.Listen(l.CRISocket())
 	return server, listener, err
 }

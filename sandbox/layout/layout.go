@@ -79,6 +79,9 @@ func (l Layout) CRISocket() string  { return filepath.Join(l.Run, "cri.sock") }
 func (l Layout) Endpoint() string   { return "unix://" + l.CRISocket() }
 func (l Layout) NodeSocket() string { return filepath.Join(l.Run, "node.sock") }
 
+// ImageSocket takes pulls and loads. Its name is no longer than the node's, whose length Find checks.
+func (l Layout) ImageSocket() string { return filepath.Join(l.Run, "img.sock") }
+
 func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
 func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
 func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }
