@@ -144,6 +144,8 @@ func TestImageLoad(t *testing.T) {
 	bash("head -c 100000 app.tar | crib image load").fails(1, "load images")
 	bash("yes | crib image load; exit ${PIPESTATUS[1]}").fails(1, "load images")
 	s.crib("image", "load", "run").fails(1, "neither manifest.json nor index.json")
+	s.write("dir/version", "Directory Transport Version: 1.1\n")
+	s.crib("image", "load", "dir").fails(1, "docker-dir format is not supported")
 
 	// A load that is killed leaves nothing, though its input stays open.
 	cmd := s.command("crib", "image", "load")

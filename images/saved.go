@@ -13,6 +13,9 @@ import (
 )
 
 func (f folder) plans(ctx context.Context) ([]plan, error) {
+	if version, _ := f.read("version", ""); strings.HasPrefix(string(version), "Directory Transport") {
+		return nil, failf(ErrInvalid, "the docker-dir format is not supported: save the image as docker-archive, oci-archive or oci-dir")
+	}
 	// A newer `docker save` writes both, and only manifest.json says which platform it saved.
 	if _, err := fs.Stat(f.FS, "manifest.json"); err == nil {
 		return f.dockerPlans()
