@@ -3,12 +3,6 @@ package cri
 import (
 	"cmp"
 	"context"
-	"crib/cri/ocispec"
-	"crib/images"
-	"crib/internal/cause"
-	"crib/internal/record"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"os"
@@ -16,6 +10,13 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/ocispec"
+	"crib/images"
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
@@ -54,13 +55,17 @@ func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContai
 		return nil, fmt.Errorf("create container %q: %w", config.GetMetadata().GetName(), err)
 	}
 	r.containers.items[c.ID] = c
+	r.announceLocked(p.ID, c.ID, created)
 	logWarnings("container", c.ID, c.Warnings)
 	return &cri.CreateContainerResponse{ContainerId: c.ID}, nil
 }
 
 // buildContainer mounts the root before it writes the spec, which needs the image's /etc/passwd.
 func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) (err error) {
-	in := ocispec.Input{Config: c.config(), PodConfig: p.config(), IDs: r.info.IDs, Hostname: p.Hostname, PodFiles: r.info.Layout.Pod(p.ID)}
+	in := ocispec.Input{
+		ID: c.ID, Config: c.config(), PodConfig: p.config(), IDs: r.info.IDs, Cgroup: r.info.Cgroup,
+		Hostname: p.Hostname, PodFiles: r.info.Layout.Pod(p.ID),
+	}
 	if in.Pod, err = r.runningPod(p); err != nil {
 		return err
 	}
@@ -115,10 +120,11 @@ func (r *Runtime) acquireImages(c *container, files *api.ContainerFiles) (images
 	files.Root = root
 	for _, m := range c.config().GetMounts() {
 		if ocispec.IsImageVolume(m) {
-			_, volume, err := acquire(m.GetImage())
+			mounted, volume, err := acquire(m.GetImage())
 			if err != nil {
 				return image, fmt.Errorf("mount at %q: %w", m.GetContainerPath(), err)
 			}
+			m.Image.ImageRef = mounted.ID // for ContainerStatus
 			files.Volumes = append(files.Volumes, volume)
 		}
 	}

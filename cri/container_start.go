@@ -2,9 +2,10 @@ package cri
 
 import (
 	"context"
-	"crib/sandbox/api"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/sandbox/api"
 )
 
 // AwaitAttach is an annotation. With the value "true", a container may be
@@ -19,15 +20,18 @@ func (r *Runtime) StartContainer(ctx context.Context, request *cri.StartContaine
 	if err != nil {
 		return nil, err
 	}
-	started, err := api.StartContainer.Do(ctx, r.node, api.Start{
-		ID: c.ID, Spec: c.Spec, LogPath: c.LogPath,
+	r.mu.Lock()
+	spec := c.Spec
+	r.mu.Unlock()
+	status, err := api.StartContainer.Do(ctx, r.node, api.Start{
+		ID: c.ID, Spec: spec, LogPath: c.LogPath,
 		Stdin: c.config().GetStdin(), StdinOnce: c.config().GetStdinOnce(), AwaitClient: c.awaitsAttach(),
 	})
 	if err != nil {
 		// A failed start is an exit. The caller will look for it at once, maybe before the watch has it.
-		started, _ = api.ContainerStatus.Do(ctx, r.node, c.ID)
+		status, _ = api.ContainerStatus.Do(ctx, r.node, c.ID)
 	}
-	r.observe(started)
+	r.observe(status)
 	return &cri.StartContainerResponse{}, err
 }
 

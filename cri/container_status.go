@@ -2,14 +2,16 @@ package cri
 
 import (
 	"context"
-	"crib/cri/ocispec"
-	"crib/sandbox/api"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/ocispec"
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) container(id string) (*container, error) {
@@ -57,6 +59,10 @@ func (c *container) statusLocked() *cri.ContainerStatus {
 		identity.SupplementalGroups = append(identity.SupplementalGroups, int64(gid))
 	}
 	reason, message := explainExit(c.status)
+	var resources *cri.ContainerResources
+	if limits := c.enforcedLocked(); limits != nil {
+		resources = &cri.ContainerResources{Linux: limits}
+	}
 	return &cri.ContainerStatus{
 		Id: c.ID, Metadata: config.GetMetadata(), State: c.stateLocked(),
 		CreatedAt: c.CreatedAt.UnixNano(), StartedAt: nanoseconds(c.status.StartedAt), FinishedAt: nanoseconds(c.status.FinishedAt),
@@ -64,7 +70,7 @@ func (c *container) statusLocked() *cri.ContainerStatus {
 		Image:    &cri.ImageSpec{Image: c.ImageName, UserSpecifiedImage: config.GetImage().GetUserSpecifiedImage()},
 		ImageRef: c.ImageRef, ImageId: c.ImageID,
 		Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
-		Mounts: config.GetMounts(), LogPath: c.LogPath,
+		Mounts: config.GetMounts(), LogPath: c.LogPath, Resources: resources,
 		User: &cri.ContainerUser{Linux: identity}, StopSignal: ocispec.SignalName(c.StopSignal),
 	}
 }
@@ -77,6 +83,8 @@ func explainExit(status api.Status) (reason, message string) {
 		return "Unknown", "the sandbox ended before this container did"
 	case status.StartError != "":
 		return "StartError", status.StartError
+	case status.OOMKilled:
+		return "OOMKilled", ""
 	case status.ExitCode == 0:
 		return "Completed", ""
 	}
@@ -99,6 +107,12 @@ func (r *Runtime) containerStatusesLocked(p *pod) (statuses []*cri.ContainerStat
 
 func (r *Runtime) ListContainers(_ context.Context, request *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
 	return &cri.ListContainersResponse{Containers: r.listContainers(request.GetFilter())}, nil
+}
+
+func (r *Runtime) StreamContainers(request *cri.StreamContainersRequest, stream grpc.ServerStreamingServer[cri.StreamContainersResponse]) error {
+	return sendInBatches(r.listContainers(request.GetFilter()), func(batch []*cri.Container) error {
+		return stream.Send(&cri.StreamContainersResponse{Containers: batch})
+	})
 }
 
 func (r *Runtime) listContainers(filter *cri.ContainerFilter) (list []*cri.Container) {

@@ -2,12 +2,13 @@ package cri
 
 import (
 	"context"
-	"crib/sandbox/api"
 	"fmt"
 	"math"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) StopContainer(ctx context.Context, request *cri.StopContainerRequest) (*cri.StopContainerResponse, error) {
@@ -37,8 +38,8 @@ func (r *Runtime) RemoveContainer(ctx context.Context, request *cri.RemoveContai
 }
 
 func (r *Runtime) removeContainer(ctx context.Context, c *container) error {
-	c.removal.Lock()
-	defer c.removal.Unlock()
+	c.lifecycle.Lock()
+	defer c.lifecycle.Unlock()
 	if _, err := r.container(c.ID); err != nil {
 		return ignoreNotFound(err)
 	}
@@ -49,6 +50,7 @@ func (r *Runtime) removeContainer(ctx context.Context, c *container) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.containers.remove(c.name(), c.ID)
+	r.announceLocked(c.PodID, c.ID, deleted)
 	return nil
 }
 

@@ -2,8 +2,6 @@ package cri
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/cause"
 	"errors"
 	"strconv"
 	"strings"
@@ -11,6 +9,9 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/images"
+	"crib/internal/cause"
 )
 
 // Images is the ImageService.

@@ -1,12 +1,13 @@
 package cri
 
 import (
-	"crib/internal/cause"
 	"crypto/rand"
 	"encoding/hex"
 	"iter"
 	"maps"
 	"strings"
+
+	"crib/internal/cause"
 )
 
 // index finds pods or containers by id, and keeps their names unique.

@@ -2,14 +2,15 @@ package cri
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/record"
-	"crib/sandbox/api"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
 	"path/filepath"
+
+	"crib/images"
+	"crib/internal/record"
+	"crib/sandbox/api"
 )
 
 // Open takes stock of the records and of the node, and follows the node from then on.
@@ -18,7 +19,10 @@ func Open(ctx context.Context, node *api.Client) (*Runtime, *Images, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &Runtime{node: node, info: info, pods: newIndex[*pod]("pod"), containers: newIndex[*container]("container")}
+	r := &Runtime{
+		node: node, info: info,
+		pods: newIndex[*pod]("pod"), containers: newIndex[*container]("container"), listeners: map[listener]bool{},
+	}
 	opened := make(chan error)
 	go r.follow(ctx, opened)
 	if err := <-opened; err != nil {
@@ -154,7 +158,16 @@ func (r *Runtime) openImages() (err error) {
 func (r *Runtime) observe(status api.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if c, ok := r.containers.items[status.ID]; ok && status.Phase > c.status.Phase {
-		c.status = status
+	c, ok := r.containers.items[status.ID]
+	if !ok || status.Phase <= c.status.Phase {
+		return
+	}
+	before := c.status.Phase
+	c.status = status
+	if before == api.Created && !status.StartedAt.IsZero() {
+		r.announceLocked(c.PodID, c.ID, started)
+	}
+	if status.Phase == api.Exited {
+		r.announceLocked(c.PodID, c.ID, stopped)
 	}
 }

@@ -1,7 +1,6 @@
 package cri
 
 import (
-	"crib/internal/cause"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/miekg/dns"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
 )
 
 // writePodFiles writes the files that every container of the pod finds in /etc.

@@ -3,11 +3,6 @@ package cri
 import (
 	"cmp"
 	"context"
-	"crib/cri/ocispec"
-	"crib/internal/cause"
-	"crib/internal/record"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,6 +16,12 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/ocispec"
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {
@@ -48,6 +49,8 @@ func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxR
 		return nil, fmt.Errorf("run pod %q: %w", config.GetMetadata().GetName(), err)
 	}
 	r.pods.items[p.ID] = p
+	r.announceLocked(p.ID, p.ID, created)
+	r.announceLocked(p.ID, p.ID, started)
 	logWarnings("pod", p.ID, p.Warnings)
 	return &cri.RunPodSandboxResponse{PodSandboxId: p.ID}, nil
 }

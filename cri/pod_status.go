@@ -2,12 +2,14 @@ package cri
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/sandbox/api"
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) pod(id string) (*pod, error) {
@@ -20,10 +22,12 @@ func (r *Runtime) runningPod(p *pod) (api.Pod, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.running == nil {
-		return api.Pod{}, cause.WrongState.Errorf("pod %s is stopped", p.ID)
+		return api.Pod{}, errPodStopped(p)
 	}
 	return *p.running, nil
 }
+
+func errPodStopped(p *pod) error { return cause.WrongState.Errorf("pod %s is stopped", p.ID) }
 
 func (r *Runtime) PodSandboxStatus(_ context.Context, request *cri.PodSandboxStatusRequest) (*cri.PodSandboxStatusResponse, error) {
 	r.mu.Lock()
@@ -75,6 +79,12 @@ func (p *pod) statusLocked() *cri.PodSandboxStatus {
 
 func (r *Runtime) ListPodSandbox(_ context.Context, request *cri.ListPodSandboxRequest) (*cri.ListPodSandboxResponse, error) {
 	return &cri.ListPodSandboxResponse{Items: r.listPods(request.GetFilter())}, nil
+}
+
+func (r *Runtime) StreamPodSandboxes(request *cri.StreamPodSandboxesRequest, stream grpc.ServerStreamingServer[cri.StreamPodSandboxesResponse]) error {
+	return sendInBatches(r.listPods(request.GetFilter()), func(batch []*cri.PodSandbox) error {
+		return stream.Send(&cri.StreamPodSandboxesResponse{PodSandboxes: batch})
+	})
 }
 
 func (r *Runtime) listPods(filter *cri.PodSandboxFilter) (list []*cri.PodSandbox) {

@@ -2,13 +2,14 @@ package cri
 
 import (
 	"context"
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) StopPodSandbox(ctx context.Context, request *cri.StopPodSandboxRequest) (*cri.StopPodSandboxResponse, error) {
@@ -31,7 +32,10 @@ func (r *Runtime) stopPod(ctx context.Context, p *pod) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	p.running = nil
+	if p.running != nil {
+		p.running = nil
+		r.announceLocked(p.ID, p.ID, stopped)
+	}
 	return nil
 }
 
@@ -63,6 +67,7 @@ func (r *Runtime) removePod(ctx context.Context, p *pod) error {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	r.announceLocked(p.ID, p.ID, deleted)
 	r.pods.remove(p.name(), p.ID)
 	return nil
 }

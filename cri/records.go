@@ -1,7 +1,6 @@
 package cri
 
 import (
-	"crib/sandbox/api"
 	"fmt"
 	"path/filepath"
 	"sync"
@@ -12,6 +11,8 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/sandbox/api"
 )
 
 // recordFile is written last when a pod or container is made, and removed
@@ -41,27 +42,46 @@ func (p *pod) name() string {
 }
 
 type containerRecord struct {
-	ID         string                       `json:"id"`
-	PodID      string                       `json:"podId"`
-	CreatedAt  time.Time                    `json:"createdAt"`
-	Config     message[cri.ContainerConfig] `json:"config"`
-	ImageID    string                       `json:"imageId"`
-	ImageRef   string                       `json:"imageRef"`
-	ImageName  string                       `json:"imageName"`
-	Layers     [][]string                   `json:"layers"` // of the image, then of each image volume
-	Spec       *specs.Spec                  `json:"spec"`
-	LogPath    string                       `json:"logPath"`
-	StopSignal syscall.Signal               `json:"stopSignal"`
-	Warnings   []string                     `json:"warnings,omitempty"`
+	ID        string                       `json:"id"`
+	PodID     string                       `json:"podId"`
+	CreatedAt time.Time                    `json:"createdAt"`
+	Config    message[cri.ContainerConfig] `json:"config"`
+	ImageID   string                       `json:"imageId"`
+	ImageRef  string                       `json:"imageRef"`
+	ImageName string                       `json:"imageName"`
+	Layers    [][]string                   `json:"layers"` // of the image, then of each image volume
+	Spec      *specs.Spec                  `json:"spec"`
+	LogPath   string                       `json:"logPath"`
+	// Resources replaces those of Config after an update.
+	Resources  *message[cri.LinuxContainerResources] `json:"resources,omitempty"`
+	StopSignal syscall.Signal                        `json:"stopSignal"`
+	Warnings   []string                              `json:"warnings,omitempty"`
 }
 
 type container struct {
 	containerRecord
-	removal sync.Mutex
-	status  api.Status
+	// lifecycle is held by update and remove.
+	lifecycle sync.Mutex
+	meter     meter
+	status    api.Status
 }
 
 func (c *container) config() *cri.ContainerConfig { return c.Config.value }
+
+func (c *containerRecord) resources() *cri.LinuxContainerResources {
+	if c.Resources != nil {
+		return c.Resources.value
+	}
+	return c.Config.value.GetLinux().GetResources()
+}
+
+// enforcedLocked returns the limits only if they are real.
+func (c *container) enforcedLocked() *cri.LinuxContainerResources {
+	if c.Spec.Linux.CgroupsPath == "" {
+		return nil
+	}
+	return c.resources()
+}
 
 func (c *container) name() string {
 	m := c.config().GetMetadata()

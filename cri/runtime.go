@@ -8,13 +8,14 @@ package cri
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/cause"
-	"crib/sandbox/api"
 	"encoding/json"
 	"sync"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/images"
+	"crib/internal/cause"
+	"crib/sandbox/api"
 )
 
 // Runtime is the RuntimeService.
@@ -28,6 +29,7 @@ type Runtime struct {
 	mu         sync.Mutex // guards the indexes, and the fields of their entries that change
 	pods       index[*pod]
 	containers index[*container]
+	listeners  map[listener]bool
 }
 
 func (r *Runtime) Version(context.Context, *cri.VersionRequest) (*cri.VersionResponse, error) {
@@ -43,14 +45,15 @@ func (r *Runtime) Status(_ context.Context, request *cri.StatusRequest) (*cri.St
 		}},
 		RuntimeHandlers: []*cri.RuntimeHandler{{Features: &cri.RuntimeHandlerFeatures{RecursiveReadOnlyMounts: true}}},
 		Features:        &cri.RuntimeFeatures{SupplementalGroupsPolicy: true, MountOptions: true},
-		Info:            verbose(request, runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode}),
+		Info:            verbose(request, runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode, r.info.Cgroup.Controllers}),
 	}, nil
 }
 
 type runtimeInfo struct {
-	Sandbox string     `json:"sandbox"`
-	DataDir string     `json:"dataDir"`
-	IDs     api.IDMode `json:"ids"`
+	Sandbox     string     `json:"sandbox"`
+	DataDir     string     `json:"dataDir"`
+	IDs         api.IDMode `json:"ids"`
+	Controllers []string   `json:"cgroupControllers"`
 }
 
 // verbose returns the Info of a reply, which "crictl inspect" prints.

@@ -2,11 +2,12 @@ package cri
 
 import (
 	"context"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
 	"crib/cri/ocispec"
 	"crib/sandbox/api"
 	"crib/stream"
-
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
 // Exec, Attach and PortForward move no data. Each returns a URL on the node's

@@ -1,12 +1,13 @@
 package ocispec
 
 import (
-	"crib/internal/cause"
-	"crib/sandbox/caps"
 	"slices"
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/internal/cause"
+	"crib/sandbox/caps"
 )
 
 // defaultCapabilities are those that Docker and containerd give.

@@ -1,7 +1,6 @@
 package ocispec
 
 import (
-	"crib/internal/cause"
 	"errors"
 	"io/fs"
 	"os"
@@ -10,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/internal/cause"
 )
 
 // devices are bind mounts, since a user namespace may not make device nodes.

@@ -55,6 +55,9 @@ func (b *builder) standardMounts() []specs.Mount {
 		fileSystem("mqueue", "/dev/mqueue", "nodev"),
 		bind(b.Pod.SharedMemory, "/dev/shm"),
 	}
+	if b.Cgroup.Exists() {
+		mounts = append(mounts, fileSystem("cgroup2", "/sys/fs/cgroup", "nodev", access(!b.security.GetPrivileged())))
+	}
 	for _, name := range PodFiles {
 		mounts = append(mounts, bind(filepath.Join(b.PodFiles, name), path.Join("/etc", name), access(b.spec.Root.Readonly)))
 	}

@@ -5,20 +5,24 @@
 package ocispec
 
 import (
-	"crib/images"
-	"crib/sandbox/api"
 	"fmt"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/images"
+	"crib/sandbox/api"
+	"crib/sandbox/cgroup"
 )
 
 // Input is everything that shapes a spec.
 type Input struct {
+	ID        string
 	Config    *cri.ContainerConfig
 	PodConfig *cri.PodSandboxConfig
 	Image     images.Image
 	IDs       api.IDs
+	Cgroup    cgroup.Delegation
 
 	Pod      api.Pod
 	Hostname string
@@ -49,7 +53,7 @@ func Build(in Input) (*specs.Spec, []string, error) {
 	}
 	for _, step := range []func() error{
 		b.refuseUnsupported, b.setCommand, b.setUser, b.setEnvironment, b.setCapabilities,
-		b.setNamespaces, b.setMounts, b.setMasks,
+		b.setNamespaces, b.setMounts, b.setMasks, b.setSeccomp, b.setResources,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

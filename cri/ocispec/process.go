@@ -2,11 +2,12 @@ package ocispec
 
 import (
 	"cmp"
-	"crib/internal/cause"
 	"path"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"crib/internal/cause"
 )
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"

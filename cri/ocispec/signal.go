@@ -1,12 +1,13 @@
 package ocispec
 
 import (
-	"crib/internal/cause"
 	"strings"
 	"syscall"
 
 	"github.com/moby/sys/signal"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
 )
 
 // StopSignal returns the config's signal, else the image's, else SIGTERM.

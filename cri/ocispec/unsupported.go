@@ -2,9 +2,10 @@ package ocispec
 
 import (
 	"cmp"
-	"crib/internal/cause"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
 )
 
 func (b *builder) refuseUnsupported() error {

@@ -3,8 +3,6 @@ package ocispec
 import (
 	"bytes"
 	"cmp"
-	"crib/internal/cause"
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"io"
@@ -18,6 +16,9 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/user"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
 )
 
 // maxAccountFile bounds an image's /etc/passwd and /etc/group.

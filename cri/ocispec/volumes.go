@@ -1,7 +1,6 @@
 package ocispec
 
 import (
-	"crib/internal/cause"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,8 @@ import (
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
 )
 
 // IsImageVolume tells which mounts need an entry in Input.Files.Volumes.
@@ -55,6 +56,9 @@ func imageSource(m *cri.Mount, root string) (string, error) {
 	if m.GetHostPath() != "" {
 		return "", errors.New("host_path and image exclude each other")
 	}
+	if !m.GetReadonly() {
+		return "", errors.New("an image volume must be readonly")
+	}
 	source, err := securejoin.SecureJoin(root, m.GetImageSubPath())
 	if err != nil {
 		return "", err
@@ -66,7 +70,7 @@ func imageSource(m *cri.Mount, root string) (string, error) {
 }
 
 func (b *builder) volumeOptions(m *cri.Mount) ([]string, error) {
-	options := []string{access(m.GetReadonly() || IsImageVolume(m))}
+	options := []string{access(m.GetReadonly())}
 	switch m.GetPropagation() {
 	case cri.MountPropagation_PROPAGATION_HOST_TO_CONTAINER:
 		options = append(options, "rslave")

@@ -3,9 +3,6 @@ package cli
 
 import (
 	"cmp"
-	"crib/internal/client"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +10,10 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+
+	"crib/internal/client"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // Exit codes. "crib run" and "crib shell" otherwise pass on their command's.

@@ -1,11 +1,12 @@
 package cli
 
 import (
-	"crib/internal/demo"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"crib/internal/demo"
 )
 
 func (a *app) demo() *cobra.Command {

@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"crib/sandbox/api"
-	"crib/sandbox/launch"
 	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
 )
 
 func (a *app) down() *cobra.Command {

@@ -1,11 +1,12 @@
 package cli
 
 import (
-	"crib/sandbox/api"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"crib/sandbox/api"
 )
 
 type variable struct{ name, value string }

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crib/internal/intake"
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +10,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"crib/internal/intake"
+	"crib/sandbox/api"
 )
 
 func (a *app) image() *cobra.Command {

@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"crib/images"
 	"fmt"
 	"os"
 	"strings"
 
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
+
+	"crib/images"
 )
 
 // layerBars draws a bar for each layer of a pull, if stderr is a terminal. It uses no colour.

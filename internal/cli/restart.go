@@ -1,12 +1,13 @@
 package cli
 
 import (
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"crib/sandbox/api"
 )
 
 func (a *app) restart() *cobra.Command {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"crib/internal/client"
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"os"
@@ -17,6 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 	"k8s.io/client-go/tools/remotecommand"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/client"
+	"crib/sandbox/api"
 )
 
 // stopGrace is how long a container has between the stop signal and SIGKILL.

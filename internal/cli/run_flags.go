@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"crib/cri"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri"
 )
 
 type runFlags struct {

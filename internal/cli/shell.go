@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crib/sandbox/api"
 	"errors"
 	"io"
 	"os"
@@ -16,6 +15,8 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
+
+	"crib/sandbox/api"
 )
 
 func (a *app) shell() *cobra.Command {

@@ -2,16 +2,18 @@ package cli
 
 import (
 	"context"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
+
+	"crib/net/nodenet"
+	"crib/sandbox/api"
 )
 
 // report is the output of "crib status -o json". Fields may be added, but never changed.
@@ -42,6 +44,12 @@ type runningReport struct {
 		HostLoopback netip.Addr   `json:"hostLoopback,omitzero"`
 		Pods         netip.Prefix `json:"pods"`
 	} `json:"network"`
+	Limits struct {
+		Enforced    bool     `json:"enforced"`
+		Controllers []string `json:"controllers,omitempty"`
+		Cgroup      string   `json:"cgroup,omitempty"`
+		Reason      string   `json:"reason,omitempty"`
+	} `json:"limits"`
 	RegistryMirrors []string `json:"registryMirrors,omitempty"`
 
 	info api.NodeInfo
@@ -85,6 +93,8 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 		Version: info.Version, StartedAt: info.StartedAt, StreamURL: info.StreamURL, RegistryMirrors: info.Options.RegistryMirrors, info: info,
 	}
 	r.IDs.Mode, r.IDs.UIDs, r.IDs.GIDs = info.IDs.Mode, info.IDs.UIDs, info.IDs.GIDs
+	own := info.Cgroup
+	r.Limits.Enforced, r.Limits.Controllers, r.Limits.Cgroup, r.Limits.Reason = own.Exists(), own.Controllers, own.Dir, own.WhyNone
 	addresses := info.Addresses
 	r.Network.Node, r.Network.DNS, r.Network.HostLoopback, r.Network.Pods = addresses.Node, addresses.DNS, addresses.Host, addresses.Pods
 	r.PIDs.Server, _ = api.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
@@ -113,6 +123,11 @@ func describe(out io.Writer, info api.NodeInfo) {
 		row(out, "ids", "a single id, so containers run only as their root: %s", info.IDs.WhySingle)
 	case api.RootIDs:
 		row(out, "ids", "started by root, so a container's root is the real root")
+	}
+	if info.Cgroup.Exists() {
+		row(out, "limits", "enforced for %s", strings.Join(info.Cgroup.Controllers, ", "))
+	} else {
+		row(out, "limits", "not enforced: %s", info.Cgroup.WhyNone)
 	}
 	loopback := "your loopback is closed to them"
 	if info.Options.AllowHostLoopback {

@@ -2,11 +2,6 @@ package cli
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/version"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
-	"crib/sandbox/launch"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +12,12 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"crib/images"
+	"crib/internal/version"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
 )
 
 func (a *app) up() *cobra.Command {

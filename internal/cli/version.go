@@ -1,11 +1,12 @@
 package cli
 
 import (
-	"crib/internal/version"
 	"fmt"
 	"runtime"
 
 	"github.com/spf13/cobra"
+
+	"crib/internal/version"
 )
 
 func (a *app) version() *cobra.Command {

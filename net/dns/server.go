@@ -2,7 +2,6 @@
 package dns
 
 import (
-	"crib/net/internal/namespace"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"crib/net/internal/namespace"
 )
 
 const (

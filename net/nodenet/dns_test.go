@@ -1,13 +1,14 @@
 package nodenet
 
 import (
-	"crib/net/internal/namespace"
 	"net/netip"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"crib/net/internal/namespace"
 )
 
 // nameserver answers every name with its own address: once, or for big.test more often than a datagram holds.

@@ -3,9 +3,6 @@ package nodenet
 import (
 	"bytes"
 	"context"
-	"crib/internal/nstest"
-	"crib/internal/thread"
-	"crib/net/internal/namespace"
 	"io"
 	"net"
 	"net/netip"
@@ -18,6 +15,10 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/nstest"
+	"crib/internal/thread"
+	"crib/net/internal/namespace"
 )
 
 // The tests' own namespace plays the user's network, and has no route out.

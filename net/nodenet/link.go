@@ -1,12 +1,13 @@
 package nodenet
 
 import (
-	"crib/net/internal/namespace"
-	"crib/net/podlink"
-	"crib/net/ports"
 	"errors"
 	"io"
 	"net/netip"
+
+	"crib/net/internal/namespace"
+	"crib/net/podlink"
+	"crib/net/ports"
 )
 
 // Port is a pod's port to publish.
@@ -15,6 +16,9 @@ type Port struct {
 	HostIP    netip.Addr // may be zero
 	Host, Pod uint16
 }
+
+// PodInterface is the name of a pod's link, as the pod sees it.
+const PodInterface = "eth0"
 
 // Traffic counts what a pod's eth0 has received and sent.
 type Traffic = podlink.Traffic

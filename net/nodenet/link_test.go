@@ -1,7 +1,6 @@
 package nodenet
 
 import (
-	"crib/net/internal/namespace"
 	"errors"
 	"io"
 	"net"
@@ -14,6 +13,8 @@ import (
 	"github.com/google/nftables/expr"
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/net/internal/namespace"
 )
 
 func TestPodsReachEachOtherAndTheNode(t *testing.T) {

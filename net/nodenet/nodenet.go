@@ -9,17 +9,18 @@ package nodenet
 
 import (
 	"context"
-	"crib/net/dns"
-	"crib/net/internal/namespace"
-	"crib/net/podlink"
-	"crib/net/ports"
-	"crib/net/slirp"
 	"fmt"
 	"io"
 	"net"
 	"net/netip"
 
 	"github.com/vishvananda/netlink"
+
+	"crib/net/dns"
+	"crib/net/internal/namespace"
+	"crib/net/podlink"
+	"crib/net/ports"
+	"crib/net/slirp"
 )
 
 // HostName resolves to the user's loopback, if that is allowed.

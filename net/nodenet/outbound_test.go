@@ -2,8 +2,6 @@ package nodenet
 
 import (
 	"context"
-	"crib/net/internal/namespace"
-	"crib/net/internal/relay"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -17,6 +15,9 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
+
+	"crib/net/internal/namespace"
+	"crib/net/internal/relay"
 )
 
 func wantRefused(t *testing.T, from *namespace.Net, to netip.AddrPort) {

@@ -1,8 +1,6 @@
 package nodenet
 
 import (
-	"crib/internal/thread"
-	"crib/net/internal/namespace"
 	"errors"
 	"net"
 	"net/netip"
@@ -12,6 +10,9 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/thread"
+	"crib/net/internal/namespace"
 )
 
 func TestPublishedPorts(t *testing.T) {

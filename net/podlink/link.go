@@ -1,7 +1,6 @@
 package podlink
 
 import (
-	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,6 +10,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/net/internal/namespace"
 )
 
 // Link is one pod's veth pair and address.
@@ -22,7 +23,10 @@ type Link struct {
 }
 
 // Traffic counts what a pod's eth0 has received and sent.
-type Traffic struct{ RxBytes, RxErrors, TxBytes, TxErrors uint64 }
+type Traffic struct {
+	RxBytes, RxPackets, RxDropped, RxErrors uint64
+	TxBytes, TxPackets, TxDropped, TxErrors uint64
+}
 
 // Connect gives pod an eth0 with an address and a default route.
 func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
@@ -84,7 +88,10 @@ func (l *Link) Traffic() (traffic Traffic, err error) {
 			return fmt.Errorf("read the traffic of %s: %w", l.address, err)
 		}
 		if s := link.Attrs().Statistics; s != nil {
-			traffic = Traffic{RxBytes: s.TxBytes, RxErrors: s.TxErrors, TxBytes: s.RxBytes, TxErrors: s.RxErrors}
+			traffic = Traffic{
+				RxBytes: s.TxBytes, RxPackets: s.TxPackets, RxDropped: s.TxDropped, RxErrors: s.TxErrors,
+				TxBytes: s.RxBytes, TxPackets: s.RxPackets, TxDropped: s.RxDropped, TxErrors: s.RxErrors,
+			}
 		}
 		return nil
 	})

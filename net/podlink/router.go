@@ -5,7 +5,6 @@
 package podlink
 
 import (
-	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +12,8 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/net/internal/namespace"
 )
 
 // A new namespace copies its IPv4 settings from the host, so none is left to chance.

@@ -2,7 +2,6 @@ package ports
 
 import (
 	"context"
-	"crib/net/internal/namespace"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -18,6 +17,8 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/msg"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/opaque"
+
+	"crib/net/internal/namespace"
 )
 
 // driver publishes TCP ports with RootlessKit's builtin port driver. It accepts

@@ -2,7 +2,6 @@
 package ports
 
 import (
-	"crib/net/internal/namespace"
 	"errors"
 	"fmt"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+
+	"crib/net/internal/namespace"
 )
 
 var (

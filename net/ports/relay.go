@@ -2,13 +2,14 @@ package ports
 
 import (
 	"context"
-	"crib/net/internal/namespace"
-	"crib/net/internal/relay"
 	"errors"
 	"log/slog"
 	"net"
 	"net/netip"
 	"time"
+
+	"crib/net/internal/namespace"
+	"crib/net/internal/relay"
 )
 
 const (

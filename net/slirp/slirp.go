@@ -5,7 +5,6 @@
 package slirp
 
 import (
-	"crib/net/internal/namespace"
 	"fmt"
 	"log/slog"
 	"net/netip"
@@ -19,6 +18,8 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/icmp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
+
+	"crib/net/internal/namespace"
 )
 
 const nic tcpip.NICID = 1

@@ -1,7 +1,6 @@
 package slirp
 
 import (
-	"crib/net/internal/relay"
 	"errors"
 	"io"
 	"log/slog"
@@ -13,6 +12,8 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/waiter"
+
+	"crib/net/internal/relay"
 )
 
 const (

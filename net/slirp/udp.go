@@ -1,7 +1,6 @@
 package slirp
 
 import (
-	"crib/net/internal/relay"
 	"log/slog"
 	"net"
 
@@ -11,6 +10,8 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/network/ipv4"
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
+
+	"crib/net/internal/relay"
 )
 
 func forwardUDP(s *stack.Stack, config Config) {

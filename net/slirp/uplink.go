@@ -1,8 +1,6 @@
 package slirp
 
 import (
-	"crib/internal/thread"
-	"crib/net/internal/namespace"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -10,6 +8,9 @@ import (
 
 	"github.com/vishvananda/netlink"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/thread"
+	"crib/net/internal/namespace"
 )
 
 // bufferSize is a wish, which the host's net.core.rmem_max and wmem_max cap.

@@ -3,13 +3,16 @@
 package api
 
 import (
-	"crib/net/nodenet"
-	"crib/sandbox/layout"
-	"crib/stream"
 	"net/netip"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/net/nodenet"
+	"crib/sandbox/cgroup"
+	"crib/sandbox/layout"
+	"crib/sandbox/usage"
+	"crib/stream"
 )
 
 // None is an empty request or reply.
@@ -34,15 +37,17 @@ const (
 
 // Calls about containers.
 const (
-	CreateContainer Call[ContainerFiles, Container] = "CreateContainer"
-	StartContainer  Call[Start, Status]             = "StartContainer"
-	StopContainer   Call[Stop, Status]              = "StopContainer"
-	ContainerStatus Call[string, Status]            = "ContainerStatus"
-	RemoveContainer Call[string, Status]            = "RemoveContainer"
-	ReopenLog       Call[string, None]              = "ReopenLog"
-	ExecSync        Call[Exec, ExecResult]          = "ExecSync"
-	ExecURL         Call[Exec, string]              = "ExecURL"
-	AttachURL       Call[Attach, string]            = "AttachURL"
+	CreateContainer Call[ContainerFiles, Container]         = "CreateContainer"
+	StartContainer  Call[Start, Status]                     = "StartContainer"
+	StopContainer   Call[Stop, Status]                      = "StopContainer"
+	ContainerStatus Call[string, Status]                    = "ContainerStatus"
+	RemoveContainer Call[string, Status]                    = "RemoveContainer"
+	ReopenLog       Call[string, None]                      = "ReopenLog"
+	Limit           Call[Limits, None]                      = "Limit"
+	Measure         Call[[]string, map[string]usage.Sample] = "Measure" // those that are running
+	ExecSync        Call[Exec, ExecResult]                  = "ExecSync"
+	ExecURL         Call[Exec, string]                      = "ExecURL"
+	AttachURL       Call[Attach, string]                    = "AttachURL"
 )
 
 // Options are the user's choices at "crib up". They hold until "crib down".
@@ -73,6 +78,7 @@ type Config struct {
 	Layout  layout.Layout
 	Options Options
 	IDs     IDs
+	Cgroup  cgroup.Delegation
 	Version string
 }
 
@@ -140,6 +146,12 @@ type Stop struct {
 	Grace  time.Duration
 }
 
+// Limits replaces those of a running container.
+type Limits struct {
+	ID        string
+	Resources *specs.LinuxResources
+}
+
 // Phase only ever grows, so of two statuses the later is easy to tell.
 type Phase int
 
@@ -157,6 +169,7 @@ type Status struct {
 	StartedAt  time.Time `json:"startedAt,omitzero"`
 	FinishedAt time.Time `json:"finishedAt,omitzero"`
 	ExitCode   int       `json:"exitCode"`
+	OOMKilled  bool      `json:"oomKilled,omitempty"`
 	// StartError says why the program never ran.
 	StartError string `json:"startError,omitempty"`
 	// Lost means that the node ended without seeing the exit. Only the server concludes that.

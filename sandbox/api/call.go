@@ -3,7 +3,6 @@ package api
 import (
 	"bytes"
 	"context"
-	"crib/internal/cause"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"iter"
 	"net"
 	"net/http"
+
+	"crib/internal/cause"
 )
 
 // prefix carries the protocol's version. A change that an older node or command

@@ -3,7 +3,6 @@ package api
 import (
 	"bufio"
 	"context"
-	"crib/sandbox/fdpass"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +12,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/fdpass"
 )
 
 // Shell is the one request that outgrows HTTP, since it passes descriptors:

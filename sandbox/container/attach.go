@@ -2,11 +2,12 @@ package container
 
 import (
 	"context"
+	"fmt"
+
 	"crib/internal/cause"
 	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/stream"
-	"fmt"
 )
 
 // CheckAttach says why an attach with these streams cannot work.

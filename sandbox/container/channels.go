@@ -1,11 +1,12 @@
 package container
 
 import (
-	"crib/internal/guard"
-	"crib/stream"
 	"io"
 	"iter"
 	"os"
+
+	"crib/internal/guard"
+	"crib/stream"
 )
 
 // The two outputs of a process.

@@ -3,11 +3,12 @@ package container
 import (
 	"bytes"
 	"context"
-	"crib/stream"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"crib/stream"
 )
 
 const (

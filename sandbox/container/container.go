@@ -9,18 +9,19 @@ package container
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/internal/record"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
-	"crib/sandbox/pod"
-	"crib/sandbox/sealed"
 	"errors"
 	"log/slog"
 	"os"
 	"sync"
 	"syscall"
 	"time"
+
+	"crib/internal/cause"
+	"crib/internal/record"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/sealed"
 )
 
 // Runtime is what all containers of a node have in common.
@@ -84,19 +85,17 @@ func (c *Container) update(change func(*api.Status)) {
 	c.runtime.Changed(status)
 }
 
-func (c *Container) finish(code int, startError error) {
+func (c *Container) finish(exit api.Status) {
 	c.update(func(s *api.Status) {
-		s.Phase, s.PID, s.FinishedAt, s.ExitCode = api.Exited, 0, time.Now(), code
-		if startError != nil {
-			s.StartError = startError.Error()
-		}
+		exit.ID, exit.Phase, exit.StartedAt, exit.FinishedAt = s.ID, api.Exited, s.StartedAt, time.Now()
+		*s = exit
 	})
 	close(c.exited)
 }
 
 // neverRan ends a container that is still Created, with the code that other runtimes give.
 func (c *Container) neverRan(why error) {
-	c.finish(128, why)
+	c.finish(api.Status{ExitCode: 128, StartError: why.Error()})
 	close(c.started)
 }
 

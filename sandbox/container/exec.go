@@ -2,33 +2,43 @@ package container
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/internal/guard"
-	"crib/sandbox/initproc"
-	"crib/sandbox/proctable"
-	"crib/stream"
 	"errors"
 	"fmt"
 	"os"
 
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/internal/guard"
+	"crib/sandbox/initproc"
+	"crib/stream"
 )
 
 // Exec runs a command in the container and returns its exit code after all its output.
 //
-// The command gets a session of its own. If ctx ends first, that whole session
-// is killed. After a normal exit, what the command left running lives on.
+// The command gets a session of its own, and a cgroup where there are any. If ctx
+// ends first, all of that is killed. After a normal exit, what the command left running lives on.
 func (c *Container) Exec(ctx context.Context, command []string, stdio stream.Stdio) (int, error) {
 	return c.exec(ctx, ctx, command, stdio)
 }
 
 // exec gives up when ctx ends. The command must exit before running ends, but its output may come later.
 func (c *Container) exec(ctx, running context.Context, command []string, stdio stream.Stdio) (int, error) {
-	p, err := c.startExec(running, command, stdio)
+	main, err := c.running()
+	if err != nil {
+		return 0, err
+	}
+	members, err := main.newExec()
 	if err != nil {
 		return 0, fmt.Errorf("exec in container %s: %w", c.ID, err)
 	}
+	defer members.release()
+	p, err := c.startExec(running, members, command, stdio)
+	if err != nil {
+		return 0, fmt.Errorf("exec in container %s: %w", c.ID, err)
+	}
+	guard.Go(func() { main.countExec(p) })
 	if stdio.Stdin != nil {
 		guard.Go(func() {
 			if p.feed(stdio.Stdin) == nil {
@@ -56,11 +66,11 @@ func (c *Container) exec(ctx, running context.Context, command []string, stdio s
 
 	select {
 	case <-p.Done():
-	case <-c.main.Done():
+	case <-main.Done():
 		// The sweep at the container's exit may have run just before this process joined.
-		proctable.KillAll(proctable.InSession(p.PID))
+		members.killAll(p)
 	case <-running.Done():
-		proctable.KillAll(proctable.InSession(p.PID))
+		members.killAll(p)
 		return 0, context.Cause(running)
 	}
 	select {
@@ -71,11 +81,8 @@ func (c *Container) exec(ctx, running context.Context, command []string, stdio s
 	}
 }
 
-func (c *Container) startExec(ctx context.Context, command []string, stdio stream.Stdio) (p *process, err error) {
-	main, err := c.running()
-	if err != nil {
-		return nil, err
-	}
+func (c *Container) startExec(ctx context.Context, members execGroup, command []string, stdio stream.Stdio) (p *process, err error) {
+	main := c.main
 	spec := *main.request.Spec.Process
 	spec.Args, spec.Terminal, spec.ConsoleSize = command, stdio.TTY, consoleSize(stdio.Size)
 	if stdio.TTY {
@@ -83,7 +90,8 @@ func (c *Container) startExec(ctx context.Context, command []string, stdio strea
 	}
 	err = main.WithPidfd(func(pidfd int) (err error) {
 		p, err = c.runtime.run(ctx, launch{
-			config:  initproc.Config{Process: &spec},
+			config:  initproc.Config{Process: &spec, Seccomp: main.seccomp},
+			cgroup:  members.cgroup,
 			streams: stream.Streams{Stdin: stdio.Stdin != nil, Stdout: stdio.Stdout != nil, Stderr: stdio.Stderr != nil, TTY: stdio.TTY},
 			join:    func() error { return os.NewSyscallError("setns", unix.Setns(pidfd, unix.CLONE_NEWPID)) },
 			extra:   []uintptr{uintptr(pidfd)},

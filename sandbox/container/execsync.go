@@ -2,11 +2,12 @@ package container
 
 import (
 	"context"
+	"sync"
+	"time"
+
 	"crib/internal/cause"
 	"crib/sandbox/api"
 	"crib/stream"
-	"sync"
-	"time"
 )
 
 // maxCaptured is shared by both streams, so that the reply fits the 16 MiB that CRI clients accept.

@@ -1,9 +1,6 @@
 package container
 
 import (
-	"crib/internal/cause"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,6 +11,10 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 func (c *Container) scratch() string { return filepath.Join(layout.Scratch, "containers", c.ID) }

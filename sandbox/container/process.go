@@ -2,14 +2,6 @@ package container
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/internal/thread"
-	"crib/sandbox/api"
-	"crib/sandbox/fdpass"
-	"crib/sandbox/initproc"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
-	"crib/stream"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -20,6 +12,16 @@ import (
 
 	"github.com/creack/pty"
 	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/cgroup"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/initproc"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
+	"crib/stream"
 )
 
 // process is a program in a container, the first or an exec, with our ends of its stdio.
@@ -35,6 +37,7 @@ type process struct {
 type launch struct {
 	config  initproc.Config
 	streams stream.Streams
+	cgroup  cgroup.Group // to be born in, or empty
 	// join runs on the thread that will start init, which inherits its namespaces.
 	join  func() error
 	sys   syscall.SysProcAttr
@@ -61,6 +64,10 @@ func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
 	if err := l.paused(p.PID); err != nil {
 		return nil, err
 	}
+	if score := l.config.Process.OOMScoreAdj; score != nil {
+		// The kernel refuses a score below the one that crib was started with. That one then stands.
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *score), 0)
+	}
 	l.config.SetGroups = r.IDs.Mode != api.SingleID
 	if err := p.handshake(socket, l.config); err != nil {
 		if ctx.Err() != nil {
@@ -76,6 +83,14 @@ func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
 	defer closeAll(theirs[:]...)
 	if err != nil {
 		return nil, err
+	}
+	if l.cgroup != "" {
+		dir, err := os.Open(string(l.cgroup))
+		if err != nil {
+			return nil, err
+		}
+		defer dir.Close()
+		l.sys.UseCgroupFD, l.sys.CgroupFD = true, int(dir.Fd())
 	}
 	socket, theirSocket, err := fdpass.Pair()
 	if err != nil {

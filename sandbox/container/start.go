@@ -2,14 +2,6 @@ package container
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/sandbox/api"
-	"crib/sandbox/crilog"
-	"crib/sandbox/initproc"
-	"crib/sandbox/layout"
-	"crib/sandbox/pod"
-	"crib/sandbox/proctable"
-	"crib/stream"
 	"errors"
 	"fmt"
 	"os"
@@ -18,16 +10,24 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/crilog"
+	"crib/sandbox/initproc"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/seccomp"
+	"crib/stream"
 )
 
 // mainProcess is the container's first process, and what lasts as long as it does.
 type mainProcess struct {
 	*process
+	group
 	request api.Start
 	log     *crilog.Log
-	// mounts holds the mount namespace open, so that mountsID names no other.
-	mounts   *os.File
-	mountsID uint64
+	seccomp []byte
 	// ownPIDs means that the kernel ends all other processes along with this one.
 	ownPIDs bool
 }
@@ -82,14 +82,23 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 			c.release(m)
 		}
 	}()
+	if m.seccomp, err = seccomp.Compile(spec.Linux.Seccomp); err != nil {
+		return nil, cause.Invalid.Errorf("compile the seccomp profile: %w", err)
+	}
+	if err := m.createCgroup(spec.Linux); err != nil {
+		return nil, err
+	}
 	l := launch{
-		config: initproc.Config{Process: spec.Process, Root: &initproc.Root{
+		cgroup: m.cgroup,
+		config: initproc.Config{Process: spec.Process, Seccomp: m.seccomp, Root: &initproc.Root{
 			Root: *spec.Root, Mounts: spec.Mounts, Propagation: spec.Linux.RootfsPropagation,
 			MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths,
 		}},
 		streams: stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
 		join:    func() error { return joinNamespaces(spec.Linux.Namespaces) },
-		paused:  func(pid int) error { return c.track(m, pid) },
+		paused: func(pid int) error {
+			return errors.Join(m.track(pid), os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", pid), layout.PIDNamespace(c.ID)))
+		},
 	}
 	for _, namespace := range spec.Linux.Namespaces {
 		switch namespace.Path {
@@ -124,18 +133,10 @@ func joinNamespaces(namespaces []specs.LinuxNamespace) error {
 	return nil
 }
 
-func (c *Container) track(m *mainProcess, pid int) (err error) {
-	if m.mounts, err = os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid)); err != nil {
-		return err
-	}
-	m.mountsID = proctable.MountNamespace(pid)
-	return os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", pid), layout.PIDNamespace(c.ID))
-}
-
 func (c *Container) release(m *mainProcess) {
 	_ = os.Remove(layout.PIDNamespace(c.ID))
 	m.log.Close()
-	go m.mounts.Close() // the last reference: the kernel takes a while to unmount everything
+	m.release()
 }
 
 // supervise carries the output to the log and the clients until the exit, then reports that.
@@ -156,11 +157,12 @@ func (c *Container) supervise() {
 	}
 	code := m.Wait()
 	if !m.ownPIDs {
-		proctable.KillAll(proctable.InMountNamespace(m.mountsID))
+		m.killAll()
 	}
 	close(allGone)
 	outputs.Wait()
 	m.stdin.Close()
+	exit := api.Status{ExitCode: code, OOMKilled: code != 0 && m.oomKilled()}
 	c.release(m)
-	c.finish(code, nil)
+	c.finish(exit)
 }

@@ -1,7 +1,6 @@
 package initproc
 
 import (
-	"crib/sandbox/caps"
 	"errors"
 	"fmt"
 	"os"
@@ -12,6 +11,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/caps"
 )
 
 // become gives up the sandbox's privileges and executes the program. Each step

@@ -1,13 +1,14 @@
 package initproc
 
 import (
-	"crib/sandbox/fdpass"
 	"fmt"
 	"os"
 
 	"github.com/creack/pty"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/fdpass"
 )
 
 // prepareStdio sends the node the one byte that it waits for, with the terminal if there is one.

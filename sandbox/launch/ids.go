@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"crib/sandbox/api"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,8 @@ import (
 	idmaps "github.com/moby/sys/user"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
 	"golang.org/x/sync/errgroup"
+
+	"crib/sandbox/api"
 )
 
 // idPlan is the id maps that a sandbox is to get. In each, the user becomes root.

@@ -2,6 +2,7 @@
 //
 //	launcher                                     node
 //	takes the lock, which the node keeps
+//	enters a cgroup of its own, if it can
 //	clone(2) into new namespaces          --->   waits: it has no ids yet
 //	writes the id maps
 //	api.Config                            --->   sets up, and starts the server in the same way
@@ -10,10 +11,6 @@ package launch
 
 import (
 	"context"
-	"crib/sandbox/api"
-	"crib/sandbox/caps"
-	"crib/sandbox/fdpass"
-	"crib/sandbox/layout"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,6 +21,12 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/caps"
+	"crib/sandbox/cgroup"
+	"crib/sandbox/fdpass"
+	"crib/sandbox/layout"
 )
 
 // The values of argv[0] that select the two long-lived roles.
@@ -64,7 +67,7 @@ func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 	if err != nil {
 		return nil, err
 	}
-	config.IDs = ids.IDs
+	config.IDs, config.Cgroup = ids.IDs, cgroup.Delegate(ctx, config.Layout.Name)
 
 	socket, theirs, err := fdpass.Pair()
 	if err != nil {
@@ -87,6 +90,9 @@ func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 
 func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
 	if err := ids.write(pid); err != nil {
+		return err
+	}
+	if err := config.Cgroup.Settle(pid); err != nil {
 		return err
 	}
 	if err := json.NewEncoder(socket).Encode(config); err != nil {

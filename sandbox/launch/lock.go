@@ -2,14 +2,15 @@ package launch
 
 import (
 	"context"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // takeLock gets the lock that a node holds for life. If another has it, that

@@ -2,13 +2,14 @@ package launch
 
 import (
 	"context"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"errors"
 	"fmt"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // orderlyStop is how long the node has to close logs and write its records.

@@ -2,14 +2,16 @@ package node
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/sandbox/api"
-	"crib/sandbox/container"
 	"maps"
 	"slices"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+	"crib/sandbox/usage"
 )
 
 // container fails for one that an earlier node ran: the server knows those only from their records.
@@ -94,6 +96,24 @@ func (n *node) reopenLog(_ context.Context, id string) (api.None, error) {
 		return api.None{}, err
 	}
 	return api.None{}, c.ReopenLog()
+}
+
+func (n *node) limit(_ context.Context, request api.Limits) (api.None, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return api.None{}, err
+	}
+	return api.None{}, c.Limit(request.Resources)
+}
+
+func (n *node) measure(_ context.Context, ids []string) (map[string]usage.Sample, error) {
+	var known []*container.Container
+	for _, id := range ids {
+		if c, err := n.container(id); err == nil {
+			known = append(known, c)
+		}
+	}
+	return container.Measure(known)
 }
 
 func (n *node) execSync(ctx context.Context, request api.Exec) (api.ExecResult, error) {

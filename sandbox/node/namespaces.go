@@ -1,17 +1,19 @@
 package node
 
 import (
-	"crib/sandbox/layout"
 	"fmt"
 	"os"
 
 	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/cgroup"
+	"crib/sandbox/layout"
 )
 
 // prepareNamespaces furnishes the namespaces that the launcher made, and moves
 // the calling thread, alone, into a new one: the node network.
-func prepareNamespaces() error {
+func prepareNamespaces(own cgroup.Delegation) error {
 	unix.Umask(0o022) // containers inherit it, and the user's may be anything
 	const noFrills = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	// The host's later mounts, such as a USB disk, still arrive.
@@ -20,6 +22,9 @@ func prepareNamespaces() error {
 	}
 	if err := unix.Mount("proc", "/proc", "proc", noFrills, ""); err != nil {
 		return fmt.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, so start it with --security-opt systempaths=unconfined", err)
+	}
+	if err := own.Mount(); err != nil {
+		return err
 	}
 	// Copy-up swaps a folder for a writable tmpfs of links to what it held.
 	if _, err := tmpfssymlink.NewChildDriver().CopyUp([]string{"/run"}); err != nil {

@@ -5,15 +5,6 @@ package node
 
 import (
 	"context"
-	"crib/internal/guard"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
-	"crib/sandbox/container"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
-	"crib/sandbox/pod"
-	"crib/sandbox/sealed"
-	"crib/stream"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -28,6 +19,16 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/guard"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/container"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/pod"
+	"crib/sandbox/sealed"
+	"crib/stream"
 )
 
 type node struct {
@@ -63,7 +64,7 @@ func Main() error {
 	if err := json.NewDecoder(launcher).Decode(&n.config); err != nil {
 		return fmt.Errorf("hear from the launcher: %w", err)
 	}
-	err := prepareNamespaces()
+	err := prepareNamespaces(n.config.Cgroup)
 	if err == nil {
 		// This thread is now in the node network. All other work belongs in the user's.
 		err = <-guard.Start(n.start)
@@ -73,6 +74,9 @@ func Main() error {
 		return err
 	}
 	slog.Info("sandbox is up", "name", n.config.Layout.Name, "version", n.config.Version, "ids", n.config.IDs.Mode)
+	if !n.config.Cgroup.Exists() {
+		slog.Warn("limits are not enforced", "reason", n.config.Cgroup.WhyNone)
+	}
 	<-quit
 	n.stop()
 	return nil

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+
 	"crib/internal/cause"
 	"crib/net/nodenet"
 	"crib/sandbox/api"

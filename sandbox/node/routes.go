@@ -2,13 +2,14 @@ package node
 
 import (
 	"context"
-	"crib/internal/cause"
-	"crib/sandbox/api"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
 	"time"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
 )
 
 func (n *node) routes() http.Handler {
@@ -29,6 +30,8 @@ func (n *node) routes() http.Handler {
 	api.ContainerStatus.Handle(mux, n.containerStatus)
 	api.RemoveContainer.Handle(mux, n.removeContainer)
 	api.ReopenLog.Handle(mux, n.reopenLog)
+	api.Limit.Handle(mux, n.limit)
+	api.Measure.Handle(mux, n.measure)
 	api.ExecSync.Handle(mux, n.execSync)
 
 	api.ExecURL.Handle(mux, n.execURL)

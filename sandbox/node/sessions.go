@@ -2,12 +2,13 @@ package node
 
 import (
 	"context"
+	"fmt"
+	"net"
+
 	"crib/internal/cause"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/stream"
-	"fmt"
-	"net"
 )
 
 var streamErrors = cause.Table{stream.ErrInvalid: cause.Invalid, stream.ErrTooManyPending: cause.Exhausted}

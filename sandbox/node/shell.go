@@ -1,16 +1,17 @@
 package node
 
 import (
+	"fmt"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
 	"crib/internal/thread"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
 	"crib/sandbox/proctable"
 	"crib/sandbox/reaper"
-	"fmt"
-	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // shell runs a command of the user's in the sandbox and its node network. The

@@ -1,11 +1,6 @@
 package node
 
 import (
-	"crib/sandbox/fdpass"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
 	"encoding/json"
 	"fmt"
 	"log/slog"
@@ -13,6 +8,12 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"crib/sandbox/fdpass"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/reaper"
+	"crib/sandbox/sealed"
 )
 
 // retryDelay spaces the attempts at a server that keeps failing.

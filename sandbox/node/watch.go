@@ -2,9 +2,10 @@ package node
 
 import (
 	"context"
-	"crib/sandbox/api"
 	"iter"
 	"sync"
+
+	"crib/sandbox/api"
 )
 
 // watchers queues status changes for each server that is listening. A container

@@ -1,10 +1,6 @@
 package pod
 
 import (
-	"crib/internal/cause"
-	"crib/internal/thread"
-	"crib/sandbox/initproc"
-	"crib/sandbox/sealed"
 	"fmt"
 	"io"
 	"os"
@@ -12,6 +8,11 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/sandbox/initproc"
+	"crib/sandbox/sealed"
 )
 
 // HoldPID makes p.PID lead to the pod's PID namespace. That is the one kind

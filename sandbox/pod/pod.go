@@ -5,12 +5,6 @@
 package pod
 
 import (
-	"crib/internal/cause"
-	"crib/internal/thread"
-	"crib/net/nodenet"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
 	"errors"
 	"fmt"
 	"os"
@@ -18,6 +12,13 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/reaper"
 )
 
 // Pod owns its namespaces and its link to the node network.

@@ -1,16 +1,17 @@
 package pod
 
 import (
-	"crib/internal/cause"
-	"crib/internal/thread"
-	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // setSysctls writes from inside the pod, because /proc/sys shows the namespaces of whoever opens it.

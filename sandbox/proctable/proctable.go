@@ -88,7 +88,14 @@ func isZombie(pid int) bool {
 }
 
 // Positions in /proc/PID/stat, numbered as in proc_pid_stat(5).
-const stateField = 3
+const (
+	stateField                               = 3
+	minorFaultsField, childMinorFaultsField  = 10, 11
+	majorFaultsField, childMajorFaultsField  = 12, 13
+	userTimeField, systemTimeField           = 14, 15
+	childUserTimeField, childSystemTimeField = 16, 17
+	threadsField                             = 20
+)
 
 // statFields returns /proc/PID/stat indexed by field number, or nil if the process is gone.
 func statFields(pid int) []string {

@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,6 +22,7 @@ type Child struct {
 	pidfd *os.File // unlike a pid, it never comes to mean another process
 	done  chan struct{}
 	code  int
+	usage syscall.Rusage
 }
 
 var (
@@ -66,7 +68,8 @@ func startReaping() {
 
 func reapOne() bool {
 	var status syscall.WaitStatus
-	pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+	var usage syscall.Rusage
+	pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
 	if pid <= 0 {
 		return errors.Is(err, syscall.EINTR)
 	}
@@ -78,7 +81,7 @@ func reapOne() bool {
 	}
 	if known {
 		child := entry.(*Child)
-		child.code = ExitCode(status)
+		child.code, child.usage = ExitCode(status), usage
 		child.pidfd.Close()
 		close(child.done)
 	}
@@ -110,6 +113,12 @@ func (c *Child) Exited() bool {
 func (c *Child) Wait() int {
 	<-c.done
 	return c.code
+}
+
+// CPU waits for the exit, and returns the time of the process and of the children that it waited for.
+func (c *Child) CPU() (user, system time.Duration) {
+	<-c.done
+	return time.Duration(c.usage.Utime.Nano()), time.Duration(c.usage.Stime.Nano())
 }
 
 // Signal signals the process, unless it has exited.

@@ -6,13 +6,14 @@
 package sealed
 
 import (
-	"crib/sandbox/initproc"
-	"crib/sandbox/reaper"
 	"fmt"
 	"os"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/initproc"
+	"crib/sandbox/reaper"
 )
 
 // Binary is crib's executable on a read-only mount that is in no namespace, and

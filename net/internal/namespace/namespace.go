@@ -6,7 +6,6 @@ package namespace
 
 import (
 	"context"
-	"crib/internal/thread"
 	"errors"
 	"fmt"
 	"net"
@@ -17,6 +16,8 @@ import (
 
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/thread"
 )
 
 // Net is an open network namespace.

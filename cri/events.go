@@ -1,0 +1,71 @@
+package cri
+
+import (
+	"time"
+
+	"google.golang.org/grpc"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
+)
+
+// maxPendingEvents is how far a listener may fall behind. Then its stream ends,
+// which tells a kubelet to list everything again.
+const maxPendingEvents = 4096
+
+const (
+	created = cri.ContainerEventType_CONTAINER_CREATED_EVENT
+	started = cri.ContainerEventType_CONTAINER_STARTED_EVENT
+	stopped = cri.ContainerEventType_CONTAINER_STOPPED_EVENT
+	deleted = cri.ContainerEventType_CONTAINER_DELETED_EVENT
+)
+
+type listener chan *cri.ContainerEventResponse
+
+func (r *Runtime) GetContainerEvents(_ *cri.GetEventsRequest, stream grpc.ServerStreamingServer[cri.ContainerEventResponse]) error {
+	events := make(listener, maxPendingEvents)
+	r.mu.Lock()
+	r.listeners[events] = true
+	r.mu.Unlock()
+	defer func() {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		delete(r.listeners, events)
+	}()
+	if err := stream.SendHeader(nil); err != nil { // from here on, the client misses nothing
+		return err
+	}
+	for {
+		select {
+		case event, open := <-events:
+			if !open {
+				return cause.Exhausted.Errorf("this listener is more than %d events behind", maxPendingEvents)
+			}
+			if err := stream.Send(event); err != nil {
+				return err
+			}
+		case <-stream.Context().Done():
+			return nil
+		}
+	}
+}
+
+// announceLocked tells of a container, or of the pod itself under its own id.
+func (r *Runtime) announceLocked(podID, id string, kind cri.ContainerEventType) {
+	p, ok := r.pods.items[podID]
+	if !ok || len(r.listeners) == 0 {
+		return
+	}
+	event := &cri.ContainerEventResponse{
+		ContainerId: id, ContainerEventType: kind, CreatedAt: time.Now().UnixNano(),
+		PodSandboxStatus: p.statusLocked(), ContainersStatuses: r.containerStatusesLocked(p),
+	}
+	for events := range r.listeners {
+		select {
+		case events <- event:
+		default:
+			close(events)
+			delete(r.listeners, events)
+		}
+	}
+}

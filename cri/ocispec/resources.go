@@ -1,0 +1,115 @@
+package ocispec
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/cause"
+	"crib/sandbox/cgroup"
+)
+
+// NotEnforced starts the warning for limits that nothing holds a container to.
+const NotEnforced = "limits are not enforced"
+
+func (b *builder) setResources() (err error) {
+	wanted := b.Config.GetLinux().GetResources()
+	if score := int(wanted.GetOomScoreAdj()); score > 1000 {
+		return cause.Invalid.Errorf("oom_score_adj %d is above 1000", score)
+	} else if score > 0 {
+		b.spec.Process.OOMScoreAdj = &score
+	} else if score < 0 {
+		b.warn("oom_score_adj %d is left out: lowering it takes the real root", score)
+	}
+	if b.Cgroup.Exists() {
+		b.spec.Linux.CgroupsPath = path.Join("/", cmp.Or(b.PodConfig.GetLinux().GetCgroupParent(), "pods"), b.ID)
+	}
+	var warning string
+	if b.spec.Linux.Resources, warning, err = Resources(wanted, b.Cgroup); warning != "" {
+		b.warn("%s", warning)
+	}
+	return err
+}
+
+// Resources returns the limits that the sandbox's cgroup can enforce, and a warning if there are others.
+func Resources(wanted *cri.LinuxContainerResources, have cgroup.Delegation) (*specs.LinuxResources, string, error) {
+	if err := checkResources(wanted); err != nil {
+		return nil, "", err
+	}
+	var missing []string
+	// A kubelet sends some values for every container. Those are not worth a warning.
+	enforced := func(controller string, given, worthWarning bool) bool {
+		available := slices.Contains(have.Controllers, controller)
+		if given && !available && worthWarning && !slices.Contains(missing, controller) {
+			missing = append(missing, controller)
+		}
+		return given && available
+	}
+
+	r := &specs.LinuxResources{CPU: &specs.LinuxCPU{}, Unified: map[string]string{}}
+	if limit := wanted.GetMemoryLimitInBytes(); enforced("memory", limit != 0, limit > 0) {
+		r.Memory = &specs.LinuxMemory{Limit: &limit, Swap: nonZero(wanted.GetMemorySwapLimitInBytes())}
+	}
+	if shares := uint64(wanted.GetCpuShares()); enforced("cpu", shares != 0, shares > 2) {
+		r.CPU.Shares = &shares
+	}
+	if quota := wanted.GetCpuQuota(); enforced("cpu", quota != 0, quota > 0) {
+		r.CPU.Quota, r.CPU.Period = &quota, nonZero(uint64(wanted.GetCpuPeriod()))
+	}
+	if enforced("cpuset", wanted.GetCpusetCpus()+wanted.GetCpusetMems() != "", true) {
+		r.CPU.Cpus, r.CPU.Mems = wanted.GetCpusetCpus(), wanted.GetCpusetMems()
+	}
+	for _, pages := range wanted.GetHugepageLimits() {
+		if enforced("hugetlb", true, pages.GetLimit() > 0) {
+			r.HugepageLimits = append(r.HugepageLimits, specs.LinuxHugepageLimit{Pagesize: pages.GetPageSize(), Limit: pages.GetLimit()})
+		}
+	}
+	for _, file := range slices.Sorted(maps.Keys(wanted.GetUnified())) {
+		controller, _, _ := strings.Cut(file, ".")
+		if enforced(controller, true, file != "memory.oom.group" && file != "memory.swap.max") {
+			r.Unified[file] = wanted.GetUnified()[file]
+		}
+	}
+
+	var warning string
+	if len(missing) > 0 {
+		warning = fmt.Sprintf("%s for %s: %s", NotEnforced, strings.Join(missing, ", "),
+			cmp.Or(have.WhyNone, "the sandbox's cgroup has only "+strings.Join(have.Controllers, ", ")))
+	}
+	if !have.Exists() {
+		r = nil
+	}
+	return r, warning, nil
+}
+
+func checkResources(r *cri.LinuxContainerResources) error {
+	if swap := r.GetMemorySwapLimitInBytes(); swap > 0 && (swap < r.GetMemoryLimitInBytes() || r.GetMemoryLimitInBytes() <= 0) {
+		return cause.Invalid.Errorf("memory_swap_limit_in_bytes counts memory too, so it needs a memory_limit_in_bytes that is no larger")
+	}
+	if r.GetCpuShares() < 0 || r.GetCpuPeriod() < 0 {
+		return cause.Invalid.Errorf("cpu_shares and cpu_period cannot be negative")
+	}
+	names := slices.Collect(maps.Keys(r.GetUnified()))
+	for _, pages := range r.GetHugepageLimits() {
+		names = append(names, pages.GetPageSize())
+	}
+	for _, name := range names {
+		if strings.Contains(name, "/") {
+			return cause.Invalid.Errorf("%q cannot be part of a cgroup file's name", name)
+		}
+	}
+	return nil
+}
+
+func nonZero[T int64 | uint64](value T) *T {
+	if value == 0 {
+		return nil
+	}
+	return &value
+}

@@ -1,0 +1,121 @@
+// Package cgroup limits and measures containers, where the host gives the sandbox a cgroup v2 subtree.
+//
+//	/sys/fs/cgroup           the subtree, as the sandbox sees it
+//	  crib/                  the node, the server, and what "crib shell" runs
+//	  PARENT/CONTAINER/      a container, with its limits; the kubelet chooses PARENT
+//	    exec-N/              one exec, so that all of it can be killed
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	Root    = "/sys/fs/cgroup"
+	OwnLeaf = "crib"
+
+	killPatience = 5 * time.Second
+)
+
+// Group is a cgroup's directory.
+type Group string
+
+// Create makes the cgroup at path below Root, with every controller that the sandbox has.
+func Create(path string) (Group, error) {
+	g := Group(Root)
+	for name := range strings.SplitSeq(strings.Trim(filepath.Clean("/"+path), "/"), "/") {
+		if err := g.passOnControllers(); err != nil {
+			return "", err
+		}
+		g = Group(g.file(name))
+		if err := os.Mkdir(string(g), 0o755); err != nil && !errors.Is(err, fs.ErrExist) {
+			return "", err
+		}
+	}
+	return g, nil
+}
+
+// Child makes a cgroup that shares g's limits and counts towards g's usage.
+func (g Group) Child(name string) (Group, error) {
+	return Group(g.file(name)), os.Mkdir(g.file(name), 0o755)
+}
+
+func (g Group) passOnControllers() error {
+	available := g.read("cgroup.controllers")
+	if available == g.read("cgroup.subtree_control") {
+		return nil
+	}
+	return g.write("cgroup.subtree_control", "+"+strings.ReplaceAll(available, " ", " +"))
+}
+
+// Kill kills every process in g and below, and waits until they are gone.
+func (g Group) Kill() {
+	for start := time.Now(); g.populated() && time.Since(start) < killPatience; time.Sleep(time.Millisecond) {
+		_ = g.write("cgroup.kill", "1")
+	}
+}
+
+func (g Group) populated() bool { return g.table("cgroup.events").get("populated") == 1 }
+
+// Remove removes g and all below it. It fails with EBUSY while a process is left.
+func (g Group) Remove() error {
+	for _, child := range g.children() {
+		if err := child.Remove(); err != nil {
+			return err
+		}
+	}
+	if err := os.Remove(string(g)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// PIDs lists the processes in g and below.
+func (g Group) PIDs() (pids []int) {
+	for field := range strings.FieldsSeq(g.read("cgroup.procs")) {
+		if pid, err := strconv.Atoi(field); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	for _, child := range g.children() {
+		pids = append(pids, child.PIDs()...)
+	}
+	return pids
+}
+
+func (g Group) children() (children []Group) {
+	entries, _ := os.ReadDir(string(g)) // none, if g is gone
+	for _, entry := range entries {
+		if entry.IsDir() {
+			children = append(children, Group(g.file(entry.Name())))
+		}
+	}
+	return children
+}
+
+func (g Group) file(name string) string { return filepath.Join(string(g), name) }
+
+// read returns nothing for a file that this kernel or these controllers do not have.
+func (g Group) read(name string) string {
+	data, _ := os.ReadFile(g.file(name))
+	return strings.TrimSpace(string(data))
+}
+
+func (g Group) write(name, value string) error {
+	file, err := os.OpenFile(g.file(name), os.O_WRONLY, 0)
+	if err == nil {
+		_, err = file.WriteString(value)
+		file.Close()
+	}
+	if err != nil {
+		return fmt.Errorf("set %s to %q: %w", g.file(name), value, errors.Unwrap(err))
+	}
+	return nil
+}

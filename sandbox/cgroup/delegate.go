@@ -1,0 +1,148 @@
+package cgroup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	systemd "github.com/coreos/go-systemd/v22/dbus"
+	"github.com/godbus/dbus/v5"
+	"golang.org/x/sys/unix"
+)
+
+const systemdPatience = 20 * time.Second
+
+// Delegation is the cgroup that a sandbox has for itself, if any.
+type Delegation struct {
+	Dir         string // as the host sees it
+	Controllers []string
+	// WhyNone names what the host lacks, and the fix.
+	WhyNone string
+}
+
+// Exists reports whether the sandbox has a cgroup.
+func (d Delegation) Exists() bool { return d.Dir != "" }
+
+// Delegate puts the calling process alone in a cgroup that it may write to. The
+// node, started from there, gets that as the root of its cgroup namespace.
+func Delegate(ctx context.Context, sandbox string) Delegation {
+	var fs unix.Statfs_t
+	if unix.Statfs(Root, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC {
+		return Delegation{WhyNone: "this host is not on cgroup v2; boot it with systemd.unified_cgroup_hierarchy=1"}
+	}
+	if d, err := ownCgroup(); err == nil {
+		return d
+	}
+	if err := enterScope(ctx, sandbox); err != nil {
+		return Delegation{WhyNone: fmt.Sprintf("systemd gave no cgroup (%v); log in to a systemd session, or start crib alone in a writable cgroup", err)}
+	}
+	d, err := ownCgroup()
+	if err != nil {
+		return Delegation{WhyNone: fmt.Sprintf("the cgroup from systemd is of no use (%v); set Delegate=cpu memory pids for user@.service", err)}
+	}
+	return d
+}
+
+func ownCgroup() (Delegation, error) {
+	membership, err := os.ReadFile("/proc/self/cgroup")
+	if err != nil {
+		return Delegation{}, err
+	}
+	_, path, _ := strings.Cut(string(membership), "0::")
+	g := Group(filepath.Join(Root, strings.TrimSpace(path)))
+	if err := errors.Join(unix.Access(string(g), unix.W_OK), unix.Access(g.file("cgroup.subtree_control"), unix.W_OK)); err != nil {
+		return Delegation{}, fmt.Errorf("%s is not writable", g)
+	}
+	if g.read("cgroup.procs") != strconv.Itoa(os.Getpid()) {
+		return Delegation{}, fmt.Errorf("%s has other processes", g)
+	}
+	controllers := strings.Fields(g.read("cgroup.controllers"))
+	if len(controllers) == 0 {
+		return Delegation{}, fmt.Errorf("%s has no controllers", g)
+	}
+	return Delegation{Dir: string(g), Controllers: controllers}, nil
+}
+
+// enterScope does what "systemd-run --user --scope -p Delegate=yes" would.
+func enterScope(ctx context.Context, sandbox string) error {
+	ctx, cancel := context.WithTimeout(ctx, systemdPatience)
+	defer cancel()
+	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) { return dialSystemd(ctx) })
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	done := make(chan string, 1)
+	if _, err := conn.StartTransientUnitContext(ctx, fmt.Sprintf("crib-%s-%d.scope", sandbox, os.Getpid()), "fail", []systemd.Property{
+		systemd.PropDescription("crib sandbox " + sandbox),
+		systemd.PropPids(uint32(os.Getpid())),
+		{Name: "Delegate", Value: dbus.MakeVariant(true)},
+		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
+	}, done); err != nil {
+		return err
+	}
+	select {
+	case result := <-done:
+		if result != "done" {
+			return fmt.Errorf("starting a scope ended in %q", result)
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// dialSystemd uses the manager's own socket, which is there even without a session bus.
+func dialSystemd(ctx context.Context) (*dbus.Conn, error) {
+	uid := strconv.Itoa(os.Getuid())
+	socket := "/run/user/" + uid + "/systemd/private"
+	if uid == "0" {
+		socket = "/run/systemd/private"
+	}
+	conn, err := dbus.Dial("unix:path="+socket, dbus.WithContext(ctx))
+	if err != nil {
+		return nil, err
+	}
+	if err := conn.Auth([]dbus.Auth{dbus.AuthExternal(uid)}); err != nil {
+		conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// Settle moves the caller and the node to a leaf, since a cgroup with processes of its own cannot pass on controllers.
+func (d Delegation) Settle(node int) error {
+	if !d.Exists() {
+		return nil
+	}
+	leaf := Group(filepath.Join(d.Dir, OwnLeaf))
+	if err := os.MkdirAll(string(leaf), 0o755); err != nil {
+		return err
+	}
+	for _, pid := range []int{os.Getpid(), node} {
+		if err := leaf.write("cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return Group(d.Dir).passOnControllers()
+}
+
+// Mount shows the sandbox's own cgroup at Root. The node calls it.
+func (d Delegation) Mount() error {
+	if !d.Exists() {
+		return nil
+	}
+	// The kernel refuses to mount a file system straight on top of itself.
+	if err := unix.Mount("tmpfs", Root, "tmpfs", 0, "mode=755"); err != nil {
+		return fmt.Errorf("cover %s: %w", Root, err)
+	}
+	if err := unix.Mount("cgroup2", Root, "cgroup2", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return fmt.Errorf("mount %s: %w", Root, err)
+	}
+	return nil
+}

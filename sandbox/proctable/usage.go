@@ -1,0 +1,73 @@
+package proctable
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"crib/sandbox/usage"
+)
+
+// tick is USER_HZ, which is the same on every Linux that Go runs on.
+const tick = 10 * time.Millisecond
+
+// ByMountNamespace sorts all processes in one pass.
+func ByMountNamespace() (map[uint64][]int, error) {
+	pids, err := PIDs()
+	sorted := map[uint64][]int{}
+	for _, pid := range pids {
+		namespace := MountNamespace(pid)
+		sorted[namespace] = append(sorted[namespace], pid)
+	}
+	return sorted, err
+}
+
+// Measure adds up the processes, and the children that they have waited for. One that ends meanwhile adds nothing.
+func Measure(pids []int) usage.Sample {
+	s := usage.Sample{At: time.Now()}
+	for _, pid := range pids {
+		fields := statFields(pid)
+		if fields == nil {
+			continue
+		}
+		field := func(i int) uint64 {
+			n, _ := strconv.ParseUint(fields[i], 10, 64)
+			return n
+		}
+		s.Processes++
+		s.Threads += field(threadsField)
+		s.UserCPU += time.Duration(field(userTimeField)+field(childUserTimeField)) * tick
+		s.SystemCPU += time.Duration(field(systemTimeField)+field(childSystemTimeField)) * tick
+		s.MajorPageFaults += field(majorFaultsField) + field(childMajorFaultsField)
+		s.PageFaults += field(minorFaultsField) + field(childMinorFaultsField)
+		addMemory(&s, pid)
+		addDescriptors(&s, pid)
+	}
+	s.WorkingSet = s.Memory
+	return s
+}
+
+// addMemory uses proportional sizes, so a page that processes share is counted once in all.
+func addMemory(s *usage.Sample, pid int) {
+	totals := map[string]*uint64{"Pss:": &s.Memory, "Pss_Anon:": &s.Anonymous, "Pss_File:": &s.MappedFiles, "SwapPss:": &s.Swap}
+	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+	for line := range strings.Lines(string(rollup)) {
+		if fields := strings.Fields(line); len(fields) > 1 && totals[fields[0]] != nil {
+			kibibytes, _ := strconv.ParseUint(fields[1], 10, 64)
+			*totals[fields[0]] += kibibytes << 10
+		}
+	}
+}
+
+func addDescriptors(s *usage.Sample, pid int) {
+	dir := fmt.Sprintf("/proc/%d/fd/", pid)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		s.Descriptors++
+		if target, _ := os.Readlink(dir + entry.Name()); strings.HasPrefix(target, "socket:") {
+			s.Sockets++
+		}
+	}
+}
