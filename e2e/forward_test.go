@@ -24,8 +24,8 @@ func (f forwarder) healthy() func(after string) {
 
 func TestForwardSurvivesEachConnectionsFate(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, s streamer) {
-		pod, _ := s.serve(podConfig(), ":80")
-		f := s.forward(pod, 80)
+		pod, _ := s.serve(podConfig())
+		f := s.forward(pod)
 		healthy := f.healthy()
 
 		equal(t, "download", digestOf(f.dial("noise 30000000")), digestOf(noise(30000000)))
@@ -59,7 +59,7 @@ func TestForwardSurvivesEachConnectionsFate(t *testing.T) {
 func TestForwardRefusalAndIPv6(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, s streamer) {
 		pod := s.runPod(podConfig())
-		f := s.forward(pod, 80)
+		f := s.forward(pod)
 		reply, _ := io.ReadAll(f.dial("hi"))
 		equal(t, "the reply of a closed port", string(reply), "")
 		contains(t, s.crib("logs").ok(), "connection refused")
@@ -71,7 +71,7 @@ func TestForwardRefusalAndIPv6(t *testing.T) {
 
 func TestForwardToAPodThatIsGone(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, s streamer) {
-		pod, _ := s.serve(podConfig(), ":80")
+		pod, _ := s.serve(podConfig())
 		address := fmt.Sprint("127.0.0.1:", freePort())
 		client := s.crictl("port-forward", "--transport", s.transport, pod, address[len("127.0.0.1:"):]+":80")
 		client.stdout.await(t, "Forwarding from")

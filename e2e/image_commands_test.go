@@ -80,8 +80,7 @@ func TestImagePullEndsEarly(t *testing.T) {
 		return false
 	}) + "/library/busybox"
 
-	// The tests may be a shell's background job, which ignores SIGINT.
-	p := startOnTerminal(t, s.command("env", "--default-signal=INT", "crib", "image", "pull", ref))
+	p := startOnTerminal(t, s.command("crib", "image", "pull", ref))
 	p.stdout.await(t, layer[:12]+" [---")
 	requests.await(t, "asked ")
 	p.typeIn("\x03")

@@ -49,7 +49,7 @@ func TestManySessionsLeaveNothing(t *testing.T) {
 	s := sandboxIn(t, scratchDir(t), "default")
 	s.up()
 	s.pull(busybox)
-	pod, id := s.serve(podConfig(), ":80")
+	pod, id := s.serve(podConfig())
 	talker := s.startIn(pod, containerConfig("while :; do echo tick; sleep 0.05; done"))
 	before := s.footprint()
 
@@ -64,7 +64,7 @@ func TestManySessionsLeaveNothing(t *testing.T) {
 			var stdout output
 			switch i / 2 % 5 {
 			case 0:
-				conn := s.forward(pod, 80).dial("echo\nx")
+				conn := s.forward(pod).dial("echo\nx")
 				must(conn.Read(make([]byte, 1)))(t)
 				finish = append(finish, func() { conn.Close() })
 			case 1:

@@ -21,7 +21,7 @@ func serveOnHost(t *testing.T, ip string) (port int) {
 
 func TestPodsReachEachOtherAndTheNode(t *testing.T) {
 	s := up(t)
-	server, _ := s.serve(podConfig(), ":80")
+	server, _ := s.serve(podConfig())
 	id := s.start(containerConfig(idle))
 	contains(t, s.sh(id, "workload ask tcp "+s.podStatus(server).GetNetwork().GetIp()+":80 hi"), "hi from pod-")
 

@@ -79,7 +79,7 @@ func (c channels) receive() (received [4]string) {
 
 func TestOlderWebSocketProtocols(t *testing.T) {
 	s := up(t)
-	pod, id := s.serve(podConfig(), ":80")
+	pod, id := s.serve(podConfig())
 	for _, version := range []string{"", "base64.", "v4.", "v4.base64."} {
 		protocol := version + "channel.k8s.io"
 		c := s.dialChannels(s.execURL(id, echo+"; exit 42", streams{Stdin: noise(0), Stdout: io.Discard, Stderr: io.Discard}), protocol)

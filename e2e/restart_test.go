@@ -18,7 +18,7 @@ func (s *sandbox) answers() bool { return errorOf(s.Version(s.ctx, &cri.VersionR
 
 func TestSessionsOutliveTheServer(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, s streamer) {
-		pod, server := s.serve(podConfig(), ":80")
+		pod, server := s.serve(podConfig())
 		counter := s.startIn(pod, containerConfig("i=0; while :; do echo $((i+=1)); sleep 0.01; done"))
 		address := s.podStatus(pod).GetNetwork().GetIp()
 
@@ -27,7 +27,7 @@ func TestSessionsOutliveTheServer(t *testing.T) {
 		attachIn, attachKeys := keyboard(t)
 		exec := s.exec(server, "cat; exit 6", streams{Stdin: execIn, Stdout: &viaExec})
 		attach := s.attach(s.startIn(pod, withStdin("cat", true)), streams{Stdin: attachIn, Stdout: &viaAttach})
-		conn, echoed := s.forward(pod, 80).dial("echo"), make(chan error, 1)
+		conn, echoed := s.forward(pod).dial("echo"), make(chan error, 1)
 		go func() { echoed <- errorOf(io.Copy(&viaForward, conn)) }()
 
 		// Data flows on all three the whole time.

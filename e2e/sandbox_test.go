@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"context"
-	"crib/internal/client"
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
@@ -17,6 +16,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/client"
 )
 
 const busybox = "busybox"
@@ -100,10 +101,15 @@ func (s *sandbox) crictlCommand(args ...string) *exec.Cmd {
 type report struct {
 	Running   bool
 	DataDir   string
+	Endpoint  string
 	StreamURL string
 	PIDs      struct{ Node, Server int }
 	IDs       struct{ Mode string }
-	Network   struct{ Node string }
+	Limits    struct {
+		Enforced bool
+		Cgroup   string
+	}
+	Network struct{ Node string }
 }
 
 func (s *sandbox) status() (r report) {
@@ -175,11 +181,11 @@ func (s *sandbox) start(config *cri.ContainerConfig) string {
 	return s.startIn(s.runPod(podConfig()), config)
 }
 
-// serve runs the workload's server in a pod, and returns the pod and the container.
-func (s *sandbox) serve(config *cri.PodSandboxConfig, address string) (pod, id string) {
+// serve runs the workload's server on a pod's port 80, and returns the pod and the container.
+func (s *sandbox) serve(config *cri.PodSandboxConfig) (pod, id string) {
 	s.t.Helper()
 	pod = s.runPod(config)
-	id = s.startIn(pod, containerConfig("exec workload serve "+address))
+	id = s.startIn(pod, containerConfig("exec workload serve :80"))
 	s.awaitLog(id, "listening")
 	return pod, id
 }

@@ -103,14 +103,14 @@ func (s session) code() int {
 	return 0
 }
 
-// forwarder is a port-forward session to one port.
+// forwarder is a port-forward session to port 80.
 type forwarder struct {
 	t       testing.TB
 	address string
 	ended   chan error
 }
 
-func (s streamer) forward(pod string, port int) forwarder {
+func (s streamer) forward(pod string) forwarder {
 	t := s.t
 	t.Helper()
 	address := must(url.Parse(must(s.PortForward(s.ctx, &cri.PortForwardRequest{PodSandboxId: pod}))(t).GetUrl()))(t)
@@ -121,7 +121,7 @@ func (s streamer) forward(pod string, port int) forwarder {
 		dialer = must(portforward.NewSPDYOverWebsocketDialerForStreaming(address, &rest.Config{}))(t)
 	}
 	ready, ended := make(chan struct{}), make(chan error, 1)
-	client := must(portforward.NewOnAddressesForStreamingWithContext(s.ctx, dialer, []string{"127.0.0.1"}, []string{fmt.Sprint("0:", port)}, ready, nil, nil))(t)
+	client := must(portforward.NewOnAddressesForStreamingWithContext(s.ctx, dialer, []string{"127.0.0.1"}, []string{"0:80"}, ready, nil, nil))(t)
 	go func() { ended <- client.ForwardPorts() }()
 	select {
 	case <-ready:

@@ -169,7 +169,7 @@ func TestShell(t *testing.T) {
 	equal(t, "output", p.stdout.String(), "0 "+s.dir+" \xff input\n")
 	s.crib("shell", "--", "no-such-program").fails(127, "no-such-program")
 
-	pod, _ := s.serve(podConfig(), ":80")
+	pod, _ := s.serve(podConfig())
 	contains(t, s.crib("shell", "--", "workload", "ask", "tcp", s.podStatus(pod).GetNetwork().GetIp()+":80", "hi").ok(), "hi from pod-")
 
 	trapping := s.crib("shell", "--", "sh", "-c", "trap 'exit 5' TERM; echo ready; sleep 1000 & wait")

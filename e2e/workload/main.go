@@ -3,15 +3,19 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"io"
 	"log"
 	"math/rand/v2"
 	"net"
 	"os"
+	"runtime"
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 func main() {
@@ -24,6 +28,10 @@ func main() {
 		err = ask(args[0], args[1], args[2])
 	case "lookup": // NAME
 		err = lookup(args[0])
+	case "burn":
+		err = burn()
+	case "hog": // MEBIBYTES
+		err = hog(args[0])
 	case "noise": // BYTES
 		err = noise(os.Stdout, args[0])
 	default:
@@ -101,6 +109,29 @@ func lookup(name string) error {
 	addresses, err := net.LookupHost(name)
 	fmt.Println(strings.Join(addresses, " "))
 	return err
+}
+
+// burn uses one second of processor time, however long that takes.
+func burn() error {
+	for {
+		var used unix.Timespec
+		if err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used); err != nil || used.Sec >= 1 {
+			return err
+		}
+	}
+}
+
+// hog holds on to that much memory.
+func hog(mebibytes string) error {
+	n, err := strconv.Atoi(mebibytes)
+	if err != nil {
+		return err
+	}
+	held := bytes.Repeat([]byte{1}, n<<20)
+	fmt.Println("holding")
+	time.Sleep(time.Hour)
+	runtime.KeepAlive(held)
+	return nil
 }
 
 // noise writes bytes that the tests can work out for themselves.
