@@ -23,10 +23,12 @@ linters:
   exclusions:
     presets: [comments, std-error-handling]
 formatters:
-  enable: [gofumpt]
+  enable: [gci, gofumpt]
   settings:
+    gci:
+      sections: [standard, default, localmodule]
     gofumpt:
-      module-path: example.org/none # so that crib/... may stand in an import group of its own
+      module-path: crib
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

@@ -3,14 +3,14 @@
 package main
 
 import (
-	"crib/internal/cli"
-	"crib/internal/server"
-	"crib/sandbox/launch"
-	"crib/sandbox/node"
 	"log/slog"
 	"os"
 
+	"crib/internal/cli"
+	"crib/internal/server"
 	_ "crib/sandbox/initproc" // its roles take over before main runs
+	"crib/sandbox/launch"
+	"crib/sandbox/node"
 )
 
 func main() {

@@ -3,7 +3,6 @@ package images
 import (
 	"archive/tar"
 	"bytes"
-	"crib/internal/nstest"
 	"encoding/json"
 	"errors"
 	"io"
@@ -25,6 +24,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/nstest"
 )
 
 func TestMain(m *testing.M) {

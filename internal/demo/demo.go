@@ -3,12 +3,6 @@ package demo
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/client"
-	"crib/internal/version"
-	"crib/sandbox/api"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -19,6 +13,13 @@ import (
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/images"
+	"crib/internal/client"
+	"crib/internal/version"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
 )
 
 const (

@@ -3,7 +3,6 @@ package demo
 import (
 	"bufio"
 	"context"
-	"crib/internal/client"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +16,8 @@ import (
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/client"
 )
 
 func (t *tour) exec(ctx context.Context) error {

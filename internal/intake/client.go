@@ -3,8 +3,6 @@ package intake
 import (
 	"cmp"
 	"context"
-	"crib/images"
-	"crib/sandbox/fdpass"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +11,9 @@ import (
 	"net"
 	"os"
 	"syscall"
+
+	"crib/images"
+	"crib/sandbox/fdpass"
 )
 
 // Pull has the server at socket pull an image.

@@ -2,9 +2,6 @@ package intake
 
 import (
 	"context"
-	"crib/images"
-	"crib/internal/cause"
-	"crib/sandbox/fdpass"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -12,6 +9,10 @@ import (
 	"net"
 	"os"
 	"time"
+
+	"crib/images"
+	"crib/internal/cause"
+	"crib/sandbox/fdpass"
 )
 
 // Server fills a store.

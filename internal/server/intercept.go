@@ -2,9 +2,6 @@ package server
 
 import (
 	"context"
-	"crib/cri"
-	"crib/internal/cause"
-	"crib/internal/client"
 	"fmt"
 	"log/slog"
 	"path"
@@ -15,6 +12,10 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"crib/cri"
+	"crib/internal/cause"
+	"crib/internal/client"
 )
 
 var grpcCodes = map[cause.Kind]codes.Code{

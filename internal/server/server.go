@@ -4,12 +4,6 @@ package server
 
 import (
 	"context"
-	"crib/cri"
-	"crib/internal/intake"
-	"crib/sandbox/api"
-	"crib/sandbox/initproc"
-	"crib/sandbox/launch"
-	"crib/sandbox/layout"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -18,6 +12,13 @@ import (
 	"golang.org/x/sys/unix"
 	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri"
+	"crib/internal/intake"
+	"crib/sandbox/api"
+	"crib/sandbox/initproc"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
 )
 
 // maxMessage is what the kubelet and crictl use too.

@@ -2,8 +2,9 @@
 package thread
 
 import (
-	"crib/internal/guard"
 	"runtime"
+
+	"crib/internal/guard"
 )
 
 // Disposable runs f on a thread that ends with it, so f may call setns(2) or
