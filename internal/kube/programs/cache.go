@@ -1,0 +1,88 @@
+package programs
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/google/renameio/v2"
+)
+
+// cache is a directory whose name carries the version of this layout:
+//
+//	amd64/v1.35.2/kubelet   a download; to be there is to have been verified
+//	amd64/v3.6.6/etcd
+//	partial/                downloads in progress
+//	versions/               memos
+type cache string
+
+func openCache() (cache, error) {
+	dir, err := os.UserCacheDir()
+	if err == nil {
+		dir, err = filepath.Abs(dir)
+	}
+	if err != nil {
+		return "", fmt.Errorf("find the cache directory: %w", err)
+	}
+	return cache(filepath.Join(dir, "crib", "programs-v1")), nil
+}
+
+func (c cache) path(name string, v Version) string {
+	return filepath.Join(string(c), runtime.GOARCH, v.tag(), name)
+}
+
+func (c cache) has(name string, v Version) bool {
+	_, err := os.Stat(c.path(name, v))
+	return err == nil
+}
+
+// newest returns the latest patch of a minor that has all the named programs.
+func (c cache) newest(names []string, want wish) (best Version, ok bool) {
+	entries, _ := os.ReadDir(filepath.Join(string(c), runtime.GOARCH)) // absent before the first download
+	for _, entry := range entries {
+		release, err := parseWish(entry.Name())
+		if err != nil || !want.allows(release.Version) || release.Patch < best.Patch {
+			continue
+		}
+		if !slices.ContainsFunc(names, func(name string) bool { return !c.has(name, release.Version) }) {
+			best, ok = release.Version, true
+		}
+	}
+	return best, ok
+}
+
+// add publishes what fill writes, if it succeeds. Two cribs need no lock: each
+// fills a file of its own, and they rename the same bytes into place.
+func (c cache) add(name string, v Version, fill func(io.Writer) error) error {
+	path, partial := c.path(name, v), filepath.Join(string(c), "partial")
+	if err := os.MkdirAll(partial, 0o700); err != nil {
+		return err
+	}
+	sweep(partial)
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(partial), renameio.WithPermissions(0o755))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // sweep removes what this cannot
+	if err := fill(file); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+// sweep removes what killed cribs left. A live download is never idle so long.
+func sweep(dir string) {
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {
+			os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

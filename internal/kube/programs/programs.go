@@ -1,0 +1,146 @@
+// Package programs finds the programs of Kubernetes and etcd on this machine,
+// and downloads the official releases of those that it lacks.
+package programs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// The programs, by the names of their files.
+const (
+	Etcd              = "etcd"
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+	Proxy             = "kube-proxy"
+	Kubelet           = "kubelet"
+	Kubectl           = "kubectl"
+)
+
+// kubernetes is in the order of who has the say on the version of a download.
+var kubernetes = []string{APIServer, Kubelet, ControllerManager, Scheduler, Proxy, Kubectl}
+
+// Request says which programs to find, and where to look first.
+type Request struct {
+	Names  []string
+	BinDir string
+	// Version is the Kubernetes that the user asked for: 1.35, 1.35.2, v1.35.2,
+	// or empty. It never displaces an etcd, or a build with no version.
+	Version string
+	// Progress, if set, is told of the bytes of each download, by one goroutine
+	// at a time. The total is -1 until the end if the site does not give it.
+	Progress func(name string, done, total int64)
+}
+
+// Program is an executable file. The version of etcd is etcd's own.
+type Program struct {
+	Path    string // absolute
+	Version Version
+}
+
+// Find returns each named program from r.BinDir, else from PATH, else from the
+// cache, else from its official site. A program that was found on this machine
+// may be of a version that is not supported.
+func Find(ctx context.Context, r Request) (map[string]Program, error) {
+	var want wish
+	if r.Version != "" {
+		var err error
+		if want, err = parseWish(r.Version); err != nil {
+			return nil, fmt.Errorf("--version: %w; for a build of your own, use --bin-dir alone", err)
+		}
+	}
+	found, err := installed(ctx, r.Names, r.BinDir)
+	if err != nil {
+		return nil, err
+	}
+	var missing []string
+	for _, name := range r.Names {
+		p, ok := found[name]
+		if !ok || name != Etcd && p.Version != (Version{}) && !want.allows(p.Version) {
+			delete(found, name)
+			missing = append(missing, name)
+		}
+	}
+	if len(missing) == 0 {
+		return found, nil
+	}
+	if want, err = narrow(want, found); err == nil {
+		err = newDownloader(r.Progress).supply(ctx, missing, want, found)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; to use programs that you have, name their directory with --bin-dir", err)
+	}
+	return found, nil
+}
+
+// narrow picks the release for what is missing, to go with what was found.
+func narrow(want wish, found map[string]Program) (wish, error) {
+	for _, name := range kubernetes {
+		p := found[name]
+		if p.Version.Supported() {
+			return wish{p.Version, true}, nil
+		}
+		// Many machines have some old kubectl, which is no reason to refuse.
+		if p.Version != (Version{}) && name != Kubectl {
+			return wish{}, fmt.Errorf("%w; choose one with --version", unsupported(fmt.Sprintf("%s (%s)", p.Path, p.Version)))
+		}
+	}
+	if want == (wish{}) {
+		want.Version = Version{Major: 1, Minor: newestMinor}
+	}
+	return want, nil
+}
+
+// installed inspects, all at once, the programs that are in binDir or on PATH.
+func installed(ctx context.Context, names []string, binDir string) (map[string]Program, error) {
+	if binDir != "" {
+		if _, err := os.ReadDir(binDir); err != nil {
+			return nil, fmt.Errorf("--bin-dir must name a directory of Kubernetes programs: %w", err)
+		}
+	}
+	programs := make([]Program, len(names))
+	group, ctx := errgroup.WithContext(ctx)
+	for i, name := range names {
+		group.Go(func() (err error) {
+			if name != Etcd && !slices.Contains(kubernetes, name) {
+				return fmt.Errorf("%q is not a program of Kubernetes", name)
+			}
+			if path, ok := locate(name, binDir); ok {
+				programs[i], err = Inspect(ctx, path)
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	found := map[string]Program{}
+	for i, p := range programs {
+		if p.Path != "" {
+			found[names[i]] = p
+		}
+	}
+	return found, nil
+}
+
+// locate takes a file in binDir even if it cannot run, so that the user hears
+// of it and does not get another program unawares.
+func locate(name, binDir string) (string, bool) {
+	if binDir != "" {
+		path := filepath.Join(binDir, name)
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path, true
+		}
+	}
+	path, err := exec.LookPath(name)
+	return path, err == nil
+}
