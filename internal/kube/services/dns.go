@@ -1,0 +1,162 @@
+package services
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	// The upstream may try several nameservers before it answers.
+	upstreamTimeout = 15 * time.Second
+	maxForwarded    = 1024
+	// ExternalName Services can name each other in a circle.
+	maxAliases = 8
+)
+
+// ServeDNS returns once it listens on UDP and TCP, and serves until ctx ends.
+// What is not the cluster's to answer goes to upstream.
+func (v *View) ServeDNS(ctx context.Context, listen, upstream netip.AddrPort) error {
+	udp, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(listen))
+	if err != nil {
+		return fmt.Errorf("serve cluster DNS: %w", err)
+	}
+	tcp, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(listen))
+	if err != nil {
+		udp.Close()
+		return fmt.Errorf("serve cluster DNS: %w", err)
+	}
+	r := &resolver{view: v, upstream: upstream, slots: make(chan struct{}, maxForwarded)}
+	for _, server := range []*dns.Server{
+		{Handler: r, PacketConn: udp, UDPSize: dns.DefaultMsgSize},
+		{Handler: r, Listener: tcp, MaxTCPQueries: -1},
+	} {
+		// A server that has not started refuses to shut down.
+		server.NotifyStartedFunc = func() { context.AfterFunc(ctx, func() { _ = server.Shutdown() }) }
+		go func() {
+			if err := server.ActivateAndServe(); err != nil {
+				slog.Error("cluster DNS stopped", "error", err)
+			}
+		}()
+	}
+	return nil
+}
+
+type resolver struct {
+	view     *View
+	upstream netip.AddrPort
+	slots    chan struct{}
+}
+
+func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	protocol := w.LocalAddr().Network()
+	reply := r.answer(query, protocol)
+	size := dns.MinMsgSize
+	if edns := query.IsEdns0(); edns != nil {
+		size = int(edns.UDPSize())
+		if reply.IsEdns0() == nil {
+			reply.SetEdns0(dns.DefaultMsgSize, edns.Do())
+		}
+	}
+	if protocol == "tcp" {
+		size = dns.MaxMsgSize
+	}
+	reply.Truncate(size)
+	if err := w.WriteMsg(reply); err != nil {
+		slog.Debug("cannot send a DNS reply", "error", err)
+	}
+}
+
+func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
+	if len(query.Question) != 1 {
+		return newReply(query, dns.RcodeFormatError)
+	}
+	z, question := r.view.currentZone(), query.Question[0]
+	if !z.owns(question.Name) {
+		return r.forward(query, protocol)
+	}
+	if question.Qclass != dns.ClassINET {
+		return newReply(query, dns.RcodeRefused)
+	}
+	reply := newReply(query, dns.RcodeSuccess)
+	reply.Authoritative = true
+	name := question.Name
+	for range maxAliases {
+		records, exists := z.find(name, question.Qtype)
+		aliases, _ := z.find(name, dns.TypeCNAME)
+		if len(records) > 0 || len(aliases) == 0 {
+			z.complete(reply, records, exists)
+			return reply
+		}
+		reply.Answer = append(reply.Answer, aliases[0])
+		name = aliases[0].(*dns.CNAME).Target
+		// The API server allows labels longer than DNS does.
+		if _, valid := dns.IsDomainName(name); !valid {
+			break
+		}
+		if !z.owns(name) {
+			onward := query.Copy()
+			onward.Question[0].Name = name
+			rest := r.forward(onward, protocol)
+			reply.Answer = append(reply.Answer, rest.Answer...)
+			reply.Rcode, reply.Truncated, reply.Ns = rest.Rcode, rest.Truncated, rest.Ns
+			return reply
+		}
+	}
+	return newReply(query, dns.RcodeServerFailure)
+}
+
+// owns is true of the whole domain, and of the reverse names of known addresses.
+func (z zone) owns(name string) bool {
+	_, known := z[dns.CanonicalName(name)]
+	return known || dns.IsSubDomain(origin, name)
+}
+
+// complete ends a reply with the records that were asked for, or with a denial.
+func (z zone) complete(reply *dns.Msg, records []dns.RR, nameExists bool) {
+	if !nameExists {
+		reply.Rcode = dns.RcodeNameError
+	}
+	if len(records) == 0 {
+		reply.Ns = []dns.RR{authority()}
+	}
+	// Most clients take the first address, and a headless Service has no other balancer.
+	rand.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+	reply.Answer = append(reply.Answer, records...)
+	for _, record := range records {
+		if port, ok := record.(*dns.SRV); ok {
+			addresses, _ := z.find(port.Target, dns.TypeA, dns.TypeAAAA)
+			reply.Extra = append(reply.Extra, addresses...)
+		}
+	}
+	reply.Extra = dns.Dedup(reply.Extra, nil)
+}
+
+// forward keeps the client's protocol, so a truncated reply makes the client come back over TCP.
+func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
+	select {
+	case r.slots <- struct{}{}:
+		defer func() { <-r.slots }()
+	default:
+		return newReply(query, dns.RcodeServerFailure)
+	}
+	client := dns.Client{Net: protocol, Timeout: upstreamTimeout, UDPSize: dns.DefaultMsgSize}
+	reply, _, err := client.Exchange(query, r.upstream.String())
+	if err != nil {
+		slog.Debug("the upstream nameserver did not answer", "nameserver", r.upstream, "error", err)
+		return newReply(query, dns.RcodeServerFailure)
+	}
+	return reply
+}
+
+func newReply(query *dns.Msg, code int) *dns.Msg {
+	reply := new(dns.Msg).SetRcode(query, code)
+	reply.RecursionAvailable = true
+	return reply
+}
