@@ -88,10 +88,9 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	reply.Authoritative = true
 	name := question.Name
 	for range maxAliases {
-		records, exists := z.find(name, question.Qtype)
 		aliases, _ := z.find(name, dns.TypeCNAME)
-		if len(records) > 0 || len(aliases) == 0 {
-			z.complete(reply, records, exists)
+		if len(aliases) == 0 {
+			z.complete(reply, name, question.Qtype)
 			return reply
 		}
 		reply.Answer = append(reply.Answer, aliases[0])
@@ -99,6 +98,9 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 		// The API server allows labels longer than DNS does.
 		if _, valid := dns.IsDomainName(name); !valid {
 			break
+		}
+		if question.Qtype == dns.TypeCNAME {
+			return reply
 		}
 		if !z.owns(name) {
 			onward := query.Copy()
@@ -119,8 +121,9 @@ func (z zone) owns(name string) bool {
 }
 
 // complete ends a reply with the records that were asked for, or with a denial.
-func (z zone) complete(reply *dns.Msg, records []dns.RR, nameExists bool) {
-	if !nameExists {
+func (z zone) complete(reply *dns.Msg, name string, kind uint16) {
+	records, exists := z.find(name, kind)
+	if !exists {
 		reply.Rcode = dns.RcodeNameError
 	}
 	if len(records) == 0 {
