@@ -7,6 +7,7 @@ import (
 	"os"
 
 	"crib/internal/cli"
+	"crib/internal/kube"
 	"crib/internal/server"
 	_ "crib/sandbox/initproc" // its roles take over before main runs
 	"crib/sandbox/launch"
@@ -19,6 +20,8 @@ func main() {
 		run(node.Main)
 	case launch.ServerName:
 		run(server.Main)
+	case launch.KubeName:
+		run(kube.Main)
 	default:
 		os.Exit(cli.Main(os.Args[1:]))
 	}

@@ -9,10 +9,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/miekg/dns"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
+	"crib/net/dns"
 )
 
 // writePodFiles writes the files that every container of the pod finds in /etc.
@@ -34,7 +34,7 @@ func (r *Runtime) writePodFiles(p *pod) error {
 	return errors.Join(
 		write("hostname", p.Hostname+"\n"),
 		write("hosts", fmt.Sprintf("127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n%s\t%s\n", address, p.Hostname)),
-		write("resolv.conf", resolvConf(resolver)),
+		write("resolv.conf", dns.ResolvConf(resolver.GetSearches(), resolver.GetServers(), resolver.GetOptions())),
 	)
 }
 
@@ -44,23 +44,8 @@ func (r *Runtime) resolver(given *cri.DNSConfig) *cri.DNSConfig {
 		return given
 	}
 	config := &cri.DNSConfig{Servers: []string{r.info.Addresses.DNS.String()}, Searches: given.GetSearches(), Options: given.GetOptions()}
-	if users, err := dns.ClientConfigFromFile("/etc/resolv.conf"); err == nil && len(config.Searches) == 0 {
-		config.Searches = users.Search
+	if len(config.Searches) == 0 {
+		config.Searches = dns.UserSearches()
 	}
 	return config
-}
-
-func resolvConf(config *cri.DNSConfig) string {
-	var text strings.Builder
-	line := func(keyword string, words ...string) {
-		if len(words) > 0 {
-			fmt.Fprintln(&text, keyword, strings.Join(words, " "))
-		}
-	}
-	line("search", config.GetSearches()...)
-	for _, server := range config.GetServers() {
-		line("nameserver", server)
-	}
-	line("options", config.GetOptions()...)
-	return text.String()
 }

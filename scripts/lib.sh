@@ -23,11 +23,26 @@ need() {
 build() { CGO_ENABLED=0 go build -o "$bin/$1" "$2"; }
 build_tool() { CGO_ENABLED=0 go -C "$1" build -o "$bin/" "$2"; }
 
+# kubernetes prints a folder with the Kubernetes programs and etcd: from PATH, else from
+# conda-forge where micromamba exists, else through crib's own download.
+kubernetes() {
+  local conda=${XDG_CACHE_HOME:-$HOME/.cache}/crib-test/kubernetes dir=$bin/kube source=() paths path
+  if ! command -v kubelet kube-apiserver >/dev/null && command -v micromamba >/dev/null; then
+    [[ -x $conda/bin/kubelet ]] ||
+      micromamba create -qy -p "$conda" -c conda-forge kubernetes-{node,server,client}=1.34 etcd >&2 || return
+    source=(--bin-dir "$conda/bin")
+  fi
+  build crib . && paths=$("$bin/crib" kube download "${source[@]}") || return
+  mkdir -p "$dir"
+  while read -r path; do ln -sf "$path" "$dir/"; done <<<"$paths"
+  echo "$dir"
+}
+
 # stage FILE... copies programs to where any user can run them, and prints that folder.
 stage() {
   local dir
   dir=$(mktemp -d /tmp/crib-test.XXXXXX)
-  cp -R "$@" "$dir"
+  cp -RL "$@" "$dir"
   chmod -R a+rX "$dir"
   echo "$dir"
 }

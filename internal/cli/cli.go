@@ -32,6 +32,13 @@ type exit struct {
 
 func (e exit) Error() string { return fmt.Sprint(e.err) }
 
+func usageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit{exitUsage, err}
+}
+
 // app holds what every subcommand shares.
 type app struct {
 	name   string
@@ -74,8 +81,16 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
-	root.AddCommand(a.up(), a.down(), a.restart(), a.env(), a.status(), a.logs(), a.shell(), a.run(), a.image(), a.demo(), a.version())
+	root.AddCommand(a.up(), a.down(), a.restart(), a.env(), a.status(), a.logs(), a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.demo(), a.version())
 	return root
+}
+
+// group is a command that only has subcommands.
+func group(name, short, example string) *cobra.Command {
+	return &cobra.Command{
+		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // or cobra would accept any subcommand
+	}
 }
 
 // action finds the sandbox, then runs a subcommand.

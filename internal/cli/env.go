@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/kube"
 	"crib/sandbox/api"
 )
 
@@ -13,14 +14,18 @@ type variable struct{ name, value string }
 
 // variables point a client at the sandbox.
 func (a *app) variables() []variable {
-	return []variable{{"CONTAINER_RUNTIME_ENDPOINT", a.layout.Endpoint()}, {"IMAGE_SERVICE_ENDPOINT", a.layout.Endpoint()}}
+	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", a.layout.Endpoint()}, {"IMAGE_SERVICE_ENDPOINT", a.layout.Endpoint()}}
+	if path := kube.FolderOf(a.layout).Kubeconfig(); fileSize(path) > 0 {
+		list = append(list, variable{"KUBECONFIG", path})
+	}
+	return list
 }
 
 func (a *app) env() *cobra.Command {
 	return &cobra.Command{
 		Use:     "env",
-		Short:   "Print the variables that point crictl at the sandbox",
-		Long:    "Print the variables that point crictl at the sandbox. The same lines work in sh, bash, zsh and fish.",
+		Short:   "Print the variables that point crictl and kubectl at the sandbox",
+		Long:    "Print the variables that point crictl at the sandbox, and kubectl at its cluster if it has one.\nThe same lines work in sh, bash, zsh and fish.",
 		Example: "  eval \"$(crib env)\"   # sh\n  crib env | source    # fish",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {

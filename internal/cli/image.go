@@ -11,18 +11,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/images"
 	"crib/internal/intake"
 	"crib/sandbox/api"
 )
 
 func (a *app) image() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "image",
-		Short: "Pull and load images",
-		Long:  "Pull and load images. \"crictl images\" lists them, and \"crictl rmi\" removes them.",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // or cobra would accept any subcommand
-	}
+	cmd := group("image", "Pull and load images; crictl lists and removes them", "  crib image pull busybox")
 	cmd.AddCommand(a.imagePull(), a.imageLoad())
 	return cmd
 }
@@ -51,9 +46,11 @@ func (a *app) imagePull() *cobra.Command {
 }
 
 func (a *app) pull(ctx context.Context, image string) ([]intake.Image, error) {
-	var bars layerBars
+	var bars progressBars
 	defer bars.finish()
-	return intake.Pull(ctx, a.layout.ImageSocket(), image, bars.show)
+	return intake.Pull(ctx, a.layout.ImageSocket(), image, func(p images.Progress) {
+		bars.show(fmt.Sprintf("%.12s", strings.TrimPrefix(p.Layer, "sha256:")), p.Done, p.Total)
+	})
 }
 
 func (a *app) imageLoad() *cobra.Command {
@@ -74,7 +71,7 @@ func (a *app) imageLoad() *cobra.Command {
 				defer source.Close()
 			}
 			if isTerminal(source) {
-				return exit{exitUsage, errors.New("cannot load images from a terminal: name a file or a folder, or pipe an archive in")}
+				return usageError(errors.New("cannot load images from a terminal: name a file or a folder, or pipe an archive in"))
 			}
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err

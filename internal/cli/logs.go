@@ -13,27 +13,33 @@ import (
 )
 
 func (a *app) logs() *cobra.Command {
-	var follow bool
-	cmd := &cobra.Command{
+	return a.logCommand(&cobra.Command{
 		Use:     "logs",
 		Short:   "Show the log of the node and the server",
 		Long:    "Show the log of the node and the server. For a container's log, use \"crictl logs\".",
 		Example: "  crib logs -f",
 		Args:    cobra.NoArgs,
-		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := context.WithCancel(cmd.Context())
-			defer stop()
-			if !follow {
-				stop()
-			}
-			err := copyLog(ctx, cmd.OutOrStdout(), a.layout.Log(), 0)
-			if errors.Is(err, fs.ErrNotExist) {
-				return fmt.Errorf("sandbox %q has no log: it has never run", a.name)
-			}
+	}, func([]string) (string, error) { return a.layout.Log(), nil })
+}
+
+// logCommand has cmd show the file that its arguments name.
+func (a *app) logCommand(cmd *cobra.Command, file func(args []string) (string, error)) *cobra.Command {
+	follow := cmd.Flags().BoolP("follow", "f", false, "keep showing new lines")
+	cmd.RunE = a.action(func(cmd *cobra.Command, args []string) error {
+		path, err := file(args)
+		if err != nil {
 			return err
-		}),
-	}
-	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "keep showing new lines")
+		}
+		ctx, stop := context.WithCancel(cmd.Context())
+		defer stop()
+		if !*follow {
+			stop()
+		}
+		if err := copyLog(ctx, cmd.OutOrStdout(), path, 0); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return fmt.Errorf("there is no log at %s: it has never run", path)
+	})
 	return cmd
 }
 

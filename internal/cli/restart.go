@@ -21,7 +21,7 @@ func (a *app) restart() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			if downFor < 0 {
-				return exit{exitUsage, errors.New("--down-for cannot be negative")}
+				return usageError(errors.New("--down-for cannot be negative"))
 			}
 			if _, err := api.RestartServer.Do(cmd.Context(), a.node, downFor); err != nil {
 				return err

@@ -36,7 +36,7 @@ func (a *app) run() *cobra.Command {
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			pod, container, err := flags.configs(args[0], args[1:])
 			if err != nil {
-				return exit{exitUsage, err}
+				return usageError(err)
 			}
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err

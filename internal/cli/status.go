@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -70,9 +69,7 @@ func (a *app) status() *cobra.Command {
 			}
 			r.Running = err == nil
 			if output == "json" {
-				encoder := json.NewEncoder(cmd.OutOrStdout())
-				encoder.SetIndent("", "  ")
-				return errors.Join(encoder.Encode(r), err)
+				return errors.Join(printJSON(cmd.OutOrStdout(), r), err)
 			}
 			if r.Running {
 				r.print(cmd.OutOrStdout())
@@ -141,23 +138,4 @@ func describe(out io.Writer, info api.NodeInfo) {
 
 func row(out io.Writer, label, format string, args ...any) {
 	fmt.Fprintf(out, "  %-8s %s\n", label, printable(fmt.Sprintf(format, args...)))
-}
-
-// outputFormat is the value of -o.
-type outputFormat string
-
-func (f *outputFormat) addFlag(cmd *cobra.Command) {
-	*f = "text"
-	cmd.Flags().VarP(f, "output", "o", "text or json")
-}
-
-func (f *outputFormat) String() string { return string(*f) }
-func (f *outputFormat) Type() string   { return "format" }
-
-func (f *outputFormat) Set(value string) error {
-	if value != "text" && value != "json" {
-		return errors.New("use text or json")
-	}
-	*f = outputFormat(value)
-	return nil
 }

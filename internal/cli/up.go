@@ -61,7 +61,7 @@ func addOptionFlags(cmd *cobra.Command, options *api.Options) {
 func (a *app) ensureUp(ctx context.Context, options api.Options, attached bool) (*exec.Cmd, error) {
 	for _, mirror := range options.RegistryMirrors {
 		if _, err := images.ParseMirror(mirror); err != nil {
-			return nil, exit{exitUsage, fmt.Errorf("--registry-mirror: %w", err)}
+			return nil, usageError(fmt.Errorf("--registry-mirror: %w", err))
 		}
 	}
 	node, err := launch.Start(ctx, api.Config{Layout: a.layout, Options: options, Version: version.String()}, attached)

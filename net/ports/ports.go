@@ -56,13 +56,20 @@ func (p *Publisher) ToUser(f Forward) (io.Closer, error) {
 
 // ToNode listens in the node network.
 func (p *Publisher) ToNode(f Forward) (io.Closer, error) {
-	return publish(f, "the node", p.relayTCP, func(f Forward) (func() error, error) {
+	tcp := func(f Forward) (func() error, error) { return p.relayTCP(f, p.node) }
+	return publish(f, "the node", tcp, func(f Forward) (func() error, error) {
 		conn, err := p.node.ListenUDP(f.Listen)
 		if err != nil {
 			return nil, err
 		}
 		return p.relayUDP(conn, f.Target), nil
 	})
+}
+
+// FromUser listens in the node network, and leads to the same TCP address in the user's.
+func (p *Publisher) FromUser(address netip.AddrPort) (io.Closer, error) {
+	tcp := func(f Forward) (func() error, error) { return p.relayTCP(f, userNetwork{}) }
+	return publish(Forward{"tcp", address, address}, "the node", tcp, nil)
 }
 
 type opener func(Forward) (stop func() error, err error)

@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"time"
 
-	"crib/net/internal/namespace"
 	"crib/net/internal/relay"
 )
 
@@ -18,7 +17,7 @@ const (
 )
 
 // relayTCP serves a port of the node network, where the driver cannot listen.
-func (p *Publisher) relayTCP(f Forward) (stop func() error, err error) {
+func (p *Publisher) relayTCP(f Forward, through dialer) (stop func() error, err error) {
 	listener, err := p.node.ListenTCP(f.Listen)
 	if err != nil {
 		return nil, err
@@ -26,7 +25,7 @@ func (p *Publisher) relayTCP(f Forward) (stop func() error, err error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	go acceptAll(listener, func(conn net.Conn) {
 		client := conn.(*net.TCPConn)
-		target, err := dialTCP(ctx, p.node, f.Target)
+		target, err := dialTCP(ctx, through, f.Target)
 		if err != nil {
 			slog.Debug("a published port's target did not answer", "error", err)
 			relay.Reset(client)
@@ -80,10 +79,21 @@ func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop
 	return listener.Close
 }
 
-func dialTCP(ctx context.Context, node *namespace.Net, target netip.AddrPort) (*net.TCPConn, error) {
+// dialer is the network in which a target is.
+type dialer interface {
+	Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error)
+}
+
+type userNetwork struct{}
+
+func (userNetwork) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, protocol, to.String())
+}
+
+func dialTCP(ctx context.Context, network dialer, target netip.AddrPort) (*net.TCPConn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	conn, err := node.Dial(ctx, "tcp", target)
+	conn, err := network.Dial(ctx, "tcp", target)
 	if err != nil {
 		return nil, err
 	}

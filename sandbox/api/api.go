@@ -27,6 +27,26 @@ const (
 	Watch Feed[None, Update] = "Watch"
 )
 
+// Calls that a kubelet or a cluster needs.
+const (
+	StartKube Call[None, None]      = "StartKube"
+	StopKube  Call[None, None]      = "StopKube"
+	Bind      Call[Folder, None]    = "Bind" // for as long as the sandbox runs
+	Publish   Lease[Publication]    = "Publish"
+	Import    Lease[netip.AddrPort] = "Import"
+	Borrow    Lease[netip.Addr]     = "Borrow"
+)
+
+// Folder makes Source appear at Target, for the node alone.
+type Folder struct{ Source, Target string }
+
+// Publication leads from a port of the user's to a port on the node's address.
+type Publication struct {
+	Protocol string
+	Listen   netip.AddrPort
+	NodePort uint16
+}
+
 // Calls about pods. The node treats stopping or removing what it does not have as done.
 const (
 	RunPod         Call[PodSpec, Pod]            = "RunPod"

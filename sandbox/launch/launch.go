@@ -29,17 +29,15 @@ import (
 	"crib/sandbox/layout"
 )
 
-// The values of argv[0] that select the two long-lived roles.
+// The values of argv[0] that select the long-lived roles.
 const (
 	NodeName   = "crib-node"
 	ServerName = "crib-server"
+	KubeName   = "crib-kube"
 )
 
-// Where each role finds the socket to its parent.
-const (
-	SocketFD       = 3
-	ServerSocketFD = 4 // after the sealed binary
-)
+// SocketFD is where the node finds the socket to the launcher.
+const SocketFD = 3
 
 // patience bounds the wait for another process to start or stop the sandbox.
 const patience = 30 * time.Second

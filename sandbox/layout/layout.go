@@ -82,6 +82,9 @@ func (l Layout) NodeSocket() string { return filepath.Join(l.Run, "node.sock") }
 // ImageSocket takes pulls and loads. Its name is no longer than the node's, whose length Find checks.
 func (l Layout) ImageSocket() string { return filepath.Join(l.Run, "img.sock") }
 
+func (l Layout) KubeSocket() string { return filepath.Join(l.Run, "kube.sock") }
+
+func (l Layout) Kube() string       { return filepath.Join(l.Data, "kube") }
 func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
 func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
 func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }

@@ -27,8 +27,9 @@ func prepareNamespaces(own cgroup.Delegation) error {
 		return err
 	}
 	// Copy-up swaps a folder for a writable tmpfs of links to what it held.
-	if _, err := tmpfssymlink.NewChildDriver().CopyUp([]string{"/run"}); err != nil {
-		return fmt.Errorf("make /run writable: %w", err)
+	// The kubelet has fixed paths in /var/lib.
+	if _, err := tmpfssymlink.NewChildDriver().CopyUp([]string{"/run", "/var/lib"}); err != nil {
+		return fmt.Errorf("make /run and /var/lib writable: %w", err)
 	}
 	if err := os.Mkdir(layout.Scratch, 0o700); err != nil {
 		return err

@@ -40,6 +40,7 @@ type node struct {
 	runtime   container.Runtime
 	server    *supervisor
 	watchers  watchers
+	kube      kube
 
 	mu         sync.Mutex
 	pods       map[string]*pod.Pod
@@ -53,8 +54,8 @@ func Main() error {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	n := &node{
-		startedAt: time.Now(),
-		pods:      map[string]*pod.Pod{}, containers: map[string]*container.Container{},
+		startedAt: time.Now(), kube: kube{bound: map[string]bool{}},
+		pods: map[string]*pod.Pod{}, containers: map[string]*container.Container{},
 	}
 	// Handling a signal also undoes an "ignore" from the user's shell, which containers would inherit.
 	quit := make(chan os.Signal, 1)

@@ -20,6 +20,13 @@ func (n *node) routes() http.Handler {
 	api.Watch.Handle(mux, n.watch)
 	api.ShellHandler(shell).Handle(mux)
 
+	api.StartKube.Handle(mux, n.startKube)
+	api.StopKube.Handle(mux, n.stopKube)
+	api.Bind.Handle(mux, n.bind)
+	api.Publish.Handle(mux, n.publish)
+	api.Import.Handle(mux, n.network.Import)
+	api.Borrow.Handle(mux, n.network.Borrow)
+
 	api.RunPod.Handle(mux, n.runPod)
 	api.StopPod.Handle(mux, n.stopPod)
 	api.PodTraffic.Handle(mux, n.podTraffic)

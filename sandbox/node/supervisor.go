@@ -1,15 +1,11 @@
 package node
 
 import (
-	"encoding/json"
-	"fmt"
 	"log/slog"
-	"os"
 	"sync"
 	"syscall"
 	"time"
 
-	"crib/sandbox/fdpass"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/reaper"
@@ -68,7 +64,7 @@ func (s *supervisor) revive() {
 }
 
 func (s *supervisor) startLocked() error {
-	server, err := s.spawn()
+	server, err := startRole(s.binary, launch.ServerName, s.layout)
 	if err != nil {
 		slog.Error("the CRI server did not start", "error", err)
 		s.pending = time.AfterFunc(retryDelay, s.revive)
@@ -87,27 +83,4 @@ func (s *supervisor) startLocked() error {
 		}
 	}()
 	return nil
-}
-
-// spawn returns once the server listens.
-func (s *supervisor) spawn() (*reaper.Child, error) {
-	socket, theirs, err := fdpass.Pair()
-	if err != nil {
-		return nil, err
-	}
-	defer socket.Close()
-	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
-	server, err := s.binary.Start(launch.ServerName, stdio, syscall.ProcAttr{Env: os.Environ()}, theirs.Fd())
-	theirs.Close()
-	if err != nil {
-		return nil, err
-	}
-	if err = json.NewEncoder(socket).Encode(s.layout); err == nil {
-		err = launch.AwaitReport(socket)
-	}
-	if err != nil {
-		server.Signal(syscall.SIGKILL)
-		return nil, fmt.Errorf("start the CRI server: %w", err)
-	}
-	return server, nil
 }

@@ -32,7 +32,8 @@ type Pod struct {
 	stopped bool
 }
 
-var networkErrors = cause.Table{
+// NetworkErrors gives kinds to the errors of package nodenet.
+var NetworkErrors = cause.Table{
 	nodenet.ErrPortTaken:   cause.Exists,
 	nodenet.ErrInvalidPort: cause.Invalid,
 	nodenet.ErrNoAddress:   cause.Exhausted,
@@ -63,7 +64,7 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 	}
 	if !spec.NodeNetwork {
 		if p.link, err = network.Connect(p.Network, spec.Ports); err != nil {
-			return networkErrors.Sort(err)
+			return NetworkErrors.Sort(err)
 		}
 		p.Address = p.link.Address()
 	}

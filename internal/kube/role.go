@@ -1,0 +1,121 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"log/slog"
+	"net/http"
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"k8s.io/klog/v2"
+
+	"crib/internal/cause"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+)
+
+// errNoCluster has the kind of api.ErrDown: to a command, both mean that there is no cluster.
+var errNoCluster = cause.Unavailable.Errorf("the cluster is not running")
+
+// role is the process that supervises a cluster, so that none of this runs in
+// PID 1. It is wholly in the node network. If it dies, the node kills the components.
+type role struct {
+	layout   layout.Layout
+	changing sync.Mutex // held by up, restart and stop
+	cluster  atomic.Pointer[cluster]
+}
+
+// Main runs the kube role.
+func Main() error {
+	klog.SetSlogLogger(slog.Default())
+	return launch.Serve(func(l layout.Layout) (func() error, error) {
+		r, mux := &role{layout: l}, http.NewServeMux()
+		Up.Handle(mux, r.up)
+		Inspect.Handle(mux, r.inspect)
+		CurrentKubelet.Handle(mux, r.currentKubelet)
+		Restart.Handle(mux, r.restart)
+		Stop.Handle(mux, r.stop)
+		listener, err := launch.Listen(l.KubeSocket())
+		return func() error { return http.Serve(listener, mux) }, err
+	})
+}
+
+func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
+	return func(yield func(Step) bool) {
+		r.changing.Lock()
+		defer r.changing.Unlock()
+		if r.cluster.Load() != nil {
+			yield(Step{Done: true})
+			return
+		}
+		ctx, callOff := context.WithCancel(ctx)
+		defer callOff()
+		report := func(step Step) {
+			if ctx.Err() == nil && !yield(step) {
+				callOff()
+			}
+		}
+		c := &cluster{
+			plan: plan, client: api.NewClient(r.layout.NodeSocket()), folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
+			components: map[string]*component{},
+		}
+		var err error
+		if c.node, err = api.Info.Do(ctx, c.client, api.None{}); err == nil {
+			err = c.up(ctx, report)
+		}
+		if err != nil {
+			slog.Error("the cluster did not come up", "error", err)
+			c.stop()
+			report(Step{Error: err.Error()})
+			os.Exit(1) // which gives back the ports and the lock
+		}
+		r.cluster.Store(c)
+		report(Step{Done: true})
+	}
+}
+
+func (r *role) inspect(ctx context.Context, _ api.None) (Status, error) {
+	c := r.cluster.Load()
+	if c == nil {
+		return Status{}, errNoCluster
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	return c.inspect(ctx), nil
+}
+
+func (r *role) currentKubelet(context.Context, api.None) (KubeletOptions, error) {
+	c := r.cluster.Load()
+	if c == nil {
+		return KubeletOptions{}, errNoCluster
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.plan.Kubelet, nil
+}
+
+func (r *role) restart(ctx context.Context, request Restarting) ([]string, error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	c := r.cluster.Load()
+	if c == nil {
+		return nil, errNoCluster
+	}
+	return c.restart(ctx, request)
+}
+
+// stop ends the components in good order. The caller then has the node end this process.
+func (r *role) stop(context.Context, api.None) (api.None, error) {
+	if !r.changing.TryLock() {
+		return api.None{}, errors.New("the cluster is starting or restarting")
+	}
+	defer r.changing.Unlock()
+	if c := r.cluster.Swap(nil); c != nil {
+		c.stop()
+	}
+	return api.None{}, nil
+}
