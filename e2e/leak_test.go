@@ -46,7 +46,7 @@ func (s *sandbox) awaitFootprint(before footprint) {
 
 // Not parallel: it would starve the tests that have time limits.
 func TestManySessionsLeaveNothing(t *testing.T) {
-	s := sandboxIn(t, scratchDir(t), "default")
+	s := alone(t)
 	s.up()
 	s.pull(busybox)
 	pod, id := s.serve(podConfig())

@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	binDir = filepath.Dir(self)
-	os.Setenv("PATH", binDir+":"+os.Getenv("PATH"))
+	os.Setenv("PATH", binDir+":"+binDir+"/kube:"+os.Getenv("PATH"))
 	os.Unsetenv("CRIB_NAME")
 	if (os.Getuid() == 0) != *asRoot {
 		log.Fatal("run these tests as an ordinary user, as scripts/test does")

@@ -37,6 +37,16 @@ func newSandbox(t *testing.T) *sandbox {
 	return sandboxIn(t, scratchDir(t), "default")
 }
 
+// alone is newSandbox for a test that needs the whole machine, or changes something on it.
+func alone(t *testing.T) *sandbox { return sandboxIn(t, scratchDir(t), "default") }
+
+// in returns the sandbox for use in a subtest.
+func (s *sandbox) in(t *testing.T) *sandbox {
+	view := *s
+	view.t, view.ctx = t, t.Context()
+	return &view
+}
+
 // scratchDir has a short path, for sockets, in a place that takes an overlay.
 func scratchDir(t testing.TB) string {
 	dir := must(os.MkdirTemp("/var/tmp", "crib"))(t) //nolint:usetesting // see above
@@ -48,6 +58,7 @@ func sandboxIn(t testing.TB, dir, name string) *sandbox {
 	socket := filepath.Join(dir, "run", "crib", name, "cri.sock")
 	s := &sandbox{t: t, ctx: t.Context(), dir: dir, env: append(os.Environ(),
 		"XDG_RUNTIME_DIR="+filepath.Join(dir, "run"), "XDG_DATA_HOME="+filepath.Join(dir, "data"), "CRIB_NAME="+name,
+"XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "KUBECACHEDIR="+filepath.Join(dir, "cache"),
 		"CONTAINER_RUNTIME_ENDPOINT=unix://"+socket, "IMAGE_SERVICE_ENDPOINT=unix://"+socket,
 	)}
 	s.CRI = must(client.Dial(socket))(t)
@@ -79,7 +90,7 @@ func (s *sandbox) destroy() {
 	s.crib("down").ok()
 	s.crib("up").ok()
 	data := s.status().DataDir
-	s.crib("shell", "--", "rm", "-rf", filepath.Join(data, "containers"), filepath.Join(data, "images")).ok()
+	s.crib("shell", "--", "rm", "-rf", filepath.Join(data, "containers"), filepath.Join(data, "images"), filepath.Join(data, "kube")).ok()
 	s.crib("down").ok()
 }
 

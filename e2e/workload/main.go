@@ -28,6 +28,8 @@ func main() {
 		err = ask(args[0], args[1], args[2])
 	case "lookup": // NAME
 		err = lookup(args[0])
+	case "srv": // NAME
+		err = lookupSRV(args[0])
 	case "burn":
 		err = burn()
 	case "hog": // MEBIBYTES
@@ -108,6 +110,14 @@ func ask(network, address, line string) error {
 func lookup(name string) error {
 	addresses, err := net.LookupHost(name)
 	fmt.Println(strings.Join(addresses, " "))
+	return err
+}
+
+func lookupSRV(name string) error {
+	_, records, err := net.LookupSRV("", "", name)
+	for _, record := range records {
+		fmt.Println(record.Target, record.Port)
+	}
 	return err
 }
 

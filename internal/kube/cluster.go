@@ -63,6 +63,9 @@ func (c *cluster) up(ctx context.Context, report func(Step)) error {
 	if err := await("the API server is ready", programs.APIServer, c.health(programs.APIServer)); err != nil {
 		return err
 	}
+	if err := c.saveState(); err != nil {
+		return err
+	}
 	nodeReady := c.nodeReadySince(time.Now())
 	c.run(programs.Kubelet, c.plan.Kubelet.Program, kubelet, c.plan.Caller)
 	c.start(programs.ControllerManager)
@@ -186,7 +189,7 @@ func (c *cluster) startServices(ctx context.Context) (err error) {
 	}
 	go c.view.PublishNodePorts(ctx, func(ctx context.Context, port services.NodePort) error {
 		return api.Publish.Take(ctx, c.client, api.Publication{
-			Protocol: port.Protocol, Listen: netip.AddrPortFrom(netip.Addr{}, port.Port), NodePort: port.Port,
+			Protocol: port.Protocol, Listen: netip.AddrPortFrom(loopback, port.Port), NodePort: port.Port,
 		})
 	})
 	return c.view.ServeDNS(ctx, netip.AddrPortFrom(c.node.Addresses.Node, 53), netip.AddrPortFrom(c.node.Addresses.DNS, 53))

@@ -15,8 +15,11 @@ import (
 
 const (
 	defaultAPIPort = 6443
+	stateFile      = "cluster.json"
 	portsToTry     = 100
 )
+
+var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // stored is what a cluster must keep from one start to the next, besides etcd's data and the authorities.
 type stored struct {
@@ -26,8 +29,7 @@ type stored struct {
 
 // settleAddresses fills in what the plan leaves open, and publishes the API server's port.
 func (c *cluster) settleAddresses(ctx context.Context) error {
-	path := c.folder.path("cluster.json")
-	before, err := record.Read[stored](path)
+	before, err := record.Read[stored](c.folder.path(stateFile))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, record.ErrTorn) {
 		return err
 	}
@@ -40,7 +42,6 @@ func (c *cluster) settleAddresses(ctx context.Context) error {
 		return fmt.Errorf("the Services' range %s overlaps the pods' %s or the node's %s; give another --service-cidr", plan.Services, own.Pods, own.Node)
 	}
 
-	loopback := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	publish := func(ip netip.Addr, port uint16) error {
 		return api.Publish.Take(ctx, c.client, api.Publication{Protocol: "tcp", Listen: netip.AddrPortFrom(ip, port), NodePort: port})
 	}
@@ -58,5 +59,10 @@ func (c *cluster) settleAddresses(ctx context.Context) error {
 		return fmt.Errorf("the API server: %w", err)
 	}
 	c.server = "https://" + netip.AddrPortFrom(loopback, port).String()
-	return record.Write(path, stored{plan.Services, port})
+	return nil
+}
+
+// saveState waits for the API server, since only that commits the cluster to its range.
+func (c *cluster) saveState() error {
+	return record.Write(c.folder.path(stateFile), stored{c.plan.Services, c.plan.API.Port()})
 }

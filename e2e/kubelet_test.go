@@ -1,0 +1,99 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+)
+
+// kubeletOn starts a kubelet on the example's static pod.
+func (s *sandbox) kubeletOn(flags ...string) *process {
+	return s.crib(append([]string{"kubelet", "--manifests", binDir + "/examples/pods"}, flags...)...)
+}
+
+// awaitContainer returns the id of the running container of that name.
+func (s *sandbox) awaitContainer(name string) (id string) {
+	s.t.Helper()
+	within(s.t, 3*patience, "container "+name, func() bool {
+		reply, _ := s.ListContainers(s.ctx, &cri.ListContainersRequest{}) // the sandbox may not be up yet
+		for _, c := range reply.GetContainers() {
+			if c.GetMetadata().GetName() == name && c.GetState() == cri.ContainerState_CONTAINER_RUNNING {
+				id = c.GetId()
+			}
+		}
+		return id != ""
+	})
+	return id
+}
+
+func (p *process) interrupt() {
+	p.t.Helper()
+	check(p.t, p.Process.Signal(syscall.SIGINT))
+	p.code()
+}
+
+// kubeletAPI asks the kubelet as its manual says to.
+func (s *sandbox) kubeletAPI(path string) *process {
+	pki := filepath.Join(s.status().DataDir, "kube/pki")
+	return s.crib("shell", "--", "curl", "-sSf", "--cacert", pki+"/ca.crt", "--cert", pki+"/admin.crt", "--key", pki+"/admin.key", "https://127.0.0.1:10250"+path)
+}
+
+func TestKubelet(t *testing.T) {
+	s := alone(t)
+	first := s.kubeletOn()
+	id := s.awaitContainer("hello")
+	s.awaitLog(id, "hello")
+	equal(t, "crictl logs", s.crictl("logs", id).ok(), "hello from hello-crib")
+	s.kubeletOn().fails(1, "has a kubelet already")
+	contains(t, s.kubeletAPI("/pods").ok(), "hello-crib")
+	contains(t, s.crib("shell", "--", "curl", "-sk", "https://127.0.0.1:10250/pods").ok(), "Unauthorized")
+	first.interrupt()
+
+	own := filepath.Join(s.dir, "my kubelet")
+	check(t, os.Symlink(binDir+"/kube/kubelet", own))
+	s.write("patch.yaml", "maxPods: 17\n")
+	second := s.kubeletOn("--binary", "./my kubelet", "--config-patch", "patch.yaml", "--wrap", "strace -qq -e trace=execve -o 'calls seen'", "--", "--v=2")
+	second.stderr.await(t, "SyncLoop (PLEG)")
+	contains(t, s.kubeletAPI("/configz").ok(), `"maxPods":17`)
+	contains(t, string(must(os.ReadFile(filepath.Join(s.dir, "calls seen")))(t)), "execve(")
+	eventually(t, "the pod's status", func() bool { return strings.Contains(s.kubeletAPI("/pods").ok(), "crib://"+id) })
+	equal(t, "containers after the adoption", s.crictl("ps", "-aq").ok(), id)
+
+	check(t, second.Process.Kill())
+	eventually(t, "the kubelet to go with its command", func() bool { return len(descendants(s.status().PIDs.Node)) == 2 })
+}
+
+func TestKubeletConfig(t *testing.T) {
+	s := newSandbox(t)
+	config := func(patch string) *process {
+		return s.crib("kubelet", "--print-config", "--config-patch", s.write("patch.yaml", patch))
+	}
+	merged := config("\ufeff# mine\r\nfeatureGates:\r\n  ImageVolume: true\r\n---\r\nevictionHard: null\r\n").ok()
+	contains(t, merged, "kind: KubeletConfiguration", "  ImageVolume: true\n", "failSwapOn: false")
+	equal(t, "a null removes a setting", strings.Contains(merged, "evictionHard"), false)
+	config("maxPods:17").fails(1, "patch.yaml", "a space after each colon")
+	config("a: 1\n\tb: 2").fails(1, "patch.yaml", "line 2")
+	config("a: 1\na: 2").fails(1, "already set")
+	s.crib("kubelet", "--manifests", "absent").fails(2, "--manifests", "no such file")
+	s.crib("kubelet", "--", "--no-such-flag").fails(1, "unknown flag: --no-such-flag")
+}
+
+func TestGuestKubelet(t *testing.T) {
+	s := alone(t)
+	kubelet := s.kubeletOn()
+	defer func() {
+		if t.Failed() {
+			t.Log(&kubelet.stderr)
+		}
+	}()
+	id := s.awaitContainer("hello")
+	equal(t, "limits", s.sh(id, "cd /sys/fs/cgroup; echo $(cat memory.max cpu.max)"), "67108864 50000 100000")
+	contains(t, s.info(id), `"cgroupsPath":"/kubepods/pod`)
+	kubelet.interrupt()
+}
