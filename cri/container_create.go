@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/cri/ocispec"
@@ -20,7 +21,7 @@ import (
 )
 
 func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
-	config := request.GetConfig()
+	config := proto.CloneOf(request.GetConfig()) // acquireImages adds to it
 	if config.GetMetadata().GetName() == "" {
 		return nil, cause.Invalid.Errorf("the container's config has no metadata.name")
 	}

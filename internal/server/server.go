@@ -10,6 +10,7 @@ import (
 
 	"crib/cri"
 	"crib/internal/intake"
+	"crib/internal/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
@@ -22,13 +23,20 @@ const maxMessage = 16 << 20
 func Main() error { return launch.Serve(listen) }
 
 func listen(l layout.Layout) (serve func() error, err error) {
-	runtime, images, err := cri.Open(context.Background(), api.NewClient(l.NodeSocket()))
+	ctx, node := context.Background(), api.NewClient(l.NodeSocket())
+	recorder, err := trace.NewRecorder(ctx, node)
 	if err != nil {
 		return nil, err
 	}
+	runtime, images, err := cri.Open(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	traced := tracer{recorder, runtime}
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
-		grpc.UnaryInterceptor(interceptUnary), grpc.StreamInterceptor(interceptStream),
+		grpc.ChainUnaryInterceptor(traced.unary, interceptUnary),
+		grpc.ChainStreamInterceptor(traced.stream, interceptStream),
 	)
 	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
 	runtimeapi.RegisterImageServiceServer(server, images)
@@ -39,5 +47,5 @@ func listen(l layout.Layout) (serve func() error, err error) {
 	}
 	go intake.Server{Store: images.Store(), Intercept: interceptIntake}.Serve(private)
 	listener, err := launch.Listen(l.CRISocket())
-	return func() error { return server.Serve(listener) }, err
+	return func() error { return server.Serve(namingListener{listener}) }, err
 }

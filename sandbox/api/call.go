@@ -3,6 +3,7 @@ package api
 import (
 	"bytes"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -57,7 +58,11 @@ func newRequest[Req any](ctx context.Context, name string, request Req) (*http.R
 	if err != nil {
 		return nil, err
 	}
-	return http.NewRequestWithContext(ctx, http.MethodPost, "http://node"+prefix+name, bytes.NewReader(body))
+	r, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://node"+prefix+name, bytes.NewReader(body))
+	if baggage := Baggage(ctx); err == nil && baggage != nil {
+		r.Header.Set(baggageHeader, base64.StdEncoding.EncodeToString(baggage))
+	}
+	return r, err
 }
 
 func post[Req any](ctx context.Context, c *Client, name string, request Req) (io.ReadCloser, error) {
@@ -96,7 +101,8 @@ func route[Req any](mux *http.ServeMux, name string, serve func(context.Context,
 			fail(w, cause.Invalid.Errorf("read the %s request: %w", name, err))
 			return
 		}
-		serve(r.Context(), w, request)
+		baggage, _ := base64.StdEncoding.DecodeString(r.Header.Get(baggageHeader))
+		serve(WithBaggage(r.Context(), baggage), w, request)
 	})
 }
 

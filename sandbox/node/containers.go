@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crib/internal/cause"
+	"crib/internal/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 	"crib/sandbox/usage"
@@ -39,6 +40,7 @@ func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (a
 		return api.Container{}, c.Remove(ctx)
 	}
 	n.containers[c.ID] = c
+	n.traceRoot(ctx, files)
 	return c.Container, nil
 }
 
@@ -46,6 +48,9 @@ func (n *node) startContainer(ctx context.Context, request api.Start) (api.Statu
 	c, err := n.container(request.ID)
 	if err != nil {
 		return api.Status{}, err
+	}
+	if c.Status().Phase == api.Created {
+		n.startScopes.Store(c.ID, trace.ScopeOf(ctx))
 	}
 	err = c.Start(ctx, request)
 	return c.Status(), err
@@ -71,6 +76,8 @@ func (n *node) removeContainer(ctx context.Context, id string) (api.Status, erro
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.containers, id)
+	n.startScopes.Delete(id)
+	n.trace.Step(trace.ScopeOf(ctx), "root unmounted")
 	return c.Status(), nil
 }
 

@@ -20,7 +20,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/internal/fault"
 	"crib/internal/guard"
+	"crib/internal/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
@@ -32,15 +34,18 @@ import (
 )
 
 type node struct {
-	config    api.Config
-	startedAt time.Time
-	network   *nodenet.Network
-	streams   *stream.Server
-	streamURL string
-	runtime   container.Runtime
-	server    *supervisor
-	watchers  watchers
-	kube      kube
+	config      api.Config
+	startedAt   time.Time
+	network     *nodenet.Network
+	streams     *stream.Server
+	streamURL   string
+	runtime     container.Runtime
+	server      *supervisor
+	watchers    watchers
+	trace       trace.Hub
+	faults      *fault.Rules
+	startScopes sync.Map // container id → trace.Scope, until the exit
+	kube        kube
 
 	mu         sync.Mutex
 	pods       map[string]*pod.Pod
@@ -88,7 +93,8 @@ func (n *node) start() error {
 	if err != nil {
 		return err
 	}
-	n.runtime = container.Runtime{Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.watchers.notify}
+	n.runtime = container.Runtime{Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
+	n.faults = fault.NewRules(&n.trace)
 
 	// The server starts up meanwhile. Its first call waits in this socket's backlog.
 	control, err := launch.Listen(n.config.Layout.NodeSocket())

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"crib/internal/cause"
+	"crib/internal/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
@@ -31,6 +32,7 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 		return api.Pod{}, p.Stop()
 	}
 	n.pods[p.ID] = p
+	n.tracePod(ctx, p.Pod)
 	return p.Pod, nil
 }
 
@@ -49,6 +51,7 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.pods, id)
+	n.trace.Step(trace.ScopeOf(ctx), "namespaces and address given back")
 	return exits, nil
 }
 

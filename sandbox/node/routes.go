@@ -20,6 +20,9 @@ func (n *node) routes() http.Handler {
 	api.Watch.Handle(mux, n.watch)
 	api.ShellHandler(shell).Handle(mux)
 
+	n.trace.Handle(mux)
+	n.faults.Handle(mux)
+
 	api.StartKube.Handle(mux, n.startKube)
 	api.StopKube.Handle(mux, n.stopKube)
 	api.Bind.Handle(mux, n.bind)

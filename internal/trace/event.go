@@ -1,0 +1,115 @@
+// Package trace is one timeline of what a sandbox does: each CRI call, the steps
+// taken for it, and the frames of the session that it leads to.
+//
+//	server --Recorder--> Hub, in the node --Follow--> crib trace
+//	           node's steps and streams --^
+package trace
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// Version is that of the Event format, which docs/trace.md describes. Fields and
+// kinds may be added within a version, but never changed.
+const Version = 1
+
+// Kind says what an event is, and so which fields it has.
+type Kind string
+
+const (
+	Call    Kind = "call"    // a CRI request
+	Reply   Kind = "reply"   // its response or error
+	Step    Kind = "step"    // something that crib did or saw
+	Session Kind = "session" // the upgrade of a streaming URL, or the end of its session
+	Frame   Kind = "frame"   // one frame of a session
+	Fault   Kind = "fault"   // a fault rule took effect
+	Missed  Kind = "missed"  // the reader was too slow for some events
+)
+
+// Party is one of the four that events pass between.
+type Party string
+
+const (
+	Client    Party = "client"
+	Server    Party = "server"
+	Streams   Party = "streams"
+	Container Party = "container"
+)
+
+// UsersShell is the Caller of a call from outside the sandbox, whose process the kernel hides.
+const UsersShell = "your shell"
+
+// Scope ties an event to a call, and to what that call is about. A session has
+// the scope of the call that issued its URL.
+type Scope struct {
+	Call          uint64 `json:"call,omitempty"`
+	Method        string `json:"method,omitempty"`
+	Caller        string `json:"caller,omitempty"`
+	Pod           string `json:"pod,omitempty"`
+	PodName       string `json:"podName,omitempty"`
+	Container     string `json:"container,omitempty"`
+	ContainerName string `json:"containerName,omitempty"`
+}
+
+// Event is one line of "crib trace -o json".
+type Event struct {
+	Version int       `json:"v"`
+	Time    time.Time `json:"time"`
+	Kind    Kind      `json:"kind"`
+	From    Party     `json:"from,omitempty"`
+	To      Party     `json:"to,omitempty"`
+	Scope
+	// Text is a summary for people. Its wording may change.
+	Text string `json:"text,omitempty"`
+
+	// Polling marks a call that only asks, from a program that keeps asking, and its reply if that is no error.
+	Polling bool `json:"polling,omitempty"`
+	// Message is the request or response, in protobuf's JSON form.
+	Message json.RawMessage `json:"message,omitempty"`
+	Code    string          `json:"code,omitempty"`
+	TookMS  float64         `json:"tookMs,omitempty"`
+
+	Upgrade *Upgrade   `json:"upgrade,omitempty"`
+	Frame   *FrameInfo `json:"frame,omitempty"`
+	// Payload is the start of a frame's data or an ExecSync's output, for a reader who asked for payloads.
+	Payload []byte `json:"payload,omitempty"`
+	Missed  int    `json:"missed,omitempty"`
+
+	// Unredacted replaces Message for a reader who asked for secrets. It never leaves the node under this name.
+	Unredacted json.RawMessage `json:"unredacted,omitempty"`
+}
+
+// MaxPayload is how much of a frame or an output an event keeps.
+const MaxPayload = 4 << 10
+
+// Upgrade is the HTTP exchange that opens a session. The client's event has the
+// offer, and the answer's has the status and the choice.
+type Upgrade struct {
+	HTTPMethod string   `json:"httpMethod,omitempty"`
+	Transport  string   `json:"transport"` // spdy or websocket
+	Offered    []string `json:"offered,omitempty"`
+	Status     int      `json:"status,omitempty"`
+	Chosen     string   `json:"chosen,omitempty"`
+}
+
+// FrameInfo is one decoded frame or message.
+type FrameInfo struct {
+	// Type is open, accept, data, resize, status, close, reset, ping, pong or goodbye.
+	Type string `json:"type"`
+	// Transport is spdy, websocket, or tunnel for SPDY inside WebSocket.
+	Transport string `json:"transport"`
+	// Stream is stdin, stdout, stderr, error, resize or data.
+	Stream   string `json:"stream,omitempty"`
+	StreamID uint32 `json:"streamId,omitempty"` // in SPDY
+	Channel  *uint8 `json:"channel,omitempty"`  // in WebSocket
+	Size     int    `json:"size"`               // of the data, without framing
+	// Port and RequestID pair the two streams of a forwarded connection.
+	Port      uint16 `json:"port,omitempty"`
+	RequestID string `json:"requestId,omitempty"`
+	// Header is the framing as it is on the wire: SPDY's first eight bytes, or WebSocket's channel byte or close signal.
+	Header []byte `json:"header,omitempty"`
+}
+
+// chatter is what comes in such numbers that it must not push the rest out of the ring.
+func (e *Event) chatter() bool { return e.Polling || e.Kind == Frame }

@@ -1,0 +1,208 @@
+package trace
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"crib/internal/flag"
+	"crib/sandbox/api"
+)
+
+// Follow yields batches of events. The first has those from the past, and may be empty.
+const Follow api.Feed[Query, []Event] = "Trace"
+
+const (
+	record    api.Call[[]Event, api.None] = "TraceRecord"
+	firstCall api.Call[api.None, uint64]  = "TraceFirstCall"
+
+	watched flag.Flag = "trace-watched"
+	secrets flag.Flag = "trace-secrets"
+)
+
+const (
+	ringEvents  = 4096
+	ringBytes   = 4 << 20
+	queueEvents = 16384
+	queueBytes  = 32 << 20
+)
+
+// Query says what a reader wants.
+type Query struct {
+	Filter
+	Since             time.Time // zero for nothing from the past
+	PastOnly          bool
+	Payloads, Secrets bool
+}
+
+// Hub keeps recent events and passes new ones to the readers. It is in the node, so it outlives the server.
+type Hub struct {
+	watching, payloads atomic.Bool
+
+	mu             sync.Mutex
+	calls, chatter queue
+	readers        []*reader
+	lastCall       uint64
+}
+
+type reader struct {
+	Query
+	pending queue
+	missed  int
+	wake    chan struct{}
+}
+
+// Handle serves the hub's calls.
+func (h *Hub) Handle(mux *http.ServeMux) {
+	Follow.Handle(mux, h.follow)
+	record.Handle(mux, func(_ context.Context, events []Event) (api.None, error) {
+		for _, e := range events {
+			h.Publish(e)
+		}
+		return api.None{}, nil
+	})
+	firstCall.Handle(mux, func(context.Context, api.None) (uint64, error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		if h.lastCall > 0 { // a killed server may have used numbers that never got here
+			h.lastCall += 2*recorderQueue - h.lastCall%recorderQueue
+		}
+		return h.lastCall + 1, nil
+	})
+}
+
+// Watching reports whether anyone reads. Frames are worth decoding only then.
+func (h *Hub) Watching() bool { return h.watching.Load() }
+
+// WantsPayloads reports whether a reader has asked for them.
+func (h *Hub) WantsPayloads() bool { return h.payloads.Load() }
+
+// Step publishes something that the node did for a call.
+func (h *Hub) Step(scope Scope, text string) {
+	h.Publish(Event{Kind: Step, From: Server, To: Container, Scope: scope, Text: text})
+}
+
+// Publish never waits for a reader. The event's slices must not change afterwards.
+func (h *Hub) Publish(e Event) {
+	e.Version = Version
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e.Time.IsZero() {
+		e.Time = time.Now()
+	}
+	h.lastCall = max(h.lastCall, e.Call)
+	for _, r := range h.readers {
+		r.offer(e)
+	}
+	ring := &h.calls
+	if e.chatter() {
+		ring = &h.chatter
+	}
+	for ring.push(Query{}.view(e)); len(ring.events) > ringEvents || ring.bytes > ringBytes; {
+		ring.dropOldest()
+	}
+}
+
+func (q Query) view(e Event) Event {
+	if q.Secrets && e.Unredacted != nil {
+		e.Message = e.Unredacted
+	}
+	if e.Unredacted = nil; !q.Payloads {
+		e.Payload = nil
+	}
+	return e
+}
+
+func (r *reader) offer(e Event) {
+	switch {
+	case !r.Passes(&e):
+		return
+	case r.missed > 0 || len(r.pending.events) >= queueEvents || r.pending.bytes >= queueBytes:
+		r.missed++
+	default:
+		r.pending.push(r.view(e))
+	}
+	select {
+	case r.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (h *Hub) follow(ctx context.Context, query Query) iter.Seq[[]Event] {
+	return func(yield func([]Event) bool) {
+		r := &reader{Query: query, wake: make(chan struct{}, 1)}
+		past := h.join(r)
+		defer h.leave(r)
+		for batch := past; yield(batch) && !query.PastOnly; batch = h.take(r) {
+			select {
+			case <-r.wake:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+// join returns the past in the same step, so that no event is lost or comes twice.
+func (h *Hub) join(r *reader) (past []Event) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !r.PastOnly {
+		h.readers = append(h.readers, r)
+		h.announceLocked()
+	}
+	if r.Since.IsZero() {
+		return nil
+	}
+	past = slices.DeleteFunc(slices.Concat(h.calls.events, h.chatter.events), func(e Event) bool { return e.Time.Before(r.Since) || !r.Passes(&e) })
+	slices.SortStableFunc(past, func(a, b Event) int { return a.Time.Compare(b.Time) }) // unwatched, the server reports late
+	return past
+}
+
+func (h *Hub) leave(r *reader) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.readers = slices.DeleteFunc(h.readers, func(other *reader) bool { return other == r })
+	h.announceLocked()
+}
+
+func (h *Hub) announceLocked() {
+	h.watching.Store(len(h.readers) > 0)
+	h.payloads.Store(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Payloads }))
+	watched.Set(len(h.readers) > 0)
+	secrets.Set(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Secrets }))
+}
+
+func (h *Hub) take(r *reader) []Event {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	events := r.pending.events
+	if r.missed > 0 {
+		events = append(events, Event{Version: Version, Time: time.Now(), Kind: Missed, Missed: r.missed})
+	}
+	r.pending, r.missed = queue{}, 0
+	return events
+}
+
+// queue is events, with roughly their size.
+type queue struct {
+	events []Event
+	bytes  int
+}
+
+func size(e *Event) int { return len(e.Message) + len(e.Payload) + len(e.Text) }
+
+func (q *queue) push(e Event) {
+	q.events = append(q.events, e)
+	q.bytes += size(&e)
+}
+
+func (q *queue) dropOldest() {
+	q.bytes -= size(&q.events[0])
+	q.events[0] = Event{}
+	q.events = q.events[1:]
+}

@@ -1,0 +1,87 @@
+package trace
+
+import (
+	"context"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"crib/sandbox/api"
+)
+
+const (
+	recorderQueue = 1000
+	// batchTime lets a burst of calls finish before the server spends time on recording them.
+	batchTime = 20 * time.Millisecond
+)
+
+// Recorder is the server's end: it numbers the calls and sends their events to the hub.
+type Recorder struct {
+	node     *api.Client
+	lastCall atomic.Uint64
+	later    chan entry
+	missed   atomic.Int64
+}
+
+type entry struct {
+	Event
+	message proto.Message
+}
+
+// NewRecorder goes on from the numbers of any earlier server.
+func NewRecorder(ctx context.Context, node *api.Client) (*Recorder, error) {
+	first, err := firstCall.Do(ctx, node, api.None{})
+	r := &Recorder{node: node, later: make(chan entry, recorderQueue)}
+	r.lastCall.Store(first - 1)
+	go r.sendLater()
+	return r, err
+}
+
+// NextCall returns a new number for Scope.Call.
+func (r *Recorder) NextCall() uint64 { return r.lastCall.Add(1) }
+
+// Record publishes a call or a reply. The message must not change afterwards.
+//
+// While someone watches, it does so at once, which keeps the timeline in order.
+// Otherwise it does so a little later, and leaves out what a mere question was answered with.
+func (r *Recorder) Record(e Event, message proto.Message) {
+	e.Time = time.Now()
+	if watched.IsSet() {
+		r.send([]entry{{e, message}})
+		return
+	}
+	if OnlyAsks(e.Method) {
+		message = nil
+	}
+	select {
+	case r.later <- entry{e, message}:
+	default:
+		r.missed.Add(1)
+	}
+}
+
+func (r *Recorder) sendLater() {
+	for first := range r.later {
+		time.Sleep(batchTime)
+		batch := []entry{first}
+		for range len(r.later) {
+			batch = append(batch, <-r.later)
+		}
+		if missed := r.missed.Swap(0); missed > 0 {
+			batch = append(batch, entry{Event: Event{Kind: Missed, Missed: int(missed)}})
+		}
+		r.send(batch)
+	}
+}
+
+func (r *Recorder) send(batch []entry) {
+	events := make([]Event, len(batch))
+	for i, entry := range batch {
+		events[i] = describe(entry.Event, entry.message, secrets.IsSet())
+	}
+	if _, err := record.Do(context.Background(), r.node, events); err != nil {
+		slog.Warn("some calls are missing from the trace", "error", err)
+	}
+}

@@ -1,0 +1,51 @@
+package trace
+
+import (
+	"context"
+	"encoding/json"
+	"path"
+	"slices"
+	"strings"
+
+	"crib/sandbox/api"
+)
+
+// With returns a context that carries the scope, also into the node.
+func (s Scope) With(ctx context.Context) context.Context {
+	baggage, _ := json.Marshal(s) // only strings and a number
+	return api.WithBaggage(ctx, baggage)
+}
+
+// ScopeOf returns the scope in ctx, or a zero one.
+func ScopeOf(ctx context.Context) (s Scope) {
+	_ = json.Unmarshal(api.Baggage(ctx), &s)
+	return s
+}
+
+// IsPod reports whether pattern is a glob for the pod's name, or the start of its id.
+func (s Scope) IsPod(pattern string) bool { return names(pattern, s.PodName, s.Pod) }
+
+// IsContainer is IsPod for the container.
+func (s Scope) IsContainer(pattern string) bool { return names(pattern, s.ContainerName, s.Container) }
+
+// minPrefix keeps a short name such as "db" from matching ids by chance.
+const minPrefix = 6
+
+func names(pattern, name, id string) bool {
+	matched, _ := path.Match(pattern, name)
+	return name != "" && matched || len(pattern) >= minPrefix && strings.HasPrefix(id, pattern)
+}
+
+// Filter passes the events that match one pattern of each list that has any.
+type Filter struct {
+	Pods, Containers, Methods []string
+}
+
+// Passes reports whether a reader with this filter sees the event.
+func (f Filter) Passes(e *Event) bool {
+	anyOf := func(patterns []string, match func(string) bool) bool {
+		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
+	}
+	return e.Kind == Missed || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
+		anyOf(f.Methods, func(pattern string) bool { return names(pattern, e.Method, "") })
+}
