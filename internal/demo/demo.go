@@ -46,7 +46,8 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(t.layout.Run), os.RemoveAll(t.layout.Data)) }()
 
-	t.explain("Start a sandbox", "New user, mount, PID and network namespaces, in which you are root.")
+	t.explain("Start a sandbox", "New user, mount, PID and network namespaces, in which you are root.\n"+
+		"   Under each step is what \"crib trace\" shows of it.")
 	node, err := launch.Start(ctx, api.Config{Layout: t.layout, Version: version.String()}, true)
 	if err != nil {
 		return err
@@ -59,8 +60,11 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	// Only the sandbox can delete what its containers wrote, so this runs after a failure too.
 	defer func() { err = errors.Join(err, t.removePod(context.WithoutCancel(ctx), err == nil)) }()
 
+	if err := t.watch(ctx); err != nil {
+		return err
+	}
 	for _, step := range []func(context.Context) error{t.greet, t.runPod, t.runContainer, t.exec, t.attach, t.portForward} {
-		if err := step(ctx); err != nil {
+		if err := t.traced(ctx, step); err != nil {
 			return fmt.Errorf("step %d: %w", t.steps, client.Plain(err))
 		}
 	}

@@ -1,7 +1,7 @@
 // Package trace is one timeline of what a sandbox does: each CRI call, the steps
 // taken for it, and the frames of the session that it leads to.
 //
-//	server --Recorder--> Hub, in the node --Follow--> crib trace
+//	server --Recorder--> Hub, in the node --Events--> crib trace
 //	           node's steps and streams --^
 package trace
 

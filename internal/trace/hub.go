@@ -2,6 +2,7 @@ package trace
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"slices"
@@ -13,10 +14,8 @@ import (
 	"crib/sandbox/api"
 )
 
-// Follow yields batches of events. The first has those from the past, and may be empty.
-const Follow api.Feed[Query, []Event] = "Trace"
-
 const (
+	follow    api.Feed[Query, []Event]    = "Trace"
 	record    api.Call[[]Event, api.None] = "TraceRecord"
 	firstCall api.Call[api.None, uint64]  = "TraceFirstCall"
 
@@ -39,6 +38,20 @@ type Query struct {
 	Payloads, Secrets bool
 }
 
+// Events yields batches from a node's hub. The first has the past, and may be empty.
+func Events(ctx context.Context, node *api.Client, query Query) iter.Seq2[[]Event, error] {
+	return func(yield func([]Event, error) bool) {
+		for batch, err := range follow.Follow(ctx, node, query) {
+			if err != nil {
+				err = fmt.Errorf("the sandbox has stopped: %w", err)
+			}
+			if !yield(batch, err) || query.PastOnly {
+				return
+			}
+		}
+	}
+}
+
 // Hub keeps recent events and passes new ones to the readers. It is in the node, so it outlives the server.
 type Hub struct {
 	watching, payloads atomic.Bool
@@ -58,7 +71,7 @@ type reader struct {
 
 // Handle serves the hub's calls.
 func (h *Hub) Handle(mux *http.ServeMux) {
-	Follow.Handle(mux, h.follow)
+	follow.Handle(mux, h.follow)
 	record.Handle(mux, func(_ context.Context, events []Event) (api.None, error) {
 		for _, e := range events {
 			h.Publish(e)
