@@ -1,0 +1,115 @@
+package main
+
+import (
+	"fmt"
+)
+
+// A trial is a piece of work that yields samples of one or more measures.
+type trial struct {
+	name     string
+	run      func(*turn)
+	floor    func(*turn) // the same work with no runtime, where that makes sense
+	owned    bool        // it has to start the runtime, or see its processes
+	once     bool        // it is too slow for several rounds
+	measures []measure
+}
+
+// A measure is a row of the table.
+type measure struct {
+	name, title string
+	unit        unit
+	ratio       float64 // crib should be this many times better than its peer,
+	limit       float64 // or else stay under this; zero is no target
+}
+
+type unit string
+
+const (
+	ms        unit = "ms"
+	mebibytes unit = "MiB"
+	percent   unit = "% of a core"
+	megabytes unit = "MB/s"
+	gigabits  unit = "Gbit/s"
+)
+
+func (u unit) moreIsBetter() bool { return u == megabytes || u == gigabits }
+
+var trials = []trial{
+	{name: "cluster", run: (*turn).cluster, owned: true, measures: []measure{
+		{"node-ready", "From nothing to a Ready node", ms, 1, 0},
+	}},
+	{name: "kubelet", run: (*turn).staticPod, owned: true, measures: []measure{
+		{"static-pod", "From nothing to a running static pod", ms, 0, 2000},
+	}},
+	{name: "launch", run: (*turn).launch, owned: true, measures: []measure{
+		{"launch", "Launch until the CRI answers", ms, 6, 0},
+		{"memory-idle", "PSS of the runtime, idle", mebibytes, 2, 0},
+		{"cpu-idle", "CPU of the runtime, idle", percent, 0, 0},
+	}},
+	{name: "pods", run: (*turn).pods, measures: []measure{
+		{"pod-start", "Pod and container start", ms, 6, 0},
+		{"pod-remove", "Pod stop and remove", ms, 10, 0},
+	}},
+	{name: "execsync", run: (*turn).execSync, floor: (*turn).bareExec, measures: []measure{
+		{"execsync", "ExecSync of `true`", ms, 2, 0},
+	}},
+	{name: "streams", run: (*turn).streams, floor: (*turn).bareStreams, measures: onBothTransports(
+		measure{"exec", "Streamed exec of `true`", ms, 2, 0},
+		measure{"stdout", "Exec stdout", megabytes, 2, 0},
+		measure{"stdin", "Exec stdin", megabytes, 1.5, 0},
+		measure{"keystroke", "Keystroke echo", ms, 1.25, 0},
+		measure{"forward-down", "Port-forward down", megabytes, 1.25, 0},
+		measure{"forward-up", "Port-forward up", megabytes, 1.25, 0},
+		measure{"forward-connect", "New forwarded connection", ms, 1.25, 0},
+	)},
+	{name: "log", run: (*turn).log, measures: []measure{
+		{"log", "Container log, 100-byte lines", megabytes, 5, 0},
+	}},
+	{name: "tcp", run: (*turn).tcp, floor: (*turn).bareTCP, owned: true, measures: []measure{
+		{"tcp", "Pod to host TCP", gigabits, 1.2, 0},
+	}},
+	{name: "pull", run: (*turn).pull, measures: []measure{
+		{"pull", "Pull and unpack 500 MB in 5 layers", ms, 1.5, 0},
+	}},
+	{name: "idle kubelet", run: (*turn).idleKubelet, owned: true, once: true, measures: []measure{
+		{"cpu-kubelet", "CPU of the runtime under an idle kubelet with 10 pods", percent, 0, 0},
+	}},
+	{name: "crowd", run: (*turn).crowd, measures: []measure{
+		{"list-30", "ListContainers with 30 pods", ms, 1, 0},
+		{"memory-50", "PSS of the runtime with 50 pods", mebibytes, 5, 0},
+	}},
+	{name: "scale", run: (*turn).scale, once: true, measures: atEachScale(
+		measure{"start", "Pod and container start", ms, 0, 0},
+		measure{"list", "ListContainers", ms, 0, 0},
+		measure{"stats", "ListContainerStats", ms, 0, 0},
+	)},
+}
+
+func (t trial) suits(runtime string) bool {
+	if runtime == floor {
+		return t.floor != nil
+	}
+	return !t.owned || !isEndpoint(runtime)
+}
+
+func onBothTransports(measures ...measure) (both []measure) {
+	for _, m := range measures {
+		both = append(both,
+			measure{m.name + "-" + viaSPDY, m.title + ", SPDY", m.unit, m.ratio, 0},
+			measure{m.name + "-" + viaWebSocket, m.title + ", WebSocket", m.unit, 0, 0})
+	}
+	return both
+}
+
+var scales = []int{10, 100, 250}
+
+func scaled(name string, pods int) string { return fmt.Sprintf("scale-%d-%s", pods, name) }
+
+func atEachScale(measures ...measure) (all []measure) {
+	for _, m := range measures {
+		for _, pods := range scales {
+			all = append(all, measure{scaled(m.name, pods), fmt.Sprintf("%s at %d pods", m.title, pods), m.unit, 0, 0})
+		}
+	}
+	return all
+}
