@@ -1,0 +1,68 @@
+// How events are put into words. page.go joins the scripts into one module, this one first.
+
+const byId = id => document.getElementById(id);
+const glossary = JSON.parse(byId("glossary").textContent);
+const explain = (group, name) => (Object.hasOwn(glossary[group], name) ? glossary[group][name] : "");
+
+// Control characters, and those that reorder text, are shown as escapes.
+const visible = text =>
+  text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, c => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
+
+// All traced text enters the page here, and only ever as text nodes.
+function element(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  node.append(...children.filter(Boolean).map(child => (child instanceof Node ? child : visible(String(child)))));
+  return node;
+}
+
+const joined = (...parts) => parts.filter(Boolean).join(" · ");
+const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const duration = ms => (ms < 1000 ? `${ms.toFixed(1)} ms` : `${(ms / 1000).toFixed(2)} s`);
+const decoded = base64 => Uint8Array.from(atob(base64 ?? ""), c => c.charCodeAt(0));
+
+function amount(bytes) {
+  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMG"[power - 1]}iB` : counted(bytes, "byte");
+}
+
+const clockFormat = new Intl.DateTimeFormat("en-GB", {
+  hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3,
+});
+const clock = event => clockFormat.format(new Date(event.time));
+
+const podOf = event => event.podName || event.pod?.slice(0, 13);
+const containerOf = event => event.containerName || event.container?.slice(0, 13);
+const failed = event => (event.code && event.code !== "OK") || event.upgrade?.status >= 400;
+
+// headline returns a row's name, and the rest of its label.
+function headline(row) {
+  const { event } = row, { frame, upgrade } = event;
+  if (row.polls) return [`polling × ${row.count.toLocaleString("en")}`, [...row.polls.keys()].join(", ")];
+  if (row.count > 1) return [frame.stream || "data", `${amount(row.bytes)} in ${counted(row.count, "frame")}`];
+  if (frame?.type === "data") return [frame.stream || "data", joined(amount(frame.size), frame.port && `port ${frame.port}`)];
+  if (frame) return [frame.type === frame.stream ? frame.type : `${frame.type} ${frame.stream ?? ""}`.trim(), event.text];
+  if (upgrade?.status) return [`HTTP ${upgrade.status}`, upgrade.chosen || event.text];
+  if (upgrade) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
+  switch (event.kind) {
+    case "call":
+      return [event.method, joined(containerOf(event) || podOf(event), event.text)];
+    case "reply":
+      return [event.code, joined(event.method, duration(event.tookMs ?? 0), event.text)];
+    case "missed":
+      return [`${counted(event.missed ?? 0, "event")} missed`, "the reader was too slow"];
+    case "step":
+      return ["", event.text];
+    default:
+      return [event.kind, event.text];
+  }
+}
+
+// purpose returns the two sentences on what a row is for.
+function purpose({ event, polls }) {
+  const { kind, frame, upgrade } = event;
+  if (polls) return explain("others", "polling");
+  if (frame) return (frame.type === "data" && explain("streams", frame.stream)) || explain("frames", frame.type);
+  if (upgrade) return explain("others", upgrade.status ? "answer" : "offer");
+  return kind === "call" || kind === "reply" ? explain("methods", event.method) : explain("others", kind);
+}
