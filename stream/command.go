@@ -35,7 +35,6 @@ type commandTransport interface {
 // command is an exec or attach, on any transport.
 type command struct {
 	*session
-	protocol  protocol
 	transport commandTransport
 
 	opened chan struct{}
@@ -46,9 +45,9 @@ type command struct {
 	finished bool
 }
 
-func (s *session) serveCommand(p protocol, transport commandTransport) {
+func (s *session) serveCommand(transport commandTransport) {
 	c := &command{
-		session: s, protocol: p, transport: transport,
+		session: s, transport: transport,
 		opened: make(chan struct{}), stdin: newInbox(s, minBuffer, 0), sizes: newSizeDecoder(),
 	}
 	if !s.streams.Stdin {
@@ -74,7 +73,7 @@ func (s *session) serveCommand(p protocol, transport commandTransport) {
 		c.outputMu.Lock()
 		defer c.outputMu.Unlock()
 		c.finished = true
-		transport.finish(result.encode(p))
+		transport.finish(result.encode(s.protocol))
 	})
 }
 
@@ -91,9 +90,9 @@ func (c *command) call() outcome {
 		return outcome{err: context.Cause(c.ctx)}
 	}
 	if c.kind == kindAttach {
-		return outcome{err: c.runtime.Attach(c.ctx, c.target, stdio)}
+		return outcome{err: c.Runtime.Attach(c.ctx, c.target, stdio)}
 	}
-	code, err := c.runtime.Exec(c.ctx, c.target, c.command, stdio)
+	code, err := c.Runtime.Exec(c.ctx, c.target, c.command, stdio)
 	return outcome{code, err}
 }
 

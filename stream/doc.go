@@ -34,5 +34,7 @@
 //	forward.go             one forwarded connection
 //	spdy.go                SPDY frames, adapted in spdy_command.go and spdy_forward.go
 //	websocket.go           WebSocket messages and the tunnel, adapted in websocket_channels.go
+//	interference.go        throttling and cutting the wire, on purpose
+//	observer.go            what a trace hears of a session, decoded in observer_frames.go
 //	limits.go              every bound
 package stream

@@ -68,7 +68,7 @@ func (f *forward) endInput() {
 // run connects to the pod and returns when both directions have ended.
 func (f *forward) run() {
 	defer f.stop(errAbandoned)
-	pod, err := f.session.runtime.Dial(f.ctx, f.session.target, f.port)
+	pod, err := f.session.Runtime.Dial(f.ctx, f.session.target, f.port)
 	if err != nil {
 		f.upload.abort(err)
 		f.finish(err)

@@ -70,7 +70,7 @@ func FuzzSPDYFramesCutAnywhere(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		whole, cut := &spdyLog{Reader: bytes.NewReader(input)}, &spdyLog{Reader: iotest.OneByteReader(bytes.NewReader(input))}
 		for _, log := range []*spdyLog{whole, cut} {
-			fmt.Fprint(&log.heard, newSPDYConn(log).receive(log))
+			fmt.Fprint(&log.heard, newSPDYConn(unobserved(), log, SPDY).receive(log))
 		}
 		sameBytes(t, cut.heard.Bytes(), whole.heard.Bytes())
 	})
@@ -104,7 +104,7 @@ func FuzzChannelMessage(f *testing.F) {
 			"Connection": {"Upgrade"}, "Upgrade": {"websocket"},
 			"Sec-Websocket-Version": {"13"}, "Sec-Websocket-Key": {base64.StdEncoding.EncodeToString(make([]byte, 16))},
 		}
-		ws := must(acceptWebSocket(new(Server).newSession(request{}), pipeHijacker{httptest.NewRecorder(), server}, r, ""))
+		ws := must(acceptWebSocket(unobserved(), pipeHijacker{httptest.NewRecorder(), server}, r, ""))
 		defer func() { _ = ws.library.CloseNow() }()
 
 		var got []byte

@@ -1,5 +1,15 @@
 package stream
 
+import (
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/time/rate"
+)
+
 // Interference is what is to be done to one session on purpose. The zero value does nothing.
 type Interference struct {
 	// Refuse, if set, is the reason that the upgrade is refused with.
@@ -8,4 +18,69 @@ type Interference struct {
 	BytesPerSecond int64
 	// CutAfter breaks the connection once that many bytes have passed, in both directions together.
 	CutAfter int64
+}
+
+// errCut looks to the session like any lost client.
+var errCut = fmt.Errorf("%w: the connection was cut on purpose", errClientGone)
+
+// badLine sits between a wire and its socket, and throttles or cuts it.
+type badLine struct {
+	session  *session
+	in       io.Reader
+	out      io.Writer
+	up, down *rate.Limiter
+	left     atomic.Int64 // bytes until the cut
+}
+
+// wrap returns in and out themselves if there is nothing to do to them.
+func (i Interference) wrap(s *session, in io.Reader, out io.Writer) (io.Reader, io.Writer) {
+	if i.BytesPerSecond <= 0 && i.CutAfter <= 0 {
+		return in, out
+	}
+	l := &badLine{session: s, in: in, out: out, up: i.limiter(), down: i.limiter()}
+	if l.left.Store(math.MaxInt64); i.CutAfter > 0 {
+		l.left.Store(i.CutAfter)
+	}
+	return l, l
+}
+
+// limiter lets a twentieth of a second's bytes through at a time.
+func (i Interference) limiter() *rate.Limiter {
+	if i.BytesPerSecond <= 0 {
+		return rate.NewLimiter(rate.Inf, maxPayload)
+	}
+	return rate.NewLimiter(rate.Limit(i.BytesPerSecond), int(min(i.BytesPerSecond/20+1, maxPayload)))
+}
+
+func (l *badLine) Read(p []byte) (int, error) {
+	if l.left.Load() <= 0 {
+		return 0, l.cut()
+	}
+	n, err := l.in.Read(p[:min(len(p), l.up.Burst())])
+	return l.admit(l.up, n), err
+}
+
+func (l *badLine) Write(p []byte) (written int, err error) {
+	for piece := range slices.Chunk(p, l.down.Burst()) {
+		n, err := l.out.Write(piece[:l.admit(l.down, len(piece))])
+		if written += n; l.left.Load() <= 0 {
+			err = l.cut()
+		}
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
+}
+
+// admit waits until n bytes are due, and returns how many of them come before the cut.
+func (l *badLine) admit(limiter *rate.Limiter, n int) int {
+	_ = limiter.WaitN(l.session.ctx, n) // a session that is over need not wait
+	before := l.left.Add(-int64(n)) + int64(n)
+	return int(max(0, min(before, int64(n))))
+}
+
+func (l *badLine) cut() error {
+	l.session.silent.Store(true)
+	return errCut
 }

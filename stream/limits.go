@@ -14,8 +14,9 @@ const (
 	maxPayload      = 256 << 10
 	maxResizeObject = 1 << 10
 
-	maxForwards    = 1024 // connections at once in a port-forward session
-	maxLegacyPorts = 32   // in base64, a channel's number must stay an ASCII character
+	maxForwards      = 1024 // connections at once in a port-forward session
+	maxRetiredLabels = 256  // names of ended SPDY streams, kept for the observer
+	maxLegacyPorts   = 32   // in base64, a channel's number must stay an ASCII character
 
 	// An inbox may always hold minBuffer. That of a forwarded connection may hold
 	// forwardBuffer, while the whole session is below sessionBuffer.

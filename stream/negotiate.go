@@ -52,28 +52,59 @@ const unknownToken = "this streaming URL is unknown, used or expired: each works
 // is agreed, so a client that was refused can try another.
 func (s *Server) connect(w http.ResponseWriter, r *http.Request) {
 	req, ok := s.tokens.find(r.PathValue("token"))
-	upgrade := r.Header["Upgrade"]
+	if !ok {
+		http.Error(w, unknownToken, http.StatusNotFound)
+		return
+	}
+	offer := readOffer(r)
+	req.Observer.Offered(offer)
+	w = &answerWriter{ResponseWriter: w, observer: req.Observer, offer: offer}
 	switch {
-	case !ok || req.kind != kind(r.PathValue("kind")):
+	case req.kind != kind(r.PathValue("kind")):
 		http.Error(w, unknownToken, http.StatusNotFound)
 	case !httpguts.HeaderValuesContainsToken(r.Header["Connection"], "Upgrade"):
 		http.Error(w, "a streaming URL needs Connection: Upgrade, to SPDY/3.1 or websocket", http.StatusBadRequest)
-	case httpguts.HeaderValuesContainsToken(upgrade, "websocket"):
-		s.connectWebSocket(w, r, req)
-	case httpguts.HeaderValuesContainsToken(upgrade, "SPDY/3.1"):
-		s.connectSPDY(w, r, req)
+	case offer.Transport == "":
+		http.Error(w, fmt.Sprintf("cannot upgrade to %q, only to SPDY/3.1 or websocket", r.Header["Upgrade"]), http.StatusBadRequest)
 	default:
-		http.Error(w, fmt.Sprintf("cannot upgrade to %q, only to SPDY/3.1 or websocket", upgrade), http.StatusBadRequest)
+		s.upgrade(w, r, req, offer)
 	}
 }
 
-func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, req request) {
-	const versionHeader = "X-Stream-Protocol-Version"
+// protocolHeaders holds the header in which each transport offers and chooses.
+var protocolHeaders = map[string]string{SPDY: "X-Stream-Protocol-Version", WebSocket: "Sec-WebSocket-Protocol"}
+
+func readOffer(r *http.Request) Offer {
+	offer := Offer{HTTPMethod: r.Method}
+	switch upgrade := r.Header["Upgrade"]; {
+	case httpguts.HeaderValuesContainsToken(upgrade, "websocket"):
+		offer.Transport = WebSocket
+	case httpguts.HeaderValuesContainsToken(upgrade, "SPDY/3.1"):
+		offer.Transport = SPDY
+	}
+	offer.Protocols = splitOffers(r.Header.Values(protocolHeaders[offer.Transport]))
+	return offer
+}
+
+func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, req request, offer Offer) {
+	session := s.newSession(req)
+	defer session.end(errClientGone)
+	switch session.interference = req.Interfere(offer.Transport); {
+	case session.interference.Refuse != "":
+		http.Error(w, session.interference.Refuse, http.StatusForbidden)
+	case offer.Transport == WebSocket:
+		s.connectWebSocket(w, r, session, offer.Protocols)
+	default:
+		s.connectSPDY(w, r, session, offer.Protocols)
+	}
+}
+
+func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, session *session, offers []string) {
+	versionHeader := protocolHeaders[SPDY]
 	known := spdyCommandProtocols
-	if req.kind == kindPortForward {
+	if session.kind == kindPortForward {
 		known = spdyForwardProtocols
 	}
-	offers := splitOffers(r.Header.Values(versionHeader))
 	if len(offers) == 0 {
 		http.Error(w, "an upgrade to SPDY needs the header "+versionHeader, http.StatusBadRequest)
 		return
@@ -88,28 +119,27 @@ func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, req request
 	w.WriteHeader(http.StatusSwitchingProtocols)
 	socket, buffered, err := http.NewResponseController(w).Hijack()
 	if err != nil {
-		slog.Warn("upgrade to SPDY failed", "kind", req.kind, "id", req.target, "error", err)
+		slog.Warn("upgrade to SPDY failed", "kind", session.kind, "id", session.target, "error", err)
 		return
 	}
 
 	// The client drops whatever arrives with the 101, so nothing is sent until it has spoken.
-	session := s.newSession(req)
+	session.protocol = p
 	session.wire, session.nudgeFrame = newWire(session, socket, buffered.Reader), spdyNudge
 	session.run(func() {
-		if conn := newSPDYConn(session.wire); req.kind == kindPortForward {
+		if conn := newSPDYConn(session, session.wire, SPDY); session.kind == kindPortForward {
 			session.serveSPDYForward(conn)
 		} else {
-			session.serveCommand(p, &spdyCommand{conn: conn})
+			session.serveCommand(&spdyCommand{conn: conn})
 		}
 	})
 }
 
-func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, req request) {
+func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, session *session, offers []string) {
 	known := wsCommandProtocols
-	if req.kind == kindPortForward {
+	if session.kind == kindPortForward {
 		known = wsForwardProtocols
 	}
-	offers := splitOffers(r.Header.Values("Sec-WebSocket-Protocol"))
 	if len(offers) == 0 {
 		offers = []string{""}
 	}
@@ -117,30 +147,29 @@ func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, req re
 	if !ok {
 		return
 	}
-	if n := len(req.ports); req.kind == kindPortForward && !p.tunnel && (n == 0 || n > maxLegacyPorts) {
+	if n := len(session.ports); session.kind == kindPortForward && !p.tunnel && (n == 0 || n > maxLegacyPorts) {
 		http.Error(w, fmt.Sprintf("this protocol needs 1 to %d ports in the PortForward call, which had %d", maxLegacyPorts, n), http.StatusBadRequest)
 		return
 	}
 	if !s.spend(w, r) {
 		return
 	}
-	session := s.newSession(req)
+	session.protocol = p
 	ws, err := acceptWebSocket(session, w, r, p.name)
 	if err != nil {
-		session.end(err)
-		slog.Warn("upgrade to WebSocket failed", "kind", req.kind, "id", req.target, "error", err)
+		slog.Warn("upgrade to WebSocket failed", "kind", session.kind, "id", session.target, "error", err)
 		return
 	}
 	defer func() { _ = ws.library.CloseNow() }()
 	session.run(func() {
 		switch {
 		case p.tunnel:
-			session.serveSPDYForward(newSPDYConn(tunnel{ws}))
+			session.serveSPDYForward(newSPDYConn(session, tunnel{ws}, Tunnel))
 			ws.sendClose(session.closeCode())
-		case req.kind == kindPortForward:
+		case session.kind == kindPortForward:
 			session.serveChannelForward(channels{ws, p.base64})
 		default:
-			session.serveCommand(p, wsCommand{channels{ws, p.base64}})
+			session.serveCommand(wsCommand{channels{ws, p.base64}})
 		}
 	})
 }

@@ -23,20 +23,35 @@ type Streams struct{ Stdin, Stdout, Stderr, TTY bool }
 
 // Server hands out one-use URLs and serves the sessions behind them.
 type Server struct {
-	runtime Runtime
+	hooks   Hooks
 	baseURL string
 	limits  limits
-	tokens  tokens
+	tokens  *tokens
+}
+
+// Hooks is what the sessions of one RPC call out to. Every field must be set.
+type Hooks struct {
+	Runtime  Runtime
+	Observer Observer
+	// Interfere is asked at each upgrade, to SPDY or WebSocket.
+	Interfere func(transport string) Interference
 }
 
 // NewServer returns a server whose URLs start with baseURL, such as "http://127.0.0.1:41234".
 func NewServer(runtime Runtime, baseURL string) *Server {
 	return &Server{
-		runtime: runtime,
+		hooks:   Hooks{runtime, nobody{}, func(string) Interference { return Interference{} }},
 		baseURL: strings.TrimSuffix(baseURL, "/"),
 		limits:  defaultLimits,
-		tokens:  tokens{pending: map[string]pendingRequest{}},
+		tokens:  &tokens{pending: map[string]pendingRequest{}},
 	}
+}
+
+// With returns the same server, but the URLs that it issues have these hooks.
+func (s *Server) With(hooks Hooks) *Server {
+	with := *s
+	with.hooks = hooks
+	return &with
 }
 
 // Serve accepts clients until l is closed, which leaves open sessions running.
@@ -82,6 +97,7 @@ func (s *Server) url(req request) (string, error) {
 	if err := req.validate(); err != nil {
 		return "", err
 	}
+	req.Hooks = s.hooks
 	token, err := s.tokens.issue(req, s.limits.token)
 	if err != nil {
 		return "", err

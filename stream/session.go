@@ -13,15 +13,17 @@ import (
 // session is one client's connection, from the upgrade to the close.
 type session struct {
 	request
-	runtime Runtime
-	limits  limits
-	wire    *wire
+	protocol     protocol
+	interference Interference
+	limits       limits
+	wire         *wire
 
 	// The first call of end ends ctx, and gives the cause.
 	ctx context.Context
 	end context.CancelCauseFunc
 
 	buffered atomic.Int64 // bytes in all the session's inboxes
+	silent   atomic.Bool  // the wire is broken or closed, so there are no more frames to observe
 
 	// nudgeFrame is a frame that the client takes without answering. An answer
 	// would wait behind the client's own blocked write, and stop its reading too.
@@ -32,17 +34,25 @@ type session struct {
 func (s *Server) newSession(req request) *session {
 	// An HTTP request's context means nothing once its connection is hijacked.
 	ctx, end := context.WithCancelCause(context.Background())
-	return &session{request: req, runtime: s.runtime, limits: s.limits, ctx: ctx, end: end}
+	return &session{request: req, limits: s.limits, ctx: ctx, end: end}
 }
 
 // run calls serve, and frees the session when it returns.
 func (s *session) run(serve func()) {
 	defer func() {
 		s.end(errClientGone)
-		if cause := context.Cause(s.ctx); !errors.Is(cause, errClientGone) {
+		cause := context.Cause(s.ctx)
+		switch {
+		case errors.Is(cause, errCut):
+			cause = errCut // without what the readers have wrapped it in
+		case errors.Is(cause, errClientGone):
+			cause = nil
+		default:
 			slog.Warn("streaming session failed", "kind", s.kind, "id", s.target, "error", cause)
 		}
 		s.wire.close()
+		s.silent.Store(true)
+		s.Observer.Ended(cause)
 	}()
 	defer s.containPanic()
 	s.spawn(func() {
@@ -106,6 +116,8 @@ func (s *session) linger(limit time.Duration, sendLast func()) {
 func (s *session) nudge() {
 	if time.Since(s.lastNudge) >= nudgeInterval {
 		s.lastNudge = time.Now()
-		s.wire.postIfIdle(s.nudgeFrame)
+		if s.wire.postIfIdle(s.nudgeFrame) {
+			s.observeNudge()
+		}
 	}
 }

@@ -42,8 +42,11 @@ type spdyHandler interface {
 // reset or a lost client, lets one unread stream block others, and runs goroutines
 // whose panics nobody can recover.
 type spdyConn struct {
-	link link
-	in   *bufio.Reader
+	session   *session
+	transport string
+	link      link
+	in        *bufio.Reader
+	labels    labels
 
 	framer     *spdy.Framer
 	controlIn  bytes.Reader // the one frame that the framer is reading
@@ -52,8 +55,9 @@ type spdyConn struct {
 	lastID     spdy.StreamId
 }
 
-func newSPDYConn(l link) *spdyConn {
-	c := &spdyConn{link: l, in: bufio.NewReaderSize(l, readBufferSize)}
+func newSPDYConn(s *session, l link, transport string) *spdyConn {
+	c := &spdyConn{session: s, transport: transport, link: l, in: bufio.NewReaderSize(l, readBufferSize)}
+	c.labels.byID = map[spdy.StreamId]Label{}
 	// The only error is for a bad compression level, which is a constant.
 	c.framer, _ = spdy.NewFramerWithOptions(&c.controlOut, &c.controlIn,
 		spdy.WithMaxHeaderCount(maxSPDYHeaders), spdy.WithMaxHeaderFieldSize(maxSPDYField))
@@ -86,16 +90,22 @@ func (c *spdyConn) receiveData(h spdyHandler, id spdy.StreamId, flags spdy.DataF
 		return fmt.Errorf("read SPDY frame: data for stream %d, which was never opened", id)
 	}
 	_, _ = c.in.Discard(spdyHeaderSize)
-	for length > 0 {
+	if length == 0 {
+		c.observeData(true, id, flags, 0, nil)
+	}
+	for left := length; left > 0; {
 		if _, err := c.in.Peek(1); err != nil {
 			return err
 		}
-		p, _ := c.in.Peek(min(length, c.in.Buffered()))
+		p, _ := c.in.Peek(min(left, c.in.Buffered()))
+		if left == length {
+			c.observeData(true, id, flags, length, p)
+		}
 		if err := h.onData(id, p); err != nil {
 			return err
 		}
 		_, _ = c.in.Discard(len(p))
-		length -= len(p)
+		left -= len(p)
 	}
 	if flags&spdy.DataFlagFin != 0 {
 		h.onFin(id)
@@ -119,6 +129,10 @@ func (c *spdyConn) receiveControl(h spdyHandler, version uint32, length int) err
 	if err != nil {
 		return fmt.Errorf("read SPDY control frame: %w", err)
 	}
+	if opened, ok := frame.(*spdy.SynStreamFrame); ok {
+		c.labels.add(opened.StreamId, opened.Headers)
+	}
+	c.observeControl(true, frame, raw)
 	_, _ = c.in.Discard(len(raw))
 
 	// Kubernetes uses neither settings, flow control nor later headers.
@@ -163,15 +177,18 @@ func (c *spdyConn) postControl(frame spdy.Frame) {
 	defer c.controlMu.Unlock()
 	c.controlOut.Reset()
 	_ = c.framer.WriteFrame(frame) // to memory, and the ids were checked when they were read
+	c.observeControl(false, frame, c.controlOut.Bytes())
 	c.link.post(c.controlOut.Bytes())
 }
 
 func (c *spdyConn) write(id spdy.StreamId, p []byte) error {
+	c.observeData(false, id, 0, len(p), p)
 	return c.link.send(spdyDataHeader(id, 0, len(p)), p)
 }
 
-// spdyFin returns a stream's last frame.
-func spdyFin(id spdy.StreamId, p []byte) []byte {
+// fin returns a stream's last frame, which the caller must send.
+func (c *spdyConn) fin(id spdy.StreamId, p []byte) []byte {
+	c.observeData(false, id, spdy.DataFlagFin, len(p), p)
 	return append(spdyDataHeader(id, spdy.DataFlagFin, len(p)), p...)
 }
 

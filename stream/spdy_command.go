@@ -51,7 +51,7 @@ func (t *spdyCommand) onOpen(id spdy.StreamId, headers http.Header) error {
 	t.conn.accept(id)
 
 	if t.finished { // the command did not wait for a stream that the RPC did not ask for
-		t.conn.link.post(spdyFin(id, nil))
+		t.conn.link.post(t.conn.fin(id, nil))
 	}
 	if i := slices.Index(t.missing, channel(ch)); i >= 0 {
 		if t.missing = slices.Delete(t.missing, i, i+1); len(t.missing) == 0 {
@@ -93,11 +93,11 @@ func (t *spdyCommand) finish(status []byte) {
 	// The status goes first: a v1 client leaves as soon as the output ends.
 	var frames [][]byte
 	if id := ids[errorChannel]; id != 0 {
-		frames = append(frames, spdyFin(id, status))
+		frames = append(frames, t.conn.fin(id, status))
 	}
 	for ch, id := range ids {
 		if id != 0 && channel(ch) != errorChannel {
-			frames = append(frames, spdyFin(id, nil))
+			frames = append(frames, t.conn.fin(id, nil))
 		}
 	}
 	_ = t.conn.link.send(frames...)

@@ -45,6 +45,7 @@ func (t *spdyForwarder) onOpen(id spdy.StreamId, headers http.Header) error {
 	if err := t.addStream(id, headers); err != nil {
 		slog.Warn("port-forward stream refused", "pod", t.session.target, "error", err)
 		t.conn.reset(id, spdy.RefusedStream)
+		t.conn.labels.retire(id)
 	}
 	return nil
 }
@@ -108,6 +109,7 @@ func (t *spdyForwarder) remove(pair *streamPair) {
 	delete(t.requests, pair.requestID)
 	delete(t.streams, pair.errorID)
 	delete(t.streams, pair.dataID)
+	t.conn.labels.retire(pair.errorID, pair.dataID)
 }
 
 func (t *spdyForwarder) find(id spdy.StreamId) *streamPair {
@@ -145,7 +147,7 @@ func (p *streamPair) finish(err error) {
 	if errors.Is(err, ErrPodGone) {
 		message = []byte(err.Error())
 	}
-	_ = p.conn.link.send(spdyFin(p.errorID, message), spdyFin(p.dataID, nil))
+	_ = p.conn.link.send(p.conn.fin(p.errorID, message), p.conn.fin(p.dataID, nil))
 }
 
 type forwardHeaders struct {

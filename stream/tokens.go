@@ -18,6 +18,7 @@ const (
 
 // request is what an RPC asked for. The URL carries only a token for it.
 type request struct {
+	Hooks
 	kind    kind
 	target  string // the container, or the pod of a port-forward
 	command []string

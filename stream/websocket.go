@@ -34,6 +34,8 @@ type wsConn struct {
 	library *websocket.Conn
 	message io.Reader   // the one being read
 	closed  atomic.Bool // a close frame is on its way, and nothing may follow
+	// farewell is the payload of a close that the library has just sent while reading.
+	farewell []byte
 }
 
 // acceptWebSocket upgrades the connection and gives s its wire, or else answers with an error.
@@ -45,6 +47,11 @@ func acceptWebSocket(s *session, w http.ResponseWriter, r *http.Request, subprot
 		// The token is the credential, so a foreign page gains nothing by its Origin,
 		// and proxies pass on the Origin of dashboards.
 		InsecureSkipVerify: true,
+		OnPingReceived: func(_ context.Context, payload []byte) bool {
+			s.observeWSControl(true, FramePing, payload)
+			return true
+		},
+		OnPongReceived: func(_ context.Context, payload []byte) { s.observeWSControl(true, FramePong, payload) },
 	})
 	if err != nil {
 		return nil, err
@@ -67,22 +74,26 @@ func (h wsHijacker) Hijack() (net.Conn, *bufio.ReadWriter, error) {
 		return nil, nil, err
 	}
 	h.conn.wire = newWire(h.session, conn, buffered.Reader)
-	socket := librarySocket{conn, h.conn.wire, &h.conn.closed}
+	socket := librarySocket{conn, h.conn}
 	return socket, bufio.NewReadWriter(bufio.NewReaderSize(socket, readBufferSize), bufio.NewWriter(socket)), nil
 }
 
 // librarySocket is the wire as the library sees it. Each Write is one control frame.
 type librarySocket struct {
 	net.Conn
-	wire   *wire
-	closed *atomic.Bool
+	ws *wsConn
 }
 
-func (s librarySocket) Read(p []byte) (int, error) { return s.wire.Read(p) }
+func (s librarySocket) Read(p []byte) (int, error) { return s.ws.wire.Read(p) }
 
 func (s librarySocket) Write(frame []byte) (int, error) {
-	if frame[0] == wsClose && !s.closed.Swap(true) || !s.closed.Load() {
-		s.wire.post(frame)
+	switch payload := frame[2:]; { // a control frame's length fits its second byte
+	case frame[0] == wsClose && !s.ws.closed.Swap(true):
+		s.ws.farewell = append([]byte{}, payload...)
+		s.ws.wire.post(frame)
+	case !s.ws.closed.Load():
+		s.ws.wire.session.observeWSControl(false, FramePong, payload)
+		s.ws.wire.post(frame)
 	}
 	return len(frame), nil
 }
@@ -93,8 +104,24 @@ func (librarySocket) Close() error { return nil }
 // next starts on the next message, which Read then returns.
 func (c *wsConn) next() (err error) {
 	_, c.message, err = c.library.Reader(context.Background())
-	if websocket.CloseStatus(err) != -1 {
-		return errClientGone
+	if err != nil {
+		return c.readFailed(err)
+	}
+	return nil
+}
+
+// readFailed is where a client's close shows, after the library has answered it.
+func (c *wsConn) readFailed(err error) error {
+	if closed, ok := errors.AsType[websocket.CloseError](err); ok {
+		var payload []byte
+		if closed.Code != websocket.StatusNoStatusRcvd {
+			payload = append(closePayload(closed.Code), closed.Reason...)
+		}
+		c.wire.session.observeWSControl(true, FrameGoodbye, payload)
+		err = errClientGone
+	}
+	if c.farewell != nil {
+		c.wire.session.observeWSControl(false, FrameGoodbye, c.farewell)
 	}
 	return err
 }
@@ -105,13 +132,10 @@ func (c *wsConn) Read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	n, err := c.message.Read(p)
-	switch {
-	case err == nil || errors.Is(err, io.EOF):
+	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
-	case websocket.CloseStatus(err) != -1:
-		return 0, errClientGone
 	}
-	return 0, err // the library has not unmasked what a failed read returned
+	return 0, c.readFailed(err) // the library has not unmasked what a failed read returned
 }
 
 // send writes parts as one message.
@@ -124,8 +148,13 @@ func (c *wsConn) send(opcode byte, parts ...[]byte) error {
 
 func (c *wsConn) sendClose(code websocket.StatusCode) {
 	if !c.closed.Swap(true) {
-		_ = c.wire.send(wsFrame(wsClose, binary.BigEndian.AppendUint16(nil, uint16(code)))...)
+		c.wire.session.observeWSControl(false, FrameGoodbye, closePayload(code))
+		_ = c.wire.send(wsFrame(wsClose, closePayload(code))...)
 	}
+}
+
+func closePayload(code websocket.StatusCode) []byte {
+	return binary.BigEndian.AppendUint16(nil, uint16(code))
 }
 
 // wsFrame puts a header before parts. A server's frames are not masked.

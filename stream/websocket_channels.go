@@ -44,8 +44,12 @@ func (c channels) receiveMessage(buffer []byte, input func(ch channel, p []byte)
 	if c.base64 {
 		ch, payload = ch-'0', base64.NewDecoder(base64.StdEncoding, payload)
 	}
-	for {
+	for first := true; ; {
 		n, err := payload.Read(buffer)
+		if n > 0 || first && errors.Is(err, io.EOF) {
+			c.observeInput(ch, buffer[:n], first)
+			first = false
+		}
 		if n > 0 {
 			if err := input(ch, buffer[:n]); err != nil {
 				return err
@@ -57,7 +61,18 @@ func (c channels) receiveMessage(buffer []byte, input func(ch channel, p []byte)
 	}
 }
 
+// open sends a channel's first message, which is no part of its data.
+func (c channels) open(ch channel, p []byte) error {
+	c.observeOutput(ch, p, true)
+	return c.send(ch, p)
+}
+
 func (c channels) write(ch channel, p []byte) error {
+	c.observeOutput(ch, p, false)
+	return c.send(ch, p)
+}
+
+func (c channels) send(ch channel, p []byte) error {
 	if c.base64 {
 		return c.ws.send(wsText, base64.StdEncoding.AppendEncode([]byte{'0' + byte(ch)}, p))
 	}
@@ -75,7 +90,7 @@ func (t wsCommand) receive(c *command) error {
 	} else if c.streams.Stderr {
 		first = stderrChannel
 	}
-	if err := t.write(first, nil); err != nil {
+	if err := t.open(first, nil); err != nil {
 		return err
 	}
 	close(c.opened)
@@ -122,7 +137,7 @@ func (s *session) serveChannelForward(c channels) {
 		}}
 		// Each channel starts with its port.
 		for _, ch := range []channel{t.data, t.data + 1} {
-			_ = c.write(ch, binary.LittleEndian.AppendUint16(nil, port))
+			_ = c.open(ch, binary.LittleEndian.AppendUint16(nil, port))
 		}
 		forwards[i] = newForward(s, port, t)
 	}

@@ -25,6 +25,7 @@ type wire struct {
 	session *session
 	conn    net.Conn
 	in      io.Reader
+	out     io.Writer
 
 	sendMu  sync.Mutex // held for as long as a write blocks
 	sendErr error      // a frame may be half written, so nothing can follow
@@ -37,12 +38,13 @@ type wire struct {
 func newWire(s *session, conn net.Conn, ahead *bufio.Reader) *wire {
 	early, _ := ahead.Peek(ahead.Buffered())
 	limitUnsent(conn)
-	return &wire{session: s, conn: conn, in: io.MultiReader(bytes.NewReader(early), conn)}
+	in, out := s.interference.wrap(s, io.MultiReader(bytes.NewReader(early), conn), conn)
+	return &wire{session: s, conn: conn, in: in, out: out}
 }
 
 func (w *wire) Read(p []byte) (int, error) {
 	n, err := w.in.Read(p)
-	if err != nil {
+	if err != nil && !errors.Is(err, errCut) {
 		err = errClientGone
 	}
 	return n, err
@@ -59,8 +61,9 @@ func (w *wire) send(parts ...[]byte) error {
 	w.postMu.Unlock()
 
 	if w.sendErr == nil {
-		if _, err := buffers.WriteTo(w.conn); err != nil {
+		if _, err := buffers.WriteTo(w.out); err != nil {
 			w.sendErr = fmt.Errorf("%w: %w", errClientGone, err)
+			w.session.silent.Store(true)
 			w.session.end(w.sendErr)
 		}
 	}
@@ -84,13 +87,14 @@ func (w *wire) post(parts ...[]byte) {
 }
 
 // postIfIdle posts a frame that says nothing new while another one waits.
-func (w *wire) postIfIdle(frame []byte) {
+func (w *wire) postIfIdle(frame []byte) (posted bool) {
 	w.postMu.Lock()
 	idle := len(w.posted) == 0
 	w.postMu.Unlock()
 	if idle {
 		w.post(frame)
 	}
+	return idle
 }
 
 // expireIn bounds all that is left of the session, blocked reads and writes included.
@@ -103,7 +107,10 @@ func (w *wire) expireIn(d time.Duration) {
 func (w *wire) close() {
 	defer w.conn.Close()
 	w.expireIn(closeGrace)
-	if tcp, ok := w.conn.(*net.TCPConn); ok && w.send() == nil && tcp.CloseWrite() == nil {
+	if err := w.send(); err != nil && !errors.Is(err, errCut) { // what came before a cut must arrive
+		return
+	}
+	if tcp, ok := w.conn.(*net.TCPConn); ok && tcp.CloseWrite() == nil {
 		_, _ = io.Copy(io.Discard, tcp)
 	}
 }

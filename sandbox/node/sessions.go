@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"crib/internal/cause"
+	"crib/internal/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/stream"
@@ -13,7 +14,17 @@ import (
 
 var streamErrors = cause.Table{stream.ErrInvalid: cause.Invalid, stream.ErrTooManyPending: cause.Exhausted}
 
-func (n *node) execURL(_ context.Context, request api.Exec) (string, error) {
+// streamsFor ties a URL's session to the call that asks for it, in the trace and for the fault rules.
+func (n *node) streamsFor(ctx context.Context) *stream.Server {
+	scope := trace.ScopeOf(ctx)
+	return n.streams.With(stream.Hooks{
+		Runtime:   n.trace.Runtime(scope, sessions{n}),
+		Observer:  n.trace.Observer(scope),
+		Interfere: func(transport string) stream.Interference { return n.faults.ForSession(scope, transport) },
+	})
+}
+
+func (n *node) execURL(ctx context.Context, request api.Exec) (string, error) {
 	c, err := n.container(request.ID)
 	if err != nil {
 		return "", err
@@ -21,11 +32,11 @@ func (n *node) execURL(_ context.Context, request api.Exec) (string, error) {
 	if err := c.CheckRunning(); err != nil {
 		return "", err
 	}
-	url, err := n.streams.ExecURL(request.ID, request.Command, request.Streams)
+	url, err := n.streamsFor(ctx).ExecURL(request.ID, request.Command, request.Streams)
 	return url, streamErrors.Sort(err)
 }
 
-func (n *node) attachURL(_ context.Context, request api.Attach) (string, error) {
+func (n *node) attachURL(ctx context.Context, request api.Attach) (string, error) {
 	c, err := n.container(request.ID)
 	if err != nil {
 		return "", err
@@ -33,15 +44,15 @@ func (n *node) attachURL(_ context.Context, request api.Attach) (string, error) 
 	if err := c.CheckAttach(request); err != nil {
 		return "", err
 	}
-	url, err := n.streams.AttachURL(request.ID, request.Streams)
+	url, err := n.streamsFor(ctx).AttachURL(request.ID, request.Streams)
 	return url, streamErrors.Sort(err)
 }
 
-func (n *node) portForwardURL(_ context.Context, request api.PortForward) (string, error) {
+func (n *node) portForwardURL(ctx context.Context, request api.PortForward) (string, error) {
 	if _, err := n.pod(request.ID); err != nil {
 		return "", err
 	}
-	url, err := n.streams.PortForwardURL(request.ID, request.Ports)
+	url, err := n.streamsFor(ctx).PortForwardURL(request.ID, request.Ports)
 	return url, streamErrors.Sort(err)
 }
 

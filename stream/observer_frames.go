@@ -1,0 +1,166 @@
+package stream
+
+import (
+	"encoding/binary"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/moby/spdystream/spdy"
+)
+
+// labels remembers what each SPDY stream is for, even while nobody watches:
+// only a stream's first frame says so, and a watcher may come later.
+type labels struct {
+	mu      sync.Mutex
+	byID    map[spdy.StreamId]Label
+	retired []spdy.StreamId
+}
+
+func (l *labels) add(id spdy.StreamId, headers http.Header) {
+	var label Label
+	if h, err := parseForwardHeaders(id, headers); err == nil {
+		label = Label{Port: h.port, RequestID: h.requestID}
+	}
+	if name := headers.Get("streamType"); name == "data" || slices.Contains(streamTypes[:], name) {
+		label.Stream = name
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.byID[id] = label
+}
+
+// retire keeps labels a little longer, for frames that are still on their way.
+func (l *labels) retire(ids ...spdy.StreamId) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for l.retired = append(l.retired, ids...); len(l.retired) > maxRetiredLabels; l.retired = l.retired[1:] {
+		delete(l.byID, l.retired[0])
+	}
+}
+
+func (c *spdyConn) describe(fromClient bool, id spdy.StreamId, header []byte) Frame {
+	c.labels.mu.Lock()
+	defer c.labels.mu.Unlock()
+	return Frame{Transport: c.transport, FromClient: fromClient, Label: c.labels.byID[id], StreamID: uint32(id), Header: header}
+}
+
+func (c *spdyConn) observeData(fromClient bool, id spdy.StreamId, flags spdy.DataFlags, length int, start []byte) {
+	if !c.session.watched() {
+		return
+	}
+	f := c.describe(fromClient, id, spdyDataHeader(id, flags, length)).carrying(length, start)
+	if flags&spdy.DataFlagFin != 0 {
+		if f.Note = "FIN"; length == 0 {
+			f.Type = FrameClose
+		}
+	}
+	c.session.Observer.Frame(f)
+}
+
+func (c *spdyConn) observeControl(fromClient bool, frame spdy.Frame, raw []byte) {
+	if !c.session.watched() {
+		return
+	}
+	var id spdy.StreamId
+	what, note := FrameControl, ""
+	switch frame := frame.(type) {
+	case *spdy.SynStreamFrame:
+		if what, id, note = FrameOpen, frame.StreamId, "SYN_STREAM"; frame.CFHeader.Flags&spdy.ControlFlagFin != 0 {
+			note += ", FIN"
+		}
+	case *spdy.SynReplyFrame:
+		what, id, note = FrameAccept, frame.StreamId, "SYN_REPLY"
+	case *spdy.RstStreamFrame:
+		what, id, note = FrameReset, frame.StreamId, fmt.Sprint("RST_STREAM, status ", frame.Status)
+	case *spdy.PingFrame:
+		if what, note = FramePong, fmt.Sprint("PING ", frame.Id); fromClient {
+			what = FramePing
+		}
+	case *spdy.GoAwayFrame:
+		what, note = FrameGoodbye, "GOAWAY"
+	case *spdy.SettingsFrame:
+		note = "SETTINGS"
+	case *spdy.HeadersFrame:
+		id, note = frame.StreamId, "HEADERS"
+	case *spdy.WindowUpdateFrame:
+		id, note = frame.StreamId, "WINDOW_UPDATE"
+	}
+	f := c.describe(fromClient, id, raw[:spdyHeaderSize])
+	f.Type, f.Note = what, note
+	c.session.Observer.Frame(f)
+}
+
+func (c channels) describe(fromClient bool, ch channel) Frame {
+	f := Frame{Transport: WebSocket, FromClient: fromClient, Channel: new(uint8(ch)), Header: []byte{byte(ch)}}
+	if c.base64 {
+		f.Header[0] += '0'
+	}
+	switch s, pair := c.ws.wire.session, int(ch/2); {
+	case s.kind == kindPortForward && pair < len(s.ports):
+		f.Label = Label{Stream: [...]string{"data", "error"}[ch%2], Port: s.ports[pair], RequestID: strconv.Itoa(pair)}
+	case s.kind != kindPortForward && int(ch) < len(streamTypes):
+		f.Stream = streamTypes[ch]
+	}
+	return f
+}
+
+// observeInput is called for each piece of a message, since its length is not known before its end.
+func (c channels) observeInput(ch channel, p []byte, first bool) {
+	s := c.ws.wire.session
+	if !s.watched() {
+		return
+	}
+	f := c.describe(true, ch).carrying(len(p), p)
+	switch {
+	case !first:
+		f.Header, f.Note = nil, "continued"
+	case ch == closeSignal && s.protocol.closeSignal && len(p) == 1:
+		f = c.describe(true, channel(p[0]))
+		f.Type, f.Header = FrameClose, []byte{closeSignal, p[0]}
+		f.Note = fmt.Sprintf("% X", f.Header)
+	}
+	s.Observer.Frame(f)
+}
+
+func (c channels) observeOutput(ch channel, p []byte, opens bool) {
+	s := c.ws.wire.session
+	if !s.watched() || c.ws.closed.Load() {
+		return
+	}
+	f := c.describe(false, ch).carrying(len(p), p)
+	if opens {
+		if f.Type, f.Note = FrameOpen, "the port's number"; len(p) == 0 {
+			f.Note = "an empty message: all channels are ready"
+		}
+	}
+	s.Observer.Frame(f)
+}
+
+// observeWSControl takes a WebSocket ping, pong or close, with its payload.
+func (s *session) observeWSControl(fromClient bool, what FrameType, payload []byte) {
+	if !s.watched() {
+		return
+	}
+	f := Frame{Type: what, Transport: WebSocket, FromClient: fromClient, Size: len(payload), Data: payload, Note: "WebSocket " + string(what)}
+	if what == FrameGoodbye {
+		if f.Note = "WebSocket close"; len(payload) >= 2 {
+			f.Note += fmt.Sprint(", code ", binary.BigEndian.Uint16(payload))
+		}
+	}
+	s.Observer.Frame(f)
+}
+
+func (s *session) observeNudge() {
+	if !s.watched() {
+		return
+	}
+	f := Frame{Type: FramePong, Transport: WebSocket, Note: "an unasked pong"}
+	if s.nudgeFrame[0] != wsPong {
+		f = Frame{Type: FrameControl, Transport: SPDY, Header: spdyNudge[:spdyHeaderSize], Note: "empty SETTINGS"}
+	}
+	f.Note += ", to see if the client is still there"
+	s.Observer.Frame(f)
+}
