@@ -11,6 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/cause"
+	"crib/internal/fault"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 )
@@ -49,7 +51,8 @@ type runningReport struct {
 		Cgroup      string   `json:"cgroup,omitempty"`
 		Reason      string   `json:"reason,omitempty"`
 	} `json:"limits"`
-	RegistryMirrors []string `json:"registryMirrors,omitempty"`
+	RegistryMirrors []string      `json:"registryMirrors,omitempty"`
+	Faults          []fault.State `json:"faults,omitempty"`
 
 	info api.NodeInfo
 }
@@ -94,6 +97,10 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 	r.Limits.Enforced, r.Limits.Controllers, r.Limits.Cgroup, r.Limits.Reason = own.Exists(), own.Controllers, own.Dir, own.WhyNone
 	addresses := info.Addresses
 	r.Network.Node, r.Network.DNS, r.Network.HostLoopback, r.Network.Pods = addresses.Node, addresses.DNS, addresses.Host, addresses.Pods
+	// A node of a release without faults has none.
+	if r.Faults, err = fault.List.Do(ctx, a.node, api.None{}); err != nil && !errors.Is(err, cause.Unsupported) {
+		return nil, err
+	}
 	r.PIDs.Server, _ = api.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
 	r.PIDs.Node, err = api.ListenerPID(ctx, a.layout.NodeSocket())
 	return r, err
@@ -108,6 +115,7 @@ func (r report) print(out io.Writer) {
 	} else {
 		row(out, "pids", "node %d, server %d", r.PIDs.Node, r.PIDs.Server)
 	}
+	describeFaults(out, r.Faults)
 }
 
 func describe(out io.Writer, info api.NodeInfo) {

@@ -32,11 +32,11 @@ func listen(l layout.Layout) (serve func() error, err error) {
 	if err != nil {
 		return nil, err
 	}
-	traced := tracer{recorder, runtime}
+	traced, faults := tracer{recorder, runtime}, injector{node}
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
-		grpc.ChainUnaryInterceptor(traced.unary, interceptUnary),
-		grpc.ChainStreamInterceptor(traced.stream, interceptStream),
+		grpc.ChainUnaryInterceptor(traced.unary, interceptUnary, faults.unary),
+		grpc.ChainStreamInterceptor(traced.stream, interceptStream, faults.stream),
 	)
 	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
 	runtimeapi.RegisterImageServiceServer(server, images)
