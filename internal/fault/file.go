@@ -71,7 +71,7 @@ func readDocument(file io.Reader) (document *yaml.Node, _ error) {
 		case errors.Is(err, io.EOF):
 			return document, require(document != nil, "the file is empty")
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%w (look for tabs, no-break spaces, a Markdown fence, or a pattern that starts with * and has no quotes)", err)
 		case next.Content[0].ShortTag() == "!!null": // a stray "---"
 		case document != nil:
 			return nil, at(next.Line, errors.New("a second document starts; put all rules in one list"))
@@ -86,9 +86,9 @@ func readRule(node *yaml.Node) (r Rule, _ error) {
 	if err != nil {
 		return r, err
 	}
-	options := map[string]Option{"method": {set: func(r *Rule, name string) error {
+	options := map[string]Option{"method": {Choices: trace.Methods(), what: "CRI method", set: func(r *Rule, name string) error {
 		r.Method = name
-		return trace.CheckName("CRI method", name, trace.Methods())
+		return nil
 	}}}
 	for _, option := range Options {
 		options[option.Name] = option
@@ -108,7 +108,7 @@ func readRule(node *yaml.Node) (r Rule, _ error) {
 			text = strconv.FormatBool(on)
 		}
 		if err := option.Set(&r, text); err != nil {
-			return r, at(f.line, fmt.Errorf("invalid %s %.40q: %w", f.key, text, err))
+			return r, at(f.line, fmt.Errorf("%s: %w", f.key, err))
 		}
 	}
 	if r.Method == "" {

@@ -24,6 +24,7 @@ type Option struct {
 	Name, Usage string
 	Switch      bool     // the flag takes no value
 	Choices     []string // all valid values, if they are few
+	what        string   // a choice is, in an error
 	set         func(r *Rule, value string) error
 }
 
@@ -40,7 +41,7 @@ func (o Option) Set(r *Rule, value string) error {
 	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
 		return errors.New("the value must be one line of text")
 	case o.Choices != nil:
-		if err := trace.CheckName("choice", value, o.Choices); err != nil {
+		if err := trace.CheckName(o.what, value, o.Choices); err != nil {
 			return err
 		}
 	}
@@ -61,7 +62,7 @@ var (
 // Options are all that a rule has besides its method. Since a zero in a Rule means
 // "not given", they refuse one: "--times 0" must not come to mean "always".
 var Options = []Option{
-	{Name: "error", Usage: "fail with this gRPC `code`, such as Unavailable", Choices: sortedKeys(errorCodes), set: func(r *Rule, v string) error {
+	{Name: "error", Usage: "fail with this gRPC `code`, such as Unavailable", Choices: sortedKeys(errorCodes), what: "gRPC error code", set: func(r *Rule, v string) error {
 		r.Error = v
 		return nil
 	}},
@@ -80,11 +81,11 @@ var Options = []Option{
 		r.After, err = strconv.ParseBool(v)
 		return require(err == nil, "use true or false")
 	}},
-	{Name: "not-ready", Usage: "make Status report this `part` as not ready: runtime or network", Choices: sortedKeys(conditions), set: func(r *Rule, v string) error {
+	{Name: "not-ready", Usage: "make Status report this `part` as not ready: runtime or network", Choices: sortedKeys(conditions), what: "condition", set: func(r *Rule, v string) error {
 		r.NotReady = v
 		return nil
 	}},
-	{Name: "refuse", Usage: "refuse sessions on this `transport`: spdy or websocket", Choices: []string{"spdy", "websocket"}, set: func(r *Rule, v string) error {
+	{Name: "refuse", Usage: "refuse sessions on this `transport`: spdy or websocket", Choices: []string{"spdy", "websocket"}, what: "transport", set: func(r *Rule, v string) error {
 		r.Refuse = v
 		return nil
 	}},
@@ -134,6 +135,9 @@ func parseSize(text string) (int64, error) {
 }
 
 func checkPattern(pattern string) error {
+	if strings.Contains(pattern, ",") || strings.ContainsFunc(pattern, unicode.IsSpace) {
+		return errors.New("use one pattern, without commas or spaces, and a rule for each")
+	}
 	_, err := path.Match(pattern, "")
 	return err
 }
