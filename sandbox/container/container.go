@@ -26,9 +26,10 @@ import (
 
 // Runtime is what all containers of a node have in common.
 type Runtime struct {
-	Layout layout.Layout
-	Binary sealed.Binary
-	IDs    api.IDs
+	Layout   layout.Layout
+	Binary   sealed.Binary
+	IDs      api.IDs
+	Template *os.File // from NewTemplate
 	// Changed hears of each new status, in order. It must not block.
 	Changed func(api.Status)
 }

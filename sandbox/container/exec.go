@@ -95,7 +95,6 @@ func (c *Container) startExec(ctx context.Context, members execGroup, command []
 			streams: stream.Streams{Stdin: stdio.Stdin != nil, Stdout: stdio.Stdout != nil, Stderr: stdio.Stderr != nil, TTY: stdio.TTY},
 			join:    func() error { return os.NewSyscallError("setns", unix.Setns(pidfd, unix.CLONE_NEWPID)) },
 			extra:   []uintptr{uintptr(pidfd)},
-			paused:  func(int) error { return nil },
 		})
 		return err
 	})

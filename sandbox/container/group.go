@@ -23,9 +23,9 @@ import (
 type group struct {
 	cgroup cgroup.Group // empty if there is none
 	execs  atomic.Uint64
-	// mounts holds the mount namespace open, so that mountsID names no other.
-	mounts   *os.File
-	mountsID uint64
+	// namespace holds the mount namespace open, so that namespaceID names no other.
+	namespace   *os.File
+	namespaceID uint64
 
 	mu sync.Mutex
 	// ofExecs is the time of the execs that have ended. The node waited for them, so /proc has lost it.
@@ -49,24 +49,24 @@ func (g *group) limit(resources *specs.LinuxResources) error {
 	return nil
 }
 
-func (g *group) track(pid int) (err error) {
-	g.mounts, err = os.Open(fmt.Sprintf("/proc/%d/ns/mnt", pid))
-	g.mountsID = proctable.MountNamespace(pid)
-	return err
+func (g *group) track(namespace *os.File) {
+	var stat syscall.Stat_t
+	_ = syscall.Fstat(int(namespace.Fd()), &stat) // it is open
+	g.namespace, g.namespaceID = namespace, stat.Ino
 }
 
 func (g *group) killAll() {
 	if g.cgroup != "" {
 		g.cgroup.Kill()
 	} else {
-		proctable.KillAll(proctable.InMountNamespace(g.mountsID))
+		proctable.KillAll(proctable.InMountNamespace(g.namespaceID))
 	}
 }
 
 func (g *group) oomKilled() bool { return g.cgroup != "" && g.cgroup.OOMKilled() }
 
 func (g *group) release() {
-	go g.mounts.Close() // the last reference: the kernel takes a while to unmount everything
+	go g.namespace.Close() // the last reference: the kernel takes a while to unmount everything
 	if g.cgroup == "" {
 		return
 	}
@@ -117,7 +117,7 @@ func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (usage.Sam
 		return sample, nil
 	}
 	pids, err := byNamespace()
-	sample := proctable.Measure(pids[g.mountsID])
+	sample := proctable.Measure(pids[g.namespaceID])
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	// An orphan that another container's PID 1 waits for takes its time along. A counter must not fall.

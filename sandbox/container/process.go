@@ -30,6 +30,7 @@ type process struct {
 	// A stream that goes to /dev/null is nil. A terminal is both stdin and stdout.
 	stdin, stdout, stderr *os.File
 	terminal              bool
+	mounts                *os.File    // the mount namespace, if init made one
 	midLine               atomic.Bool // the input so far does not end in a newline
 }
 
@@ -42,8 +43,6 @@ type launch struct {
 	join  func() error
 	sys   syscall.SysProcAttr
 	extra []uintptr
-	// paused runs while init waits for its configuration, and so cannot have exited by itself.
-	paused func(pid int) error
 }
 
 // run returns once init has executed the program.
@@ -61,9 +60,6 @@ func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 
-	if err := l.paused(p.PID); err != nil {
-		return nil, err
-	}
 	if score := l.config.Process.OOMScoreAdj; score != nil {
 		// The kernel refuses a score below the one that crib was started with. That one then stands.
 		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *score), 0)
@@ -145,14 +141,17 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	if err != nil {
 		return fmt.Errorf("hear from init: %w", err)
 	}
+	if config.Root != nil && len(fds) > 0 {
+		p.mounts, fds = os.NewFile(uintptr(fds[0]), "mount namespace"), fds[1:]
+	}
 	if len(fds) > 0 {
 		p.stdout = fdpass.Pollable(fds[0], "terminal")
 		p.stdin = p.stdout
 	}
 	var failure initproc.Failure
 	switch err := json.NewDecoder(socket).Decode(&failure); {
-	case errors.Is(err, io.EOF) && p.terminal && p.stdout == nil:
-		return errors.New("init was killed before it opened the terminal")
+	case errors.Is(err, io.EOF) && (p.terminal && p.stdout == nil || config.Root != nil && p.mounts == nil):
+		return errors.New("init was killed before it was done; a memory limit below 4 MiB would do that")
 	case errors.Is(err, io.EOF):
 		return nil
 	case err != nil:
@@ -168,7 +167,7 @@ func (p *process) abort() {
 		p.Signal(syscall.SIGKILL)
 		p.Wait()
 	}
-	closeAll(p.stdin, p.stdout, p.stderr)
+	closeAll(p.stdin, p.stdout, p.stderr, p.mounts)
 }
 
 // followResizes applies the client's terminal sizes until done.

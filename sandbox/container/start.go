@@ -32,8 +32,8 @@ type mainProcess struct {
 	ownPIDs bool
 }
 
+// cloneFlags lacks the mount namespace, which init makes itself.
 var cloneFlags = map[specs.LinuxNamespaceType]int{
-	specs.MountNamespace:   unix.CLONE_NEWNS,
 	specs.PIDNamespace:     unix.CLONE_NEWPID,
 	specs.NetworkNamespace: unix.CLONE_NEWNET,
 	specs.IPCNamespace:     unix.CLONE_NEWIPC,
@@ -96,9 +96,7 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 		}},
 		streams: stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
 		join:    func() error { return joinNamespaces(spec.Linux.Namespaces) },
-		paused: func(pid int) error {
-			return errors.Join(m.track(pid), os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", pid), layout.PIDNamespace(c.ID)))
-		},
+		extra:   []uintptr{c.runtime.Template.Fd()},
 	}
 	for _, namespace := range spec.Linux.Namespaces {
 		switch namespace.Path {
@@ -112,6 +110,12 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 	}
 	m.ownPIDs = l.sys.Cloneflags&unix.CLONE_NEWPID != 0
 	if m.process, err = c.runtime.run(ctx, l); err != nil {
+		return nil, err
+	}
+	m.track(m.mounts)
+	// If the process has gone already, the link dangles, as it should.
+	if err := os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", m.PID), layout.PIDNamespace(c.ID)); err != nil {
+		m.abort()
 		return nil, err
 	}
 	return m, nil

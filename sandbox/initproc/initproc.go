@@ -5,7 +5,7 @@
 //	node                                   init
 //	clone(2) into the PID namespace  --->
 //	Config, as JSON                  --->  builds the root, or joins it for an exec
-//	                                 <---  one byte, with the terminal if there is one
+//	                                 <---  one byte, with any new mount namespace and any terminal
 //	                                       gives up its privileges
 //	                                 <---  a Failure, or end of file as execve(2) closes the socket
 //
@@ -23,6 +23,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/fdpass"
 )
 
 // The values of argv[0] that select this package.
@@ -33,9 +35,9 @@ const (
 
 // The descriptors that init inherits, after its stdio.
 const (
-	BinaryFD    = 3 + iota // crib itself, sealed
-	socketFD               // to the node
-	containerFD            // for an exec, a pidfd of the container's first process
+	BinaryFD = 3 + iota // crib itself, sealed
+	socketFD            // to the node
+	joinFD              // the template's mount namespace or, for an exec, a pidfd of the container's first process
 )
 
 // Config is what init is to do.
@@ -94,33 +96,44 @@ func run(socket *os.File) error {
 	if err := json.NewDecoder(socket).Decode(&config); err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
-	if err := enter(config); err != nil {
+	toNode, err := enter(config)
+	if err != nil {
 		return err
 	}
-	if err := prepareStdio(config.Process); err != nil {
+	master, err := prepareStdio(config.Process)
+	if err != nil {
+		return err
+	}
+	if master != nil {
+		defer master.Close()
+		toNode = append(toNode, int(master.Fd()))
+	}
+	if err := fdpass.Send(socketFD, toNode...); err != nil {
 		return err
 	}
 	return become(config)
 }
 
-func enter(config Config) error {
-	if config.Root != nil {
-		return buildRoot(config.Root, config.Process.Cwd)
-	}
+// enter returns the mount namespace, if it made one.
+func enter(config Config) ([]int, error) {
 	// A thread that shares its root with others may not change its mount namespace.
 	if err := unix.Unshare(unix.CLONE_FS); err != nil {
-		return fmt.Errorf("unshare the root: %w", err)
+		return nil, fmt.Errorf("unshare the root: %w", err)
+	}
+	if config.Root != nil {
+		namespace, err := buildRoot(config.Root, config.Process.Cwd)
+		return []int{namespace}, err
 	}
 	const namespaces = unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC | unix.CLONE_NEWUTS | unix.CLONE_NEWCGROUP
-	if err := unix.Setns(containerFD, namespaces); err != nil {
-		return fmt.Errorf("join the container: %w", err)
+	if err := unix.Setns(joinFD, namespaces); err != nil {
+		return nil, fmt.Errorf("join the container: %w", err)
 	}
-	return nil
+	return nil, nil
 }
 
 func report(socket *os.File, err error) {
 	_, bad := errors.AsType[badProcess](err)
-	// The node waits for the terminal's byte first. If that has gone already, JSON allows the space.
+	// The node waits for its one byte first. If that has gone already, JSON allows the space.
 	_, _ = socket.WriteString(" ")
 	_ = json.NewEncoder(socket).Encode(Failure{err.Error(), bad})
 }

@@ -26,7 +26,8 @@ var (
 
 // detach makes the mount that m describes.
 func detach(m specs.Mount) (d detached, err error) {
-	var top, all unix.MountAttr
+	// A copy of a shared mount would pass on to the node whatever is mounted on it.
+	top, all := unix.MountAttr{}, unix.MountAttr{Propagation: unix.MS_PRIVATE}
 	var parameters []string
 	for _, option := range m.Options {
 		if attribute, ok := attributes[option]; ok {

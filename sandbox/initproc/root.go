@@ -22,53 +22,84 @@ var (
 	}
 )
 
-// buildRoot fills the root in init's new mount namespace, then makes it "/".
-func buildRoot(config *Root, workDir string) error {
-	// Sources come first. A copy of a mount shares events with the node only if
-	// it is taken before the next step, which keeps all other mounts to ourselves.
-	sources := make([]detached, len(config.Mounts))
-	for i, m := range config.Mounts {
-		var err error
+// The two entries in the root of the template, the mount namespace that a container's starts as a copy of.
+const (
+	TemplateRoot = "/root"
+	TemplateNull = "/null"
+)
+
+// buildRoot takes what it needs from the node's mounts, assembles that in a new
+// mount namespace, and makes it "/". It returns that namespace.
+func buildRoot(config *Root, workDir string) (namespace int, err error) {
+	mounts := withDevices(config.Mounts)
+	sources := make([]detached, len(mounts))
+	for i, m := range mounts {
 		if sources[i], err = detach(m); err != nil {
-			return fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
+			return -1, fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
 		}
 	}
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
-		return fmt.Errorf("stop mounts from reaching the node: %w", err)
-	}
-	root, err := openRoot(config.Path)
+	overlay, err := detach(specs.Mount{Type: "bind", Source: config.Path})
 	if err != nil {
-		return err
+		return -1, fmt.Errorf("take the root %s: %w", config.Path, err)
 	}
-	for i, m := range config.Mounts {
+	if namespace, err = leaveNode(); err != nil {
+		return -1, fmt.Errorf("create the mount namespace: %w", err)
+	}
+	if err := unix.MoveMount(overlay.fd, "", unix.AT_FDCWD, TemplateRoot, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
+		return -1, fmt.Errorf("mount the root: %w", err)
+	}
+
+	root := rootDir{TemplateRoot, overlay.fd}
+	for i, m := range mounts {
 		if err := root.attach(sources[i], m.Destination); err != nil {
-			return fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
+			return -1, fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
 		}
-		if m.Destination == "/dev" && m.Type == "tmpfs" {
-			if err := root.addDevices(sources[i]); err != nil {
-				return err
+		if isOwnDev(m) {
+			if err := addDeviceLinks(sources[i]); err != nil {
+				return -1, err
 			}
 		}
 	}
 	if _, err := root.create(workDir, true); err != nil {
-		return badProcess{fmt.Errorf("create the working directory %q: %w", workDir, err)}
+		return -1, badProcess{fmt.Errorf("create the working directory %q: %w", workDir, err)}
 	}
 	if err := root.restrict(config); err != nil {
-		return err
+		return -1, err
 	}
-	return root.pivot(config.Propagation)
+	return namespace, root.pivot(config.Propagation)
 }
 
-func (r rootDir) addDevices(dev detached) error {
-	for _, path := range devices {
-		device, err := detach(specs.Mount{Type: "bind", Source: path})
-		if err == nil {
-			err = r.attach(device, path)
-		}
-		if err != nil {
-			return fmt.Errorf("add %s: %w", path, err)
+// leaveNode moves to a copy of the template. From here on, no path leads to a file of the user's.
+func leaveNode() (namespace int, err error) {
+	namespaces, err := unix.Open("/proc/thread-self/ns", unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return -1, err
+	}
+	defer unix.Close(namespaces)
+	if err := unix.Setns(joinFD, unix.CLONE_NEWNS); err != nil {
+		return -1, err
+	}
+	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
+		return -1, err
+	}
+	return unix.Openat(namespaces, "mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
+}
+
+func isOwnDev(m specs.Mount) bool { return m.Destination == "/dev" && m.Type == "tmpfs" }
+
+func withDevices(mounts []specs.Mount) (all []specs.Mount) {
+	for _, m := range mounts {
+		all = append(all, m)
+		if isOwnDev(m) {
+			for _, path := range devices {
+				all = append(all, specs.Mount{Type: "bind", Source: path, Destination: path})
+			}
 		}
 	}
+	return all
+}
+
+func addDeviceLinks(dev detached) error {
 	for _, link := range deviceLinks {
 		if err := unix.Symlinkat(link[1], dev.fd, link[0]); err != nil {
 			return fmt.Errorf("add /dev/%s: %w", link[0], err)
@@ -126,7 +157,7 @@ func blank(target int) (detached, error) {
 		return detach(specs.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"ro", "mode=755"}})
 	}
 	// The host's, since the image could have put anything at its own /dev/null (CVE-2025-31133).
-	return detach(specs.Mount{Type: "bind", Source: "/dev/null"})
+	return detach(specs.Mount{Type: "bind", Source: TemplateNull})
 }
 
 // pivot swaps the roots and drops the old one, which pivot_root(".", ".") leaves stacked on the new.
@@ -137,7 +168,6 @@ func (r rootDir) pivot(propagation string) error {
 	if err := unix.PivotRoot(".", "."); err != nil {
 		return fmt.Errorf("pivot_root: %w", err)
 	}
-	// The old tree's mounts are slaves, so unmounting them does not touch the node's.
 	if err := unix.Unmount(".", unix.MNT_DETACH); err != nil {
 		return fmt.Errorf("unmount the old root: %w", err)
 	}

@@ -7,20 +7,14 @@ import (
 	"github.com/creack/pty"
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
-
-	"crib/sandbox/fdpass"
 )
 
-// prepareStdio sends the node the one byte that it waits for, with the terminal if there is one.
-func prepareStdio(process *specs.Process) error {
-	var toNode []int
+// prepareStdio returns the master end of the terminal, if there is to be one.
+func prepareStdio(process *specs.Process) (master *os.File, err error) {
 	if process.Terminal {
-		master, err := openTerminal(process.ConsoleSize)
-		if err != nil {
-			return fmt.Errorf("open a terminal: %w", err)
+		if master, err = openTerminal(process.ConsoleSize); err != nil {
+			return nil, fmt.Errorf("open a terminal: %w", err)
 		}
-		defer master.Close()
-		toNode = append(toNode, int(master.Fd()))
 	}
 	// Opening /dev/stdout opens the pipe or terminal anew, which only its owner may do.
 	for fd := range 3 {
@@ -29,10 +23,10 @@ func prepareStdio(process *specs.Process) error {
 			continue
 		}
 		if err := unix.Fchown(fd, int(process.User.UID), -1); err != nil {
-			return fmt.Errorf("give stdio to uid %d: %w", process.User.UID, err)
+			return nil, fmt.Errorf("give stdio to uid %d: %w", process.User.UID, err)
 		}
 	}
-	return fdpass.Send(socketFD, toNode...)
+	return master, nil
 }
 
 var nullDevice = unix.Mkdev(1, 3)

@@ -2,7 +2,6 @@ package initproc
 
 import (
 	"errors"
-	"fmt"
 	"strings"
 
 	securejoin "github.com/cyphar/filepath-securejoin"
@@ -16,14 +15,6 @@ import (
 type rootDir struct {
 	path string
 	fd   int
-}
-
-func openRoot(path string) (rootDir, error) {
-	fd, err := unix.Open(path, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return rootDir{}, fmt.Errorf("open the root %s: %w", path, err)
-	}
-	return rootDir{path, fd}, nil
 }
 
 func (r rootDir) open(path string) (int, error) {

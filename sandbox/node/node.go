@@ -93,7 +93,11 @@ func (n *node) start() error {
 	if err != nil {
 		return err
 	}
-	n.runtime = container.Runtime{Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
+	template, err := container.NewTemplate()
+	if err != nil {
+		return err
+	}
+	n.runtime = container.Runtime{Template: template, Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
 	n.faults = fault.NewRules(&n.trace)
 
 	// The server starts up meanwhile. Its first call waits in this socket's backlog.

@@ -29,9 +29,9 @@ func InSession(leader int) Match {
 	}
 }
 
-// MountNamespace identifies a process's mount namespace, or is 0 if the process has ended.
+// mountNamespace identifies a process's mount namespace, or is 0 if the process has ended.
 // The kernel reuses the number, unless the namespace is held open.
-func MountNamespace(pid int) uint64 {
+func mountNamespace(pid int) uint64 {
 	var stat unix.Stat_t
 	if unix.Stat(fmt.Sprintf("/proc/%d/ns/mnt", pid), &stat) != nil {
 		return 0
@@ -41,7 +41,7 @@ func MountNamespace(pid int) uint64 {
 
 // InMountNamespace matches the processes in one mount namespace.
 func InMountNamespace(namespace uint64) Match {
-	return func(pid int) bool { return MountNamespace(pid) == namespace }
+	return func(pid int) bool { return mountNamespace(pid) == namespace }
 }
 
 // PIDs lists the processes of the sandbox.

@@ -18,7 +18,7 @@ func ByMountNamespace() (map[uint64][]int, error) {
 	pids, err := PIDs()
 	sorted := map[uint64][]int{}
 	for _, pid := range pids {
-		namespace := MountNamespace(pid)
+		namespace := mountNamespace(pid)
 		sorted[namespace] = append(sorted[namespace], pid)
 	}
 	return sorted, err
