@@ -22,6 +22,8 @@ func main() {
 		run(server.Main)
 	case launch.KubeName:
 		run(kube.Main)
+	case launch.EraserName:
+		run(launch.Eraser)
 	default:
 		os.Exit(cli.Main(os.Args[1:]))
 	}

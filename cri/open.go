@@ -28,6 +28,11 @@ func Open(ctx context.Context, node *api.Client) (*Runtime, *Images, error) {
 	if err := <-opened; err != nil {
 		return nil, nil, err
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, p := range r.pods.items {
+		r.watchOwner(p)
+	}
 	return r, &Images{store: r.images}, nil
 }
 

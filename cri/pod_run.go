@@ -49,6 +49,7 @@ func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxR
 		return nil, fmt.Errorf("run pod %q: %w", config.GetMetadata().GetName(), err)
 	}
 	r.pods.items[p.ID] = p
+	r.watchOwner(p)
 	r.announceLocked(p.ID, p.ID, created)
 	r.announceLocked(p.ID, p.ID, started)
 	logWarnings("pod", p.ID, p.Warnings)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -84,5 +85,10 @@ func removeFolder(dir string) error {
 	if err := os.Remove(recordFile(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.RemoveAll(dir)
+	err := os.RemoveAll(dir)
+	if errors.Is(err, fs.ErrPermission) { // which the sandbox's root meets only outside its id map
+		slog.Warn("files of ids that are no longer yours are left; delete them with sudo rm -r", "folder", dir)
+		return nil
+	}
+	return err
 }

@@ -58,7 +58,7 @@ func sandboxIn(t testing.TB, dir, name string) *sandbox {
 	socket := filepath.Join(dir, "run", "crib", name, "cri.sock")
 	s := &sandbox{t: t, ctx: t.Context(), dir: dir, env: append(os.Environ(),
 		"XDG_RUNTIME_DIR="+filepath.Join(dir, "run"), "XDG_DATA_HOME="+filepath.Join(dir, "data"), "CRIB_NAME="+name,
-"XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "KUBECACHEDIR="+filepath.Join(dir, "cache"),
+		"XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "KUBECACHEDIR="+filepath.Join(dir, "cache"),
 		"CONTAINER_RUNTIME_ENDPOINT=unix://"+socket, "IMAGE_SERVICE_ENDPOINT=unix://"+socket,
 	)}
 	s.CRI = must(client.Dial(socket))(t)
@@ -86,12 +86,7 @@ func (s *sandbox) destroy() {
 	if text := log.stdout.String(); strings.Contains(text, "panic") || strings.Contains(text, "DATA RACE") || s.t.Failed() {
 		s.t.Errorf("the sandbox's log ends:\n%s", text[max(0, len(text)-6000):])
 	}
-	// Only the sandbox's root can delete the files of subordinate ids.
-	s.crib("down").ok()
-	s.crib("up").ok()
-	data := s.status().DataDir
-	s.crib("shell", "--", "rm", "-rf", filepath.Join(data, "containers"), filepath.Join(data, "images"), filepath.Join(data, "kube")).ok()
-	s.crib("down").ok()
+	s.crib("reset", "--yes").ok()
 }
 
 func (s *sandbox) command(program string, args ...string) *exec.Cmd {

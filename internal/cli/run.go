@@ -52,6 +52,14 @@ func (a *app) run() *cobra.Command {
 			if err := a.pullIfMissing(ctx, conn, container.GetImage()); err != nil {
 				return err
 			}
+			if !flags.detach {
+				lifeline, err := holdLifeline(a.layout.Lifeline(pod.GetMetadata().GetUid()))
+				if err != nil {
+					return err
+				}
+				defer os.Remove(lifeline.Name())
+				defer lifeline.Close()
+			}
 			return (&job{CRI: conn, node: a.node, flags: flags}).run(ctx, pod, container)
 		}),
 	}
@@ -75,6 +83,15 @@ func (a *app) pullIfMissing(ctx context.Context, conn *client.CRI, image *cri.Im
 		_, err = a.pull(ctx, image.GetImage())
 	}
 	return err
+}
+
+// holdLifeline takes the lock that cri.WhenAbandoned describes.
+func holdLifeline(path string) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return file, syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 }
 
 // job is one "crib run".

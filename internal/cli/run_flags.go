@@ -44,6 +44,7 @@ func (f *runFlags) configs(image string, command []string) (*runtimeapi.PodSandb
 		Stdin:    f.interactive, StdinOnce: f.interactive && !f.detach, Tty: f.tty,
 	}
 	if !f.detach {
+		pod.Annotations = map[string]string{cri.WhenAbandoned: pick(f.remove, "remove", "stop")}
 		container.Annotations = map[string]string{cri.AwaitAttach: "true"}
 	}
 	var errs [3]error

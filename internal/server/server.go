@@ -4,6 +4,8 @@ package server
 
 import (
 	"context"
+	"fmt"
+	"syscall"
 
 	"google.golang.org/grpc"
 	runtimeapi "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -23,6 +25,14 @@ const maxMessage = 16 << 20
 func Main() error { return launch.Serve(listen) }
 
 func listen(l layout.Layout) (serve func() error, err error) {
+	// When a node is killed, its lock is free a moment before its server has died too.
+	data, err := syscall.Open(l.Data, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err == nil {
+		err = syscall.Flock(data, syscall.LOCK_EX)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("lock %s: %w", l.Data, err)
+	}
 	ctx, node := context.Background(), api.NewClient(l.NodeSocket())
 	recorder, err := trace.NewRecorder(ctx, node)
 	if err != nil {

@@ -61,29 +61,38 @@ func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 		return nil, err
 	}
 	defer log.Close()
+	config.Cgroup = cgroup.Delegate(ctx, config.Layout.Name)
+	node, err := spawn(ctx, NodeName, config, log, attached, lock)
+	if err != nil {
+		return nil, fmt.Errorf("start sandbox %q: %w", config.Layout.Name, err)
+	}
+	return node, nil
+}
+
+// spawn starts a role as root of new namespaces, and waits for its Report.
+func spawn(ctx context.Context, role string, config api.Config, log *os.File, attached bool, keep ...*os.File) (*exec.Cmd, error) {
 	ids, err := planIDs()
 	if err != nil {
 		return nil, err
 	}
-	config.IDs, config.Cgroup = ids.IDs, cgroup.Delegate(ctx, config.Layout.Name)
-
+	config.IDs = ids.IDs
 	socket, theirs, err := fdpass.Pair()
 	if err != nil {
 		return nil, err
 	}
 	defer socket.Close()
-	node, err := clone(log, attached, theirs, lock)
+	child, err := clone(role, log, attached, append([]*os.File{theirs}, keep...))
 	theirs.Close()
 	if err != nil {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	if err := configure(node.Process.Pid, ids, config, socket); err != nil {
-		_ = node.Process.Kill()
-		_ = node.Wait()
-		return nil, fmt.Errorf("start sandbox %q: %w", config.Layout.Name, err)
+	if err := configure(child.Process.Pid, ids, config, socket); err != nil {
+		_ = child.Process.Kill()
+		_ = child.Wait()
+		return nil, err
 	}
-	return node, nil
+	return child, nil
 }
 
 func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
@@ -99,7 +108,7 @@ func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
 	return AwaitReport(socket)
 }
 
-func clone(log *os.File, attached bool, files ...*os.File) (*exec.Cmd, error) {
+func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cmd, error) {
 	// By its path: /proc/self/exe would stay on a mount of the old namespace, which the node could not seal.
 	binary, err := os.Executable()
 	if err != nil {
@@ -122,7 +131,7 @@ func clone(log *os.File, attached bool, files ...*os.File) (*exec.Cmd, error) {
 	defer runtime.UnlockOSThread()
 	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0) // where it is refused, it is to them too
 
-	node := &exec.Cmd{Path: binary, Args: []string{NodeName}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
+	node := &exec.Cmd{Path: binary, Args: []string{role}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
 	if err := node.Start(); err != nil {
 		return nil, fmt.Errorf("create the sandbox's namespaces: %w; this host may not let users make user namespaces (see sysctl user.max_user_namespaces)", err)
 	}

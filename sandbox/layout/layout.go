@@ -84,6 +84,11 @@ func (l Layout) ImageSocket() string { return filepath.Join(l.Run, "img.sock") }
 
 func (l Layout) KubeSocket() string { return filepath.Join(l.Run, "kube.sock") }
 
+// Lifeline is locked by the client that a pod depends on.
+func (l Layout) Lifeline(podUID string) string {
+	return filepath.Join(l.Run, filepath.Base(podUID)+".lifeline")
+}
+
 func (l Layout) Kube() string       { return filepath.Join(l.Data, "kube") }
 func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
 func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }

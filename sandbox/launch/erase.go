@@ -1,0 +1,48 @@
+package launch
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+// EraserName is the argv[0] of the role that deletes a sandbox's files.
+const EraserName = "crib-eraser"
+
+// Erase stops a sandbox and deletes all that it has stored.
+func Erase(ctx context.Context, l layout.Layout) error {
+	if err := Stop(ctx, l); err != nil && !errors.Is(err, api.ErrDown) {
+		return err
+	}
+	if err := l.Create(); err != nil {
+		return err
+	}
+	lock, err := takeLock(ctx, l)
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	// Files of subordinate ids, and read-only folders, yield only to the sandbox's root.
+	if os.RemoveAll(l.Data) != nil {
+		if _, err := spawn(ctx, EraserName, api.Config{Layout: l}, os.Stderr, true); err != nil {
+			return fmt.Errorf("delete %s: %w; files of ids that are no longer yours take \"sudo rm -r\"", l.Data, err)
+		}
+	}
+	return os.RemoveAll(l.Run)
+}
+
+// Eraser runs that role.
+func Eraser() error {
+	launcher := os.NewFile(SocketFD, "launcher")
+	var config api.Config
+	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
+		return err
+	}
+	Report(launcher, os.RemoveAll(config.Layout.Data))
+	return nil
+}
