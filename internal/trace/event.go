@@ -95,7 +95,7 @@ type Upgrade struct {
 
 // FrameInfo is one decoded frame or message.
 type FrameInfo struct {
-	// Type is open, accept, data, resize, status, close, reset, ping, pong or goodbye.
+	// Type is open, accept, data, resize, status, close, reset, ping, pong, control or goodbye.
 	Type string `json:"type"`
 	// Transport is spdy, websocket, or tunnel for SPDY inside WebSocket.
 	Transport string `json:"transport"`

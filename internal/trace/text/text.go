@@ -129,7 +129,7 @@ func (p *Printer) frame(e trace.Event, count int) {
 	add(f.RequestID != "", "pair %s, port %d", f.RequestID, f.Port)
 	add(f.Type == "data", "%s", humanize.IBytes(uint64(f.Size)))
 	add(count > 1, "%d frames", count)
-	add(count == 1 && e.Text != "", "%s", e.Text)
+	add(e.Text != "" && (f.Type != "data" || f.Size == 0), "%s", e.Text)
 	p.line(e, blue, strings.TrimSpace(f.Type+" "+strings.TrimPrefix(f.Stream, f.Type)), strings.Join(parts, ", "))
 }
 
