@@ -7,12 +7,15 @@ import (
 	"strings"
 )
 
-// String returns a semantic version, which the kubelet requires. The go command
-// derives it from the repository's tags, where it has a repository.
+// release is set by scripts/release, through the linker.
+var release string
+
+// String returns a semantic version, which the kubelet requires. Outside a release,
+// the go command derives it from the repository's tags, where it has a repository.
 func String() string {
-	var stamped string
+	var derived string
 	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
-		stamped = info.Main.Version[1:]
+		derived = info.Main.Version[1:]
 	}
-	return cmp.Or(stamped, "0.0.0-dev")
+	return cmp.Or(release, derived, "0.0.0-dev")
 }
