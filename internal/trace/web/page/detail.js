@@ -12,7 +12,7 @@ function showDetail(row) {
   } else {
     parts.push(
       row.count > 1 && element("p", "hint", `${headline(row)[1]}, of which this is the first. Untick “Sum data” to see each one.`),
-      !event.message && event.text && element("pre", "text", event.text),
+      !event.message && frame?.type !== "data" && event.text && element("pre", "text", event.text),
       ...bytesOf(event),
       ...section(event.kind === "call" ? "Request" : "Response", event.message && element("pre", "message", JSON.stringify(event.message, null, 1))),
       ...section("Details", facts(factsOf(event))),
@@ -36,7 +36,7 @@ function factsOf(event) {
   return [
     ["offered", upgrade.offered?.join("\n")],
     ["chosen", upgrade.chosen],
-    ["transport", frame.transport ?? upgrade.transport],
+    ["transport", frame.transport || upgrade.transport || undefined],
     ["stream id", frame.streamId],
     ["channel", frame.channel],
     ["size", event.frame && counted(frame.size, "byte")],
@@ -57,7 +57,7 @@ function bytesOf({ frame, payload }) {
   return [
     ...section("Header", header.length > 0 && hexDump(header)),
     frame?.transport !== "websocket" && header.length === 8 && element("p", "hint", spdyHeader(header)),
-    ...section(cut ? `Payload, the first ${amount(data.length)}` : "Payload", data.length > 0 && hexDump(data)),
+    ...section(cut ? `Payload, the first ${counted(data.length, "byte")}` : "Payload", data.length > 0 && hexDump(data)),
     cut && data.length === 0 && frame.type === "data" && element("p", "hint", "The data is captured only with --payloads."),
   ];
 }

@@ -18,7 +18,7 @@ function element(tag, className, ...children) {
 
 const joined = (...parts) => parts.filter(Boolean).join(" · ");
 const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const duration = ms => (ms < 1000 ? `${ms.toFixed(1)} ms` : `${(ms / 1000).toFixed(2)} s`);
+const duration = ms => (ms < 1000 ? `${ms.toFixed(ms < 1 ? 2 : 1)} ms` : `${(ms / 1000).toFixed(2)} s`);
 const decoded = base64 => Uint8Array.from(atob(base64 ?? ""), c => c.charCodeAt(0));
 
 function amount(bytes) {
@@ -35,15 +35,21 @@ const podOf = event => event.podName || event.pod?.slice(0, 13);
 const containerOf = event => event.containerName || event.container?.slice(0, 13);
 const failed = event => (event.code && event.code !== "OK") || event.upgrade?.status >= 400;
 
+const portOf = frame => frame.port && `port ${frame.port} #${frame.requestId ?? ""}`;
+
+function frameName({ type, stream }) {
+  if (!stream || type === "status" || type === "resize") return type;
+  return type === "data" ? stream : `${type} ${stream}`;
+}
+
 // headline returns a row's name, and the rest of its label.
 function headline(row) {
   const { event } = row, { frame, upgrade } = event;
   if (row.polls) return [`polling × ${row.count.toLocaleString("en")}`, [...row.polls.keys()].join(", ")];
-  if (row.count > 1) return [frame.stream || "data", `${amount(row.bytes)} in ${counted(row.count, "frame")}`];
-  if (frame?.type === "data") return [frame.stream || "data", joined(amount(frame.size), frame.port && `port ${frame.port}`)];
-  if (frame) return [frame.type === frame.stream ? frame.type : `${frame.type} ${frame.stream ?? ""}`.trim(), event.text];
-  if (upgrade?.status) return [`HTTP ${upgrade.status}`, upgrade.chosen || event.text];
-  if (upgrade) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
+  if (row.count > 1) return [frameName(frame), joined(`${amount(row.bytes)} in ${counted(row.count, "frame")}`, portOf(frame))];
+  if (frame) return [frameName(frame), joined(event.text || (frame.size && amount(frame.size)), portOf(frame))];
+  if (upgrade?.status) return [`HTTP ${upgrade.status}`, upgrade.chosen || event.text?.replace(/^\d+ /, "")];
+  if (upgrade?.transport) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
   switch (event.kind) {
     case "call":
       return [event.method, joined(containerOf(event) || podOf(event), event.text)];
@@ -51,6 +57,8 @@ function headline(row) {
       return [event.code, joined(event.method, duration(event.tookMs ?? 0), event.text)];
     case "missed":
       return [`${counted(event.missed ?? 0, "event")} missed`, "the reader was too slow"];
+    case "fault":
+      return ["fault", event.text?.replace(/^fault /, "")];
     case "step":
       return ["", event.text];
     default:
