@@ -1,10 +1,10 @@
 package initproc
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"strings"
 	"syscall"
 	"unsafe"
@@ -129,19 +129,27 @@ func setCapabilities(process *specs.Process) error {
 	return nil
 }
 
+// findProgram is exec.LookPath, whose package would be initialised too late.
 func findProgram(process *specs.Process) (string, error) {
+	name, search := process.Args[0], ""
+	if strings.Contains(name, "/") {
+		if err := unix.Access(name, unix.F_OK); errors.Is(err, unix.ENOENT) {
+			return "", fmt.Errorf("execute %q: %w", name, err)
+		}
+		return name, nil
+	}
 	for _, variable := range process.Env {
-		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
-			if err := os.Setenv("PATH", path); err != nil {
-				return "", err
-			}
+		if value, ok := strings.CutPrefix(variable, "PATH="); ok {
+			search = value
 		}
 	}
-	path, err := exec.LookPath(process.Args[0])
-	if errors.Is(err, exec.ErrDot) { // the image's own PATH asks for it
-		return path, nil
+	for dir := range strings.SplitSeq(search, ":") {
+		path := cmp.Or(dir, ".") + "/" + name
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && unix.Faccessat(unix.AT_FDCWD, path, unix.X_OK, unix.AT_EACCESS) == nil {
+			return path, nil
+		}
 	}
-	return path, err
+	return "", fmt.Errorf("%q: executable file not found in PATH (%s)", name, search)
 }
 
 func loadSeccomp(filter []byte) error {

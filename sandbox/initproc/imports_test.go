@@ -15,12 +15,13 @@ func TestImportsStayLight(t *testing.T) {
 	}
 	allowed := []string{
 		"crib/sandbox/caps", "crib/sandbox/fdpass", "crib/sandbox/initproc",
-		"github.com/creack/pty", "github.com/opencontainers/runtime-spec/specs-go", "golang.org/x/sys/unix",
-		"github.com/cyphar/filepath-securejoin", "github.com/cyphar/filepath-securejoin/internal/consts",
+		"github.com/opencontainers/runtime-spec/specs-go", "golang.org/x/sys/unix",
 	}
 	for path := range strings.FieldsSeq(string(output)) {
 		first, _, _ := strings.Cut(path, "/")
-		heavy := strings.Contains(first, ".") || slices.Contains([]string{"crib", "crypto", "net", "regexp", "log"}, first)
+		heavy := strings.Contains(first, ".") || slices.Contains([]string{"crib", "crypto", "net", "regexp", "log"}, first) ||
+			// Among the packages that are ready, Go goes by name. Most of the binary would come before these.
+			path == "os/exec" || path == "path/filepath"
 		if heavy && !slices.Contains(allowed, path) {
 			t.Errorf("init imports %s", path)
 		}

@@ -96,19 +96,15 @@ func run(socket *os.File) error {
 	if err := json.NewDecoder(socket).Decode(&config); err != nil {
 		return fmt.Errorf("read the configuration: %w", err)
 	}
-	toNode, err := enter(config)
+	namespace, err := enter(config)
 	if err != nil {
 		return err
 	}
-	master, err := prepareStdio(config.Process)
+	terminal, err := prepareStdio(config.Process)
 	if err != nil {
 		return err
 	}
-	if master != nil {
-		defer master.Close()
-		toNode = append(toNode, int(master.Fd()))
-	}
-	if err := fdpass.Send(socketFD, toNode...); err != nil {
+	if err := fdpass.Send(socketFD, append(namespace, terminal...)...); err != nil {
 		return err
 	}
 	return become(config)

@@ -49,7 +49,7 @@ func buildRoot(config *Root, workDir string) (namespace int, err error) {
 		return -1, fmt.Errorf("mount the root: %w", err)
 	}
 
-	root := rootDir{TemplateRoot, overlay.fd}
+	root := rootDir{overlay.fd}
 	for i, m := range mounts {
 		if err := root.attach(sources[i], m.Destination); err != nil {
 			return -1, fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)

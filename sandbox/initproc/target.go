@@ -4,7 +4,6 @@ import (
 	"errors"
 	"strings"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 )
 
@@ -12,10 +11,7 @@ import (
 // links in there, and other containers may be changing a shared volume, so each
 // target is a descriptor that the kernel resolved inside the root. Init's
 // descriptors all close at execve(2).
-type rootDir struct {
-	path string
-	fd   int
-}
+type rootDir struct{ fd int }
 
 func (r rootDir) open(path string) (int, error) {
 	for {
@@ -34,34 +30,41 @@ func (r rootDir) create(path string, dir bool) (int, error) {
 	if fd, err := r.open(path); !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
-	// A link may dangle, as /etc/resolv.conf often does. What it points to is made.
-	resolved, err := securejoin.SecureJoin(r.path, path)
+	path = strings.TrimRight(path, "/")
+	slash := strings.LastIndex(path, "/")
+	parentPath, name := path[:slash+1], path[slash+1:]
+	parent, err := r.create(parentPath, true)
 	if err != nil {
 		return -1, err
 	}
-	names := strings.Split(strings.TrimPrefix(resolved, r.path+"/"), "/")
-	parent := r.fd
-	for i, name := range names {
-		if dir || i < len(names)-1 {
-			err = unix.Mkdirat(parent, name, 0o755)
-		} else {
-			err = unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
-		}
-		if err != nil && !errors.Is(err, unix.EEXIST) {
-			return -1, err
-		}
-		parent, err = unix.Openat2(parent, name, &unix.OpenHow{Flags: unix.O_PATH | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS})
-		if err != nil {
-			return -1, err
-		}
+	defer unix.Close(parent)
+	// A link may dangle, as /etc/resolv.conf often does. What it points to is made.
+	if target, isLink := readLink(parent, name); isLink && strings.HasPrefix(target, "/") {
+		return r.create(target, dir)
+	} else if isLink {
+		return r.create(parentPath+target, dir)
 	}
-	return parent, nil
+	if dir {
+		err = unix.Mkdirat(parent, name, 0o755)
+	} else {
+		err = unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
+	}
+	if err != nil && !errors.Is(err, unix.EEXIST) {
+		return -1, err
+	}
+	return r.open(path)
+}
+
+func readLink(dir int, name string) (target string, isLink bool) {
+	var buffer [unix.PathMax]byte
+	n, err := unix.Readlinkat(dir, name, buffer[:])
+	return string(buffer[:max(n, 0)]), err == nil
 }
 
 func (r rootDir) attach(source detached, destination string) error {
 	if source.kernelView {
 		// Behind a link, the masks would miss it (CVE-2023-27561).
-		if _, err := unix.Readlinkat(r.fd, "."+destination, make([]byte, 1)); err == nil {
+		if _, isLink := readLink(r.fd, "."+destination); isLink {
 			return errors.New("the image has a symbolic link there")
 		}
 	}
