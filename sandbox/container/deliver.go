@@ -7,6 +7,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 const (
@@ -14,7 +16,9 @@ const (
 	lingerTime = 500 * time.Millisecond
 	// maxPipeSize is the most that a pipe can hold: the kernel's default pipe-max-size.
 	maxPipeSize = 1 << 20
-	readSize    = 256 << 10
+	// busyPipe is a read or write so large that the pipe is worth widening.
+	busyPipe = 32 << 10
+	readSize = 256 << 10
 )
 
 var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
@@ -37,8 +41,11 @@ func deliver(output *os.File, exited <-chan struct{}, write func([]byte) error) 
 	}()
 
 	var err error
-	for err == nil {
-		_, err = forward(output, true, write)
+	for n, widened := 0, false; err == nil; {
+		if n, err = forward(output, true, write); n >= busyPipe && !widened {
+			widen(output)
+			widened = true
+		}
 	}
 	if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = output.SetReadDeadline(time.Time{})
@@ -54,6 +61,14 @@ func deliver(output *os.File, exited <-chan struct{}, write func([]byte) error) 
 		return nil
 	}
 	return err
+}
+
+// widen lets more pass at each wake-up. Only busy pipes get that, since the kernel
+// limits the size of all a user's pipes together. Past that, or on a terminal, it does nothing.
+func widen(pipe *os.File) {
+	if raw, err := pipe.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, readSize) })
+	}
 }
 
 var errEmpty = errors.New("nothing to read")

@@ -9,12 +9,8 @@ import (
 // feed copies a client's input to the process. It returns nil when the client
 // ends its input, and an error when the client or the process is gone.
 func (p *process) feed(input io.Reader) error {
-	tail := &lastByte{Writer: p.stdin, last: '\n'}
-	if _, err := io.Copy(tail, input); err != nil {
-		return err
-	}
-	p.midLine.Store(tail.last != '\n' && tail.last != '\r')
-	return nil
+	_, err := io.Copy(&inputWriter{process: p}, input)
+	return err
 }
 
 // endInput gives the process an end of file. A terminal cannot be half closed, so
@@ -30,16 +26,22 @@ func (p *process) endInput() {
 	}
 }
 
-type lastByte struct {
-	io.Writer
-	last byte
+// inputWriter is a process's stdin, as one client writes to it.
+type inputWriter struct {
+	*process
+	widened bool
 }
 
-func (w *lastByte) Write(data []byte) (int, error) {
-	if len(data) > 0 {
-		w.last = data[len(data)-1]
+func (w *inputWriter) Write(data []byte) (int, error) {
+	if len(data) >= busyPipe && !w.widened {
+		widen(w.stdin)
+		w.widened = true
 	}
-	return w.Writer.Write(data)
+	if len(data) > 0 {
+		last := data[len(data)-1]
+		w.midLine.Store(last != '\n' && last != '\r')
+	}
+	return w.stdin.Write(data)
 }
 
 // withTerm adds the TERM that other runtimes give a terminal, unless env has one.
