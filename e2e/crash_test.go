@@ -82,11 +82,10 @@ func TestRandomKills(t *testing.T) {
 		default:
 			go func() { pulled <- s.churn(ctx, config) }()
 			time.Sleep(moment)
-			if victim == "server" {
-				doomed = []int{before.PIDs.Server}
-			} else if victim == "node" {
-				doomed = append([]int{before.PIDs.Node}, descendants(before.PIDs.Node)...)
-			}
+			doomed = map[string][]int{
+				"server": {before.PIDs.Server},
+				"node":   append([]int{before.PIDs.Node}, descendants(before.PIDs.Node)...),
+			}[victim]
 			if doomed != nil {
 				check(t, syscall.Kill(doomed[0], syscall.SIGKILL))
 			}

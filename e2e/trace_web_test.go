@@ -85,10 +85,10 @@ func (b tab) await(selector, text string) {
 	}
 }
 
-func (b tab) lacks(selector, text string) {
+func (b tab) noRowHas(text string) {
 	b.t.Helper()
-	if got := b.text(selector); strings.Contains(got, text) {
-		b.t.Errorf("%q is in %s:\n%s", text, selector, got)
+	if got := b.text(".row"); strings.Contains(got, text) {
+		b.t.Errorf("%q is in a row:\n%s", text, got)
 	}
 }
 
@@ -116,7 +116,8 @@ func TestTraceWebLive(t *testing.T) {
 	s := up(t)
 	url := pageURL(t, s.crib("trace", "--web", "--payloads"))
 	bare, _, _ := strings.Cut(url, "?")
-	refused := must(http.Get(bare))(t)
+	refused, err := http.Get(bare)
+	check(t, err)
 	refused.Body.Close()
 	equal(t, "the status without the token", refused.StatusCode, http.StatusForbidden)
 
@@ -136,14 +137,14 @@ func TestTraceWebLive(t *testing.T) {
 	equal(t, "the new pod's rows while paused", b.count(".row"), 0)
 	b.click("#pause", "Resume")
 	b.await(".row", "RunPodSandbox")
-	b.lacks(".row", "StartContainer")
+	b.noRowHas("StartContainer")
 	b.press(kb.Escape)
 
 	equal(t, "exit code", streamer{s, "websocket"}.exec(id, "echo hello", streams{Stdout: io.Discard}).code(), 0)
 	b.click("#sessions button", "Exec")
 	b.await(".row", "status")
 	contains(t, b.text(".row"), "upgrade to websocket", "HTTP 101 v5.channel.k8s.io")
-	b.lacks(".row", "RunPodSandbox")
+	b.noRowHas("RunPodSandbox")
 	b.click(".row", "stdout 6 bytes")
 	contains(t, b.text(".dump"), "000  01 ", "68 65 6c 6c 6f 0a", "hello.")
 
@@ -211,8 +212,8 @@ func TestTraceWebSaved(t *testing.T) {
 
 		b.click("label", "Fold polling")
 		b.click("label", "Sum data")
-		b.lacks(".row", "polling")
-		b.lacks(".row", "frames")
+		b.noRowHas("polling")
+		b.noRowHas("frames")
 		contains(t, b.text(".row"), "ListContainers", "stdout 2.0 KiB")
 	}
 }
