@@ -22,7 +22,8 @@ import (
 
 func (a *app) up() *cobra.Command {
 	var options api.Options
-	var foreground bool
+	var foreground, singleID bool
+	var dataDir string
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start the sandbox",
@@ -30,8 +31,24 @@ func (a *app) up() *cobra.Command {
 		Example: "  crib up\n  crib up --name test --registry-mirror '*=http://127.0.0.1:5000'",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			config, err := a.config(options)
+			if err != nil {
+				return err
+			}
+			if singleID {
+				config.IDs = launch.SingleID
+			}
+			if cmd.Flags().Changed("data-dir") {
+				if dataDir == "" {
+					return usageError(errors.New("--data-dir: give a folder"))
+				}
+				if a.layout, err = launch.Move(cmd.Context(), config, dataDir); err != nil {
+					return err
+				}
+				config.Layout = a.layout
+			}
 			logEnd := fileSize(a.layout.Log())
-			node, err := a.ensureUp(cmd.Context(), options, foreground)
+			node, err := a.launch(cmd.Context(), config, foreground)
 			if err != nil {
 				return err
 			}
@@ -46,6 +63,8 @@ func (a *app) up() *cobra.Command {
 	}
 	addOptionFlags(cmd, &options)
 	cmd.Flags().BoolVar(&foreground, "foreground", false, "stay attached and show the log; Ctrl-C stops the sandbox")
+	cmd.Flags().StringVar(&dataDir, "data-dir", "", "keep a new sandbox's data in `DIR`/crib/NAME, until \"crib reset\"")
+	cmd.Flags().BoolVar(&singleID, "single-id", false, "do without subordinate ids and newuidmap; containers run only as their root")
 	return cmd
 }
 
@@ -59,12 +78,24 @@ func addOptionFlags(cmd *cobra.Command, options *api.Options) {
 
 // ensureUp returns the node that it started, or nil if one was running.
 func (a *app) ensureUp(ctx context.Context, options api.Options, attached bool) (*exec.Cmd, error) {
+	config, err := a.config(options)
+	if err != nil {
+		return nil, err
+	}
+	return a.launch(ctx, config, attached)
+}
+
+func (a *app) config(options api.Options) (api.Config, error) {
 	for _, mirror := range options.RegistryMirrors {
 		if _, err := images.ParseMirror(mirror); err != nil {
-			return nil, usageError(fmt.Errorf("--registry-mirror: %w", err))
+			return api.Config{}, usageError(fmt.Errorf("--registry-mirror: %w", err))
 		}
 	}
-	node, err := launch.Start(ctx, api.Config{Layout: a.layout, Options: options, Version: version.String()}, attached)
+	return api.Config{Layout: a.layout, Options: options, Version: version.String()}, nil
+}
+
+func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
+	node, err := launch.Start(ctx, config, attached)
 	if !errors.Is(err, launch.ErrRunning) {
 		return node, err
 	}
@@ -72,8 +103,10 @@ func (a *app) ensureUp(ctx context.Context, options api.Options, attached bool) 
 	if err != nil {
 		return nil, err
 	}
+	options := config.Options
 	if len(options.RegistryMirrors) > 0 && !slices.Equal(options.RegistryMirrors, info.Options.RegistryMirrors) ||
-		options.AllowHostLoopback && !info.Options.AllowHostLoopback {
+		options.AllowHostLoopback && !info.Options.AllowHostLoopback ||
+		config.IDs.Mode == api.SingleID && info.IDs.Mode != api.SingleID {
 		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first", a.name, a.spell("down"))
 	}
 	return nil, nil

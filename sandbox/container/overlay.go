@@ -88,7 +88,7 @@ func mountOverlay(target string, layers []string, upper, work string) error {
 		return cause.Invalid.Errorf("mount an overlay: %d layers are more than the kernel takes", len(layers))
 	}
 	if err := unix.Mount("overlay", target, "overlay", 0, options); err != nil {
-		return fmt.Errorf("mount an overlay of %s: %w; it needs a local file system such as ext4, XFS or btrfs, so set XDG_DATA_HOME to a folder on one", dirs[0], err)
+		return fmt.Errorf("mount an overlay of %s: %w; it needs a local file system such as ext4, XFS or btrfs, so give \"crib up --data-dir\" a folder on one", dirs[0], err)
 	}
 	return nil
 }

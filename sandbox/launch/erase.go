@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"crib/internal/doctor"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
@@ -19,6 +20,9 @@ func Erase(ctx context.Context, l layout.Layout) error {
 	if err := Stop(ctx, l); err != nil && !errors.Is(err, api.ErrDown) {
 		return err
 	}
+	if l.Dangling() {
+		return errors.Join(os.Remove(l.Link), os.RemoveAll(l.Run))
+	}
 	if err := l.Create(); err != nil {
 		return err
 	}
@@ -29,11 +33,15 @@ func Erase(ctx context.Context, l layout.Layout) error {
 	defer lock.Close()
 	// Files of subordinate ids, and read-only folders, yield only to the sandbox's root.
 	if os.RemoveAll(l.Data) != nil {
-		if _, err := spawn(ctx, EraserName, api.Config{Layout: l}, os.Stderr, true); err != nil {
+		_, err := spawn(ctx, EraserName, &api.Config{Layout: l}, os.Stderr, true)
+		if doctor.StepOf(err) == doctor.IDHelper { // then the sandbox is likely to have had a single id too
+			_, err = spawn(ctx, EraserName, &api.Config{Layout: l, IDs: SingleID}, os.Stderr, true)
+		}
+		if err != nil {
 			return fmt.Errorf("delete %s: %w; files of ids that are no longer yours take \"sudo rm -r\"", l.Data, err)
 		}
 	}
-	return os.RemoveAll(l.Run)
+	return errors.Join(os.RemoveAll(l.Link), os.RemoveAll(l.Run))
 }
 
 // Eraser runs that role.

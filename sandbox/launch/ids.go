@@ -13,6 +13,7 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
 	"golang.org/x/sync/errgroup"
 
+	"crib/internal/doctor"
 	"crib/sandbox/api"
 )
 
@@ -25,11 +26,17 @@ type idPlan struct {
 // idMap is the host's ids that become 0, 1, 2 and so on.
 type idMap []idtools.SubIDRange
 
-func planIDs() (idPlan, error) {
+// SingleID, as the IDs of a Config, asks for a single id whatever the user has.
+var SingleID = api.IDs{Mode: api.SingleID, WhySingle: "crib was started with --single-id"}
+
+func planIDs(asked api.IDs) (idPlan, error) {
+	uids, gids := idMap{{Start: os.Getuid(), Length: 1}}, idMap{{Start: os.Getgid(), Length: 1}}
+	if asked.Mode == api.SingleID {
+		return newPlan(asked, uids, gids), nil
+	}
 	if os.Getuid() == 0 {
 		return planRootIDs()
 	}
-	uids, gids := idMap{{Start: os.Getuid(), Length: 1}}, idMap{{Start: os.Getgid(), Length: 1}}
 	subUIDs, subGIDs, err := subordinateIDs()
 	if err != nil {
 		return newPlan(api.IDs{Mode: api.SingleID, WhySingle: err.Error()}, uids, gids), nil //nolint:nilerr // one id will do
@@ -42,15 +49,24 @@ func newPlan(ids api.IDs, uids, gids idMap) idPlan {
 	return idPlan{ids, uids, gids}
 }
 
+func noAccount() string {
+	return fmt.Sprintf("uid %d has no account, which newuidmap needs; add one to /etc/passwd", os.Getuid())
+}
+
+func inPasswd() bool {
+	_, err := idmaps.LookupUid(os.Getuid())
+	return err == nil
+}
+
 // subordinateIDs fails with what is missing and how to get it.
 func subordinateIDs() (uids, gids idMap, err error) {
 	me, err := user.Current()
 	if err != nil {
-		return nil, nil, fmt.Errorf("uid %d has no account, which newuidmap needs; add one to /etc/passwd", os.Getuid())
+		return nil, nil, errors.New(noAccount())
 	}
 	uids, gids, err = idtools.GetSubIDRanges(os.Getuid(), me.Username)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; add some with: sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 %s", err, me.Username)
+		return nil, nil, fmt.Errorf("%w; add some with: sudo usermod --add-subuids %[2]s --add-subgids %[2]s %s", err, freeRange("/etc/subuid", "/etc/subgid"), me.Username)
 	}
 	for _, helper := range []string{"newuidmap", "newgidmap"} {
 		if _, err := exec.LookPath(helper); err != nil {
@@ -58,6 +74,18 @@ func subordinateIDs() (uids, gids idMap, err error) {
 		}
 	}
 	return uids, gids, nil
+}
+
+// freeRange returns 65536 ids past all that the files give out: users who share ids can reach each other's containers.
+func freeRange(files ...string) string {
+	first := int64(100000)
+	for _, file := range files {
+		taken, _ := idmaps.ParseSubIDFile(file) // a missing file gives out none
+		for _, r := range taken {
+			first = max(first, r.SubID+r.Count)
+		}
+	}
+	return fmt.Sprintf("%d-%d", first, first+65535)
 }
 
 // planRootIDs passes on the ids that root has, from 0 up to the first gap. Root
@@ -107,8 +135,12 @@ func (p idPlan) write(pid int) error {
 		var helpers errgroup.Group
 		helpers.Go(func() error { return p.uids.writeWith("newuidmap", pid) })
 		helpers.Go(func() error { return p.gids.writeWith("newgidmap", pid) })
-		return helpers.Wait()
+		return doctor.IDHelper.Failed(helpers.Wait())
 	}
+	return doctor.Namespaces.Failed(p.writeDirectly(pid))
+}
+
+func (p idPlan) writeDirectly(pid int) error {
 	write := func(file, text string) error {
 		return os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, file), []byte(text), 0)
 	}

@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"runtime"
@@ -22,6 +23,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/internal/doctor"
 	"crib/sandbox/api"
 	"crib/sandbox/caps"
 	"crib/sandbox/cgroup"
@@ -46,9 +48,23 @@ const patience = 30 * time.Second
 var ErrRunning = errors.New("the sandbox is already running")
 
 // Start returns the node once the CRI socket answers. An attached node is killed
-// when the calling thread ends; any other outlives it, and its terminal.
+// when the calling thread ends; any other outlives it, and its terminal. An
+// error comes with the doctor's finding.
 func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
-	if err := config.Layout.Create(); err != nil {
+	node, err := start(ctx, config, attached)
+	if err != nil && !errors.Is(err, ErrRunning) {
+		return nil, fmt.Errorf("start sandbox %q: %w", config.Layout.Name, doctor.Explain(err))
+	}
+	return node, err
+}
+
+func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
+	if err := doctor.CheckKernel(doctor.Observe().Kernel); err != nil {
+		return nil, err
+	}
+	if err := config.Layout.Create(); errors.As(err, new(*fs.PathError)) { // the runtime folder has passed its check
+		return nil, doctor.Data.Failed(err)
+	} else if err != nil {
 		return nil, err
 	}
 	lock, err := takeLock(ctx, config.Layout)
@@ -62,16 +78,12 @@ func Start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 	}
 	defer log.Close()
 	config.Cgroup = cgroup.Delegate(ctx, config.Layout.Name)
-	node, err := spawn(ctx, NodeName, config, log, attached, lock)
-	if err != nil {
-		return nil, fmt.Errorf("start sandbox %q: %w", config.Layout.Name, err)
-	}
-	return node, nil
+	return spawn(ctx, NodeName, &config, log, attached, lock)
 }
 
-// spawn starts a role as root of new namespaces, and waits for its Report.
-func spawn(ctx context.Context, role string, config api.Config, log *os.File, attached bool, keep ...*os.File) (*exec.Cmd, error) {
-	ids, err := planIDs()
+// spawn starts a role as root of new namespaces, and waits for its Report. It fills in config.IDs.
+func spawn(ctx context.Context, role string, config *api.Config, log *os.File, attached bool, keep ...*os.File) (*exec.Cmd, error) {
+	ids, err := planIDs(config.IDs)
 	if err != nil {
 		return nil, err
 	}
@@ -87,9 +99,14 @@ func spawn(ctx context.Context, role string, config api.Config, log *os.File, at
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
-	if err := configure(child.Process.Pid, ids, config, socket); err != nil {
+	if err := configure(child.Process.Pid, ids, *config, socket); err != nil {
 		_ = child.Process.Kill()
 		_ = child.Wait()
+		// Only newuidmap can tell whether a directory service knows a user whom /etc/passwd does not.
+		if doctor.StepOf(err) == doctor.IDHelper && !inPasswd() {
+			config.IDs = api.IDs{Mode: api.SingleID, WhySingle: noAccount()}
+			return spawn(ctx, role, config, log, attached, keep...)
+		}
 		return nil, err
 	}
 	return child, nil
@@ -133,7 +150,7 @@ func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cm
 
 	node := &exec.Cmd{Path: binary, Args: []string{role}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
 	if err := node.Start(); err != nil {
-		return nil, fmt.Errorf("create the sandbox's namespaces: %w; this host may not let users make user namespaces (see sysctl user.max_user_namespaces)", err)
+		return nil, doctor.Namespaces.Failed(fmt.Errorf("create the sandbox's namespaces: %w", err))
 	}
 	return node, nil
 }

@@ -7,16 +7,21 @@ import (
 	"io/fs"
 	"net"
 	"os"
+
+	"crib/internal/doctor"
 )
 
-type report struct{ Error string }
+type report struct {
+	Error string
+	Step  doctor.Step
+}
 
 // Report tells a role's parent that it is ready, or why it will not be, and closes the socket.
 func Report(parent io.WriteCloser, failure error) {
 	defer parent.Close()
 	var r report
 	if failure != nil {
-		r.Error = failure.Error()
+		r = report{failure.Error(), doctor.StepOf(failure)}
 	}
 	_ = json.NewEncoder(parent).Encode(r) // a parent that has gone changes nothing
 }
@@ -28,7 +33,7 @@ func AwaitReport(child io.Reader) error {
 		return errors.New(`it ended without a word; see "crib logs"`)
 	}
 	if r.Error != "" {
-		return errors.New(r.Error)
+		return r.Step.Failed(errors.New(r.Error))
 	}
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // DefaultName is the sandbox that commands use when none is named.
@@ -21,12 +23,13 @@ type Layout struct {
 	Name string
 	Run  string // sockets
 	Data string // images, records and the log
+	Link string // the symbolic link at Data's usual place, if Data has been moved
 }
 
 // Find returns the layout of the named sandbox. It creates nothing.
 func Find(name string) (Layout, error) {
 	if !regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,39}$`).MatchString(name) {
-		return Layout{}, fmt.Errorf("sandbox name %q: use up to 40 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
+		return Layout{}, fmt.Errorf("sandbox name %q is not valid; use up to 40 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
 	}
 	// The XDG specification has a relative path count as unset.
 	runtimeDir, dataHome := os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("XDG_DATA_HOME")
@@ -40,7 +43,7 @@ func Find(name string) (Layout, error) {
 		}
 		dataHome = filepath.Join(home, ".local", "share")
 	}
-	l := Layout{name, filepath.Join(runtimeDir, "crib", name), filepath.Join(dataHome, "crib", name)}
+	l := Layout{Name: name, Run: filepath.Join(runtimeDir, "crib", name), Data: filepath.Join(dataHome, "crib", name)}.followLink()
 	if len(l.NodeSocket()) > maxSocketPath {
 		return Layout{}, fmt.Errorf("socket path %s is longer than the kernel's limit of %d bytes; use a shorter XDG_RUNTIME_DIR or --name",
 			l.NodeSocket(), maxSocketPath)
@@ -48,8 +51,22 @@ func Find(name string) (Layout, error) {
 	return l, l.checkOwner()
 }
 
+// Check finds what would keep Create from making the sockets' folder, or from finding moved data.
+func (l Layout) Check() error {
+	if l.Dangling() {
+		return fmt.Errorf("the data folder %s is gone; mount its disk, or start afresh with \"crib reset\"", l.Data)
+	}
+	if err := unix.Access(Nearest(l.Run), unix.W_OK|unix.X_OK); err != nil {
+		return fmt.Errorf("runtime folder %s cannot be written: %w; set XDG_RUNTIME_DIR to a folder of your own, or unset it", l.Run, err)
+	}
+	return nil
+}
+
 // Create makes both folders, private to the user.
 func (l Layout) Create() error {
+	if err := l.Check(); err != nil {
+		return err
+	}
 	for _, dir := range []string{l.Run, l.Data} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err
@@ -103,6 +120,9 @@ func (l Layout) Container(id string) string { return filepath.Join(l.Containers(
 func (l Layout) ContainerStatus(id string) string {
 	return filepath.Join(l.Container(id), "status.json")
 }
+
+// Probe names the short-lived folder in which a start tries an overlay.
+const Probe = ".crib-probe"
 
 // Scratch is a tmpfs folder that exists only inside the sandbox. Mounts go
 // here, so none can outlive the node.

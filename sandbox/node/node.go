@@ -108,8 +108,12 @@ func (n *node) start() error {
 	n.server = &supervisor{binary: binary, layout: n.config.Layout}
 	serverUp := guard.Start(func() error { return n.server.restart(0) })
 
+	probed := guard.Start(func() error { return probeData(n.config.Layout.Data) })
 	if err := n.startNetwork(); err != nil {
 		return fmt.Errorf("set up the network: %w", err)
+	}
+	if err := <-probed; err != nil {
+		return err
 	}
 	if err := n.startStreams(); err != nil {
 		return fmt.Errorf("start the streaming server: %w", err)

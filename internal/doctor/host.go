@@ -1,0 +1,42 @@
+package doctor
+
+import (
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// Host is the machine as this process sees it.
+type Host struct {
+	Files     fs.FS // from its root
+	Kernel    string
+	Binary    string
+	UID       int
+	OpenFiles uint64 // the hard limit
+}
+
+// Observe returns the real host.
+func Observe() Host {
+	var name unix.Utsname
+	var limit unix.Rlimit
+	_, _ = unix.Uname(&name), unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // they fail only for a bad pointer
+	binary, _ := os.Executable()                                         // a start reports that itself
+	return Host{os.DirFS("/"), unix.ByteSliceToString(name.Release[:]), binary, os.Getuid(), limit.Max}
+}
+
+// read returns "" for a file that this host does not have.
+func (h Host) read(path string) string {
+	text, _ := fs.ReadFile(h.Files, path[1:])
+	return strings.TrimSpace(string(text))
+}
+
+func (h Host) sysctl(name string) string {
+	return h.read("/proc/sys/" + strings.ReplaceAll(name, ".", "/"))
+}
+
+func (h Host) has(path string) bool {
+	_, err := fs.Stat(h.Files, path[1:])
+	return err == nil
+}

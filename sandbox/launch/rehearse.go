@@ -1,0 +1,38 @@
+package launch
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"crib/internal/doctor"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+)
+
+// RehearsalName is the argv[0] of the role that tries a node's start and ends.
+const RehearsalName = "crib-rehearsal"
+
+// Rehearse finds out whether a sandbox could start, and with which ids. It leaves
+// nothing behind, and does not disturb one that runs. The layout may be empty.
+func Rehearse(ctx context.Context, config api.Config) (ids api.IDs, err error) {
+	if err := doctor.CheckKernel(doctor.Observe().Kernel); err != nil {
+		return ids, err
+	}
+	if data := config.Layout.Data; data != "" {
+		if config.Layout.Data, err = os.MkdirTemp(layout.Nearest(data), layout.Probe); err != nil {
+			return ids, doctor.Data.Failed(fmt.Errorf("the data folder %s cannot be written: %w", data, err))
+		}
+		defer os.RemoveAll(config.Layout.Data)
+	}
+	log, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	if err != nil {
+		return ids, err
+	}
+	defer log.Close()
+	child, err := spawn(ctx, RehearsalName, &config, log, true)
+	if err == nil {
+		_ = child.Wait() // it has made its report
+	}
+	return config.IDs, err
+}

@@ -1,0 +1,92 @@
+package layout
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// followLink finds data that has been moved. It passes over a link of any other
+// shape, whose target may hold more than a reset should delete.
+func (l Layout) followLink() Layout {
+	if target, err := os.Readlink(l.Data); err == nil && filepath.IsAbs(target) && strings.HasSuffix(target, "/crib/"+l.Name) {
+		l.Link, l.Data = l.Data, target
+	}
+	return l
+}
+
+// Under returns the layout that has its data in dir/crib/NAME. It creates nothing.
+func (l Layout) Under(dir string) (Layout, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return l, err
+	}
+	usual, data := cmp.Or(l.Link, l.Data), filepath.Join(dir, "crib", l.Name)
+	var stat syscall.Stat_t
+	switch parent := filepath.Dir(data); {
+	case resolve(data) == resolve(l.Data):
+	case resolve(parent) == resolve(filepath.Dir(usual)):
+		l.Link, l.Data = "", usual
+	case strings.HasPrefix(resolve(data), resolve(l.Data)+"/"):
+		return l, fmt.Errorf("%s is inside the sandbox's present data folder; choose another", dir)
+	case syscall.Lstat(parent, &stat) == nil && int(stat.Uid) != os.Getuid():
+		return l, fmt.Errorf("%s belongs to uid %d; choose a folder of your own", parent, stat.Uid)
+	default:
+		l.Link, l.Data = usual, data
+	}
+	return l, nil
+}
+
+// resolve follows the links in as much of a path as exists.
+func resolve(path string) string {
+	existing := Nearest(path)
+	if resolved, err := filepath.EvalSymlinks(existing); err == nil {
+		return filepath.Join(resolved, strings.TrimPrefix(path, existing))
+	}
+	return path
+}
+
+// Nearest returns as much of an absolute path as exists.
+func Nearest(path string) string {
+	for ; path != "/"; path = filepath.Dir(path) {
+		if _, err := os.Stat(path); err == nil {
+			break
+		}
+	}
+	return path
+}
+
+// HasData reports whether the data folder holds more than a failed start leaves.
+func (l Layout) HasData() bool {
+	return filepath.WalkDir(l.Data+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !slices.Contains([]string{l.Lock(), l.Log(), l.Log() + ".1"}, path) {
+			return fs.ErrExist
+		}
+		return err
+	}) != nil
+}
+
+// Replace deletes the old layout's data folder, and makes Find return this one.
+func (l Layout) Replace(old Layout) error {
+	if l.Link != "" {
+		if err := errors.Join(os.MkdirAll(l.Data, 0o700), os.MkdirAll(filepath.Dir(l.Link), 0o700)); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(os.RemoveAll(old.Data), os.RemoveAll(old.Link)); err != nil || l.Link == "" {
+		return err
+	}
+	return os.Symlink(l.Data, l.Link)
+}
+
+// Dangling reports whether moved data is missing, as when its disk is not mounted.
+func (l Layout) Dangling() bool {
+	_, err := os.Stat(l.Link)
+	return l.Link != "" && errors.Is(err, fs.ErrNotExist)
+}

@@ -1,0 +1,98 @@
+package node
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/doctor"
+	"crib/internal/guard"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+)
+
+// Rehearse is the role that takes those steps of a node's start that depend on
+// the host, and ends. It must be called on the main thread.
+func Rehearse() error {
+	n := new(node)
+	launcher := os.NewFile(launch.SocketFD, "launcher")
+	if err := json.NewDecoder(launcher).Decode(&n.config); err != nil {
+		return fmt.Errorf("hear from the launcher: %w", err)
+	}
+	err := prepareNamespaces(n.config.Cgroup)
+	if err == nil {
+		err = <-guard.Start(n.startNetwork)
+	}
+	if err == nil && n.config.Layout.Data != "" {
+		err = probeData(n.config.Layout.Data)
+	}
+	launch.Report(launcher, err)
+	return nil
+}
+
+// probeData tries on the data folder what every container will need of it.
+func probeData(data string) error {
+	var disk unix.Statfs_t
+	if err := unix.Statfs(data, &disk); err != nil {
+		return fmt.Errorf("statfs %s: %w", data, err)
+	}
+	if disk.Flags&unix.ST_NOEXEC != 0 {
+		return doctor.Data.Failed(errors.New("the data folder is mounted noexec"))
+	}
+	err := tryOverlay(filepath.Join(data, layout.Probe))
+	if err == nil {
+		return nil
+	}
+	// It takes a running sandbox to remove images. A nearly full disk shows as a read-only overlay.
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || disk.Blocks > 0 && disk.Bavail < 16 {
+		slog.Warn("the data folder is too full to probe", "error", err)
+		return nil
+	}
+	return doctor.Data.Failed(fmt.Errorf("the data folder cannot hold an overlay: %w", err))
+}
+
+func tryOverlay(dir string) error {
+	if err := os.RemoveAll(dir); err != nil { // a killed node's
+		return err
+	}
+	defer os.RemoveAll(dir)
+	for _, name := range []string{"lower/dir/old", "upper", "work"} {
+		if err := os.MkdirAll(filepath.Join(dir, name), 0o700); err != nil {
+			return err
+		}
+	}
+	// By descriptor, since the path may have commas and colons.
+	fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return fmt.Errorf("open %s: %w", dir, err)
+	}
+	defer unix.Close(fd)
+	merged := filepath.Join(layout.Scratch, layout.Probe)
+	if err := os.Mkdir(merged, 0o700); err != nil {
+		return err
+	}
+	defer os.Remove(merged)
+	options := fmt.Sprintf("userxattr,volatile,lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work", fmt.Sprint("/proc/1/fd/", fd))
+	if err := unix.Mount("overlay", merged, "overlay", 0, options); err != nil {
+		return fmt.Errorf("mount: %w", err)
+	}
+	defer unix.Unmount(merged, unix.MNT_DETACH) //nolint:errcheck // it is mounted, and nothing can keep it
+
+	// A mount succeeds on some file systems that can do neither of these.
+	if err := os.RemoveAll(merged + "/dir"); err != nil {
+		return fmt.Errorf("make a whiteout: %w", err)
+	}
+	if err := os.Mkdir(merged+"/dir", 0o700); err != nil {
+		return fmt.Errorf("make an opaque directory: %w", err)
+	}
+	if _, err := os.Stat(merged + "/dir/old"); !errors.Is(err, fs.ErrNotExist) {
+		return errors.New("a deleted directory shows through")
+	}
+	return nil
+}
