@@ -112,13 +112,13 @@ func (n *node) start() error {
 	if err := n.startNetwork(); err != nil {
 		return fmt.Errorf("set up the network: %w", err)
 	}
-	if err := <-probed; err != nil {
-		return err
-	}
 	if err := n.startStreams(); err != nil {
 		return fmt.Errorf("start the streaming server: %w", err)
 	}
 	go serve("control", control, (&http.Server{Handler: n.routes()}).Serve)
+	if err := <-probed; err != nil {
+		return err
+	}
 	return <-serverUp
 }
 
