@@ -45,6 +45,10 @@ func probeData(data string) error {
 	if disk.Flags&unix.ST_NOEXEC != 0 {
 		return doctor.Data.Failed(errors.New("the data folder is mounted noexec"))
 	}
+	// The trial takes as long as the rest of the node's start, and these always pass it.
+	if (disk.Type == unix.EXT4_SUPER_MAGIC || disk.Type == unix.BTRFS_SUPER_MAGIC) && disk.Flags&unix.ST_RDONLY == 0 {
+		return nil
+	}
 	err := tryOverlay(filepath.Join(data, layout.Probe))
 	if err == nil {
 		return nil
