@@ -121,6 +121,21 @@ func TestHostDoctorLeavesNothing(t *testing.T) {
 	equal(t, "probes left", len(must(filepath.Glob(s.status().DataDir+"/.crib*"))(t)), 0)
 }
 
+func TestHostIDsChangedSinceAPull(t *testing.T) {
+	if *singleID {
+		t.Skip("the host lacks subordinate ids, to change to")
+	}
+	s := up(t, "--single-id")
+	s.crib("down").ok()
+	contains(t, s.crib("doctor").ok(), "changed since 1 of them were unpacked", "pull or load them again")
+	s.up()
+	_, err := s.tryCreate(s.runPod(podConfig()), containerConfig(idle))
+	contains(t, err.Error(), "unpacked with other subordinate ids")
+	s.pull(busybox)
+	s.start(containerConfig(idle))
+	contains(t, s.crib("doctor").ok(), "none was unpacked with other ids")
+}
+
 func TestHostDataDir(t *testing.T) {
 	s := newSandbox(t)
 	usual, moved := s.dir+"/data/crib/default", s.dir+"/a b,c:é/crib/default"

@@ -33,6 +33,18 @@ func (r idRanges) String() string {
 	return strings.Join(parts, ",")
 }
 
+// UnpackedForOthers counts the images in a store that a sandbox with these id maps would treat as absent.
+func UnpackedForOthers(dir string, uids, gids []user.IDMap) (count int, err error) {
+	s := Store{ids: idMap{uids, gids}}
+	s.index, err = readIndex(dir)
+	for _, record := range s.index.Images {
+		if s.checkIDMapLocked(record) != nil {
+			count++
+		}
+	}
+	return count, err
+}
+
 // squash returns the id if it exists here, and else root's.
 func (r idRanges) squash(id int) int {
 	if slices.ContainsFunc(r, func(m user.IDMap) bool { return int64(id) >= m.ID && int64(id)-m.ID < m.Count }) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/images"
 	"crib/internal/doctor"
 	"crib/internal/version"
 	"crib/sandbox/api"
@@ -73,6 +74,9 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 	findings := doctor.Observe().Examine(trial)
 	if trial.LayoutErr != nil {
 		return findings
+	}
+	if uids, gids, err := launch.IDMaps(); err == nil { // else the rehearsal has said why
+		findings = append(findings, doctor.Images(images.UnpackedForOthers(trial.Layout.Images(), uids, gids)))
 	}
 	asking, cancel = context.WithTimeout(ctx, answerTime)
 	defer cancel()

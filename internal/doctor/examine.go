@@ -147,3 +147,15 @@ func Release(running, binary, restart string) Finding {
 	}
 	return fine("sandbox", "it is up, and runs this release")
 }
+
+// Images judges how many stored images were unpacked with ids other than the user's present ones.
+func Images(stale int, err error) Finding {
+	switch {
+	case err != nil:
+		return warning("images", err.Error(), "the sandbox's server will not start", "do as that says, or delete the sandbox", "crib reset")
+	case stale > 0:
+		return warning("images", fmt.Sprintf("your subordinate ids have changed since %d of them were unpacked", stale),
+			"those count as absent, and still take their space", "pull or load them again, or put the old ranges back in /etc/subuid and /etc/subgid")
+	}
+	return fine("images", "none was unpacked with other ids")
+}

@@ -121,11 +121,24 @@ func (m idMap) size() (n uint32) {
 	return n
 }
 
+// IDMaps returns the maps that a sandbox would get now.
+func IDMaps() (uids, gids []idmaps.IDMap, err error) {
+	plan, err := planIDs(api.IDs{})
+	return plan.uids.extents(), plan.gids.extents(), err
+}
+
+func (m idMap) extents() (list []idmaps.IDMap) {
+	for i, r := range m {
+		list = append(list, idmaps.IDMap{ID: int64(m[:i].size()), ParentID: int64(r.Start), Count: int64(r.Length)})
+	}
+	return list
+}
+
 // lines returns the map as user_namespaces(7) writes it.
 func (m idMap) lines() string {
 	var lines strings.Builder
-	for i, r := range m {
-		fmt.Fprintln(&lines, m[:i].size(), r.Start, r.Length)
+	for _, extent := range m.extents() {
+		fmt.Fprintln(&lines, extent.ID, extent.ParentID, extent.Count)
 	}
 	return lines.String()
 }
