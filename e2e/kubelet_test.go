@@ -78,7 +78,7 @@ func TestKubeletConfig(t *testing.T) {
 	contains(t, merged, "kind: KubeletConfiguration", "  ImageVolume: true\n", "failSwapOn: false")
 	equal(t, "a null removes a setting", strings.Contains(merged, "evictionHard"), false)
 	config("maxPods:17").fails(1, "patch.yaml", "a space after each colon")
-	config("a: 1\n\tb: 2").fails(1, "patch.yaml", "line 2")
+	config("a: 1\n\tb: 2").fails(1, "patch.yaml", "line 2", "tabs")
 	config("a: 1\na: 2").fails(1, "already set")
 	s.crib("kubelet", "--manifests", "absent").fails(2, "--manifests", "no such file")
 	s.crib("kubelet", "--", "--no-such-flag").fails(1, "unknown flag: --no-such-flag")

@@ -1,25 +1,20 @@
 package ocispec
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"strings"
 
 	moby "github.com/moby/profiles/seccomp"
 	"github.com/opencontainers/runtime-spec/specs-go"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
+	"crib/internal/textfile"
 	"crib/sandbox/seccomp"
 )
-
-const maxProfile = 1 << 20
 
 // setSeccomp follows setCapabilities, since a profile's rules may depend on those.
 func (b *builder) setSeccomp() (err error) {
@@ -58,11 +53,14 @@ func legacyProfile(name string) (*cri.SecurityProfile, error) {
 
 // loadProfile reads the OCI format, or Docker's, which extends it.
 func (b *builder) loadProfile(path string) (*specs.LinuxSeccomp, error) {
-	text, err := readProfile(path)
+	if !filepath.IsAbs(path) {
+		return nil, errors.New("the path is not absolute")
+	}
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
 	}
-	profile, err := moby.LoadProfile(text, b.spec)
+	profile, err := moby.LoadProfile(string(text), b.spec)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +71,7 @@ func (b *builder) loadProfile(path string) (*specs.LinuxSeccomp, error) {
 		return nil, err
 	}
 
-	strict := json.NewDecoder(strings.NewReader(text))
+	strict := json.NewDecoder(bytes.NewReader(text))
 	strict.DisallowUnknownFields()
 	if err := strict.Decode(new(moby.Seccomp)); err != nil {
 		b.warn("seccomp profile %q: %v", path, err)
@@ -93,20 +91,4 @@ func (b *builder) loadProfile(path string) (*specs.LinuxSeccomp, error) {
 		b.warn("seccomp profile %q: crib knows no system calls named %q", path, unknown)
 	}
 	return profile, nil
-}
-
-func readProfile(path string) (string, error) {
-	if !filepath.IsAbs(path) {
-		return "", errors.New("the path is not absolute")
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxProfile+1))
-	if len(text) > maxProfile {
-		return "", fmt.Errorf("it is larger than %d MiB", maxProfile>>20)
-	}
-	return string(text), err
 }

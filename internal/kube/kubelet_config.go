@@ -8,15 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	documents "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
 	"crib/internal/kube/services"
+	"crib/internal/textfile"
 )
 
 const (
@@ -24,7 +22,6 @@ const (
 	kubeletPort       = 10250
 	kubeletHealthPort = 10248
 	volumePlugins     = kubeletRoot + "/volumeplugins" // the default, under /usr, is not the user's
-	maxPatch          = 1 << 20
 )
 
 // kubeletConfig is the part of KubeletConfiguration that crib sets.
@@ -126,17 +123,9 @@ func (k Kubelet) Config() ([]byte, error) {
 
 // applyPatch merges each document of a YAML or JSON file, by the rules of RFC 7386.
 func applyPatch(config []byte, path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), maxPatch+1))
+	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
-	}
-	if len(text) > maxPatch {
-		return nil, fmt.Errorf("it is larger than %d MiB", maxPatch>>20)
 	}
 	for reader := documents.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
 		document, err := reader.Read()
@@ -148,7 +137,7 @@ func applyPatch(config []byte, path string) ([]byte, error) {
 		patch, err := yaml.YAMLToJSONStrict(document)
 		switch {
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%w (look for tabs, no-break spaces or a Markdown fence)", err)
 		case string(patch) == "null": // only comments
 		case patch[0] != '{':
 			return nil, errors.New(`it must hold settings such as "maxPods: 20", with a space after each colon`)
