@@ -95,7 +95,9 @@ func TestStartedByRoot(t *testing.T) {
 func TestUpTwiceAtOnce(t *testing.T) {
 	s := newSandbox(t)
 	var started int
-	for _, p := range []*process{s.crib("up"), s.crib("up"), s.crib("up"), s.crib("up")} {
+	upAndAsk := func() *process { return start(t, s.command("sh", "-c", "crib up && crib status")) }
+	for _, p := range []*process{upAndAsk(), upAndAsk(), upAndAsk(), upAndAsk()} {
+		equal(t, "returned before the server was up", strings.Contains(p.ok(), "server is down"), false)
 		if !strings.Contains(p.ok(), "already") {
 			started++
 		}

@@ -21,6 +21,7 @@ type None struct{}
 // Calls about the sandbox as a whole.
 const (
 	Info          Call[None, NodeInfo]      = "Info"
+	AwaitServer   Call[None, None]          = "AwaitServer"   // unless it is down on request
 	RestartServer Call[time.Duration, None] = "RestartServer" // how long it stays down
 	SetPodRange   Call[netip.Prefix, None]  = "SetPodRange"
 	// Watch first yields every pod and container, then each container whose status changes.

@@ -35,14 +35,14 @@ func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 		case !errors.Is(err, unix.EWOULDBLOCK):
 			return nil, fmt.Errorf("lock %s: %w", l.Lock(), err)
 		}
-		if _, err := api.Info.Do(ctx, node, api.None{}); err == nil {
+		if _, err := api.AwaitServer.Do(ctx, node, api.None{}); err == nil {
 			return nil, ErrRunning
 		}
 		if dir, _ := os.ReadFile(l.Lock()); len(dir) > 0 && string(dir) != l.RuntimeDir() {
 			return nil, fmt.Errorf("sandbox %q is running with its sockets under %s; set XDG_RUNTIME_DIR to that", l.Name, dir)
 		}
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("a %s holds %s but does not answer on %s; kill it", NodeName, l.Lock(), l.NodeSocket())
+			return nil, fmt.Errorf("a %s holds %s but it or its server does not answer; see \"crib logs\", then run \"crib down\" or kill it", NodeName, l.Lock())
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 func (n *node) routes() http.Handler {
 	mux := http.NewServeMux()
 	api.Info.Handle(mux, n.info)
+	api.AwaitServer.Handle(mux, n.server.await)
 	api.RestartServer.Handle(mux, n.restartServer)
 	api.SetPodRange.Handle(mux, n.setPodRange)
 	api.Watch.Handle(mux, n.watch)

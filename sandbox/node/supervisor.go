@@ -1,11 +1,13 @@
 package node
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"syscall"
 	"time"
 
+	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/reaper"
@@ -24,6 +26,7 @@ type supervisor struct {
 	mu      sync.Mutex // held while a server starts or stops
 	server  *reaper.Child
 	pending *time.Timer // the next start, while there is no server
+	away    bool        // on request
 }
 
 // restart replaces the server. It waits for the new one, unless that is to stay away for a while.
@@ -31,11 +34,24 @@ func (s *supervisor) restart(downFor time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopLocked()
-	if downFor > 0 {
+	if s.away = downFor > 0; s.away {
 		s.pending = time.AfterFunc(downFor, s.revive)
 		return nil
 	}
 	return s.startLocked()
+}
+
+// await returns once a server listens, for a "crib up" that finds the node running.
+func (s *supervisor) await(ctx context.Context, _ api.None) (api.None, error) {
+	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
+		s.mu.Lock()
+		settled := s.away || s.server != nil && !s.server.Exited()
+		s.mu.Unlock()
+		if settled {
+			break
+		}
+	}
+	return api.None{}, ctx.Err()
 }
 
 // stop is final: it keeps the lock.
@@ -70,7 +86,7 @@ func (s *supervisor) startLocked() error {
 		s.pending = time.AfterFunc(retryDelay, s.revive)
 		return err
 	}
-	s.server = server
+	s.server, s.away = server, false
 	go func() {
 		born := time.Now()
 		code := server.Wait()
