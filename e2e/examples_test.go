@@ -19,7 +19,6 @@ func TestExamples(t *testing.T) {
 			p := start(t, s.command(binDir+"/examples/"+script))
 			p.codeWithin(8 * time.Minute)
 			inOrder(t, p.ok()+"\n", want...)
-			t.Log(p.ok())
 		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"path/filepath"
@@ -51,9 +52,7 @@ func TestManySessionsLeaveNothing(t *testing.T) {
 	s.pull(busybox)
 	pod, id := s.serve(podConfig())
 	talker := s.startIn(pod, containerConfig("while :; do echo tick; sleep 0.05; done"))
-	before := s.footprint()
-
-	for range 10 {
+	twoHundred := func() {
 		var finish []func()
 		round, endRound := context.WithCancel(s.ctx)
 		view := *s
@@ -86,6 +85,18 @@ func TestManySessionsLeaveNothing(t *testing.T) {
 			f()
 		}
 		endRound()
+	}
+
+	// The trace's ring grows until it is full, so memory counts only from then on.
+	before := s.footprint()
+	for range 5 {
+		twoHundred()
+	}
+	s.awaitFootprint(footprint{before.goroutines, before.descriptors, math.MaxInt32})
+	s.footprint() // a pool is emptied by the second collection
+	before.heap = s.footprint().heap
+	for range 10 {
+		twoHundred()
 	}
 	s.awaitFootprint(before)
 }
