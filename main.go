@@ -5,8 +5,6 @@ package main
 import (
 	"log/slog"
 	"os"
-	"runtime/debug"
-	"time"
 
 	"crib/internal/cli"
 	"crib/internal/kube"
@@ -38,7 +36,6 @@ func run(role func() error) {
 	name := os.Args[0]
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0) // for ps and top
 	slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, nil)).With("role", name))
-	time.AfterFunc(time.Second, debug.FreeOSMemory) // what starting took, which an idle process would keep for minutes
 	if err := role(); err != nil {
 		slog.Error(err.Error())
 		os.Exit(1)
