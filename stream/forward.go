@@ -104,7 +104,7 @@ func (f *forward) run() {
 }
 
 func (f *forward) copyToPod(pod *net.TCPConn) {
-	if err := f.upload.pourInto(pod); err != nil {
+	if _, err := f.upload.WriteTo(pod); err != nil {
 		// The pod may have answered before it closed, so the other direction goes on.
 		f.upload.abort(err)
 		return

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
-	"net"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -32,7 +30,6 @@ type inbox struct {
 	readable, writable chan struct{}
 
 	mu       sync.Mutex
-	shortcut syscall.RawConn // the consumer's socket, if put may write there itself
 	chunks   []*chunk
 	size     int       // includes the bytes that the consumer is writing
 	progress time.Time // since when the consumer has been behind without taking anything
@@ -73,15 +70,13 @@ func (b *inbox) fill(p []byte) int {
 	if b.err != nil {
 		return len(p)
 	}
-	direct := b.takeShortcutLocked(p)
-	p = p[direct:]
 	capacity := b.capacity
 	if b.session.buffered.Load() >= sessionBuffer {
 		capacity = minBuffer
 	}
 	n := min(len(p), capacity-b.size)
 	if n <= 0 {
-		return direct
+		return 0
 	}
 	if b.size == 0 {
 		b.progress = time.Now()
@@ -97,32 +92,7 @@ func (b *inbox) fill(p []byte) int {
 	}
 	b.growLocked(n)
 	wake(b.readable)
-	return direct + n
-}
-
-// pourInto is WriteTo for a socket. While the socket keeps up, put writes to it
-// directly, which saves a copy and the wake-up of this goroutine.
-func (b *inbox) pourInto(socket *net.TCPConn) error {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	b.mu.Lock()
-	b.shortcut = raw
-	b.mu.Unlock()
-	_, err = b.WriteTo(socket)
-	return err
-}
-
-// takeShortcutLocked never blocks, and leaves any error for the consumer to meet.
-func (b *inbox) takeShortcutLocked(p []byte) (n int) {
-	if b.shortcut != nil && b.size == 0 {
-		_ = b.shortcut.Write(func(fd uintptr) bool {
-			n, _ = syscall.Write(int(fd), p)
-			return true
-		})
-	}
-	return max(n, 0)
+	return n
 }
 
 func (b *inbox) stalled() bool {

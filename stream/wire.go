@@ -38,7 +38,7 @@ type wire struct {
 func newWire(s *session, conn net.Conn, ahead *bufio.Reader) *wire {
 	early, _ := ahead.Peek(ahead.Buffered())
 	limitUnsent(conn)
-	in, out := s.interference.wrap(s, io.MultiReader(bytes.NewReader(early), conn), conn)
+	in, out := s.interference.wrap(s, io.MultiReader(bytes.NewReader(early), coalesce(conn)), conn)
 	return &wire{session: s, conn: conn, in: in, out: out}
 }
 
@@ -119,14 +119,17 @@ func (w *wire) close() {
 // By default the kernel queues megabytes and wakes the writer when a third has
 // gone, so a slow reader looks like a stalled one. Bytes in flight are not
 // limited, and so neither is throughput. See TCP_NOTSENT_LOWAT in ip-sysctl.rst.
-func limitUnsent(conn net.Conn) {
+func limitUnsent(conn net.Conn) { setOption(conn, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 64<<10) }
+
+// setOption only tunes, so a socket that refuses is no worse off.
+func setOption(conn net.Conn, level, option, value int) {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}
 	if raw, err := socket.SyscallConn(); err == nil {
 		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 64<<10)
+			_ = unix.SetsockoptInt(int(fd), level, option, value)
 		})
 	}
 }
