@@ -10,6 +10,7 @@ import (
 
 	"k8s.io/client-go/tools/clientcmd"
 
+	"crib/internal/guard"
 	"crib/internal/kube/programs"
 	"crib/internal/kube/services"
 	"crib/sandbox/api"
@@ -56,20 +57,26 @@ func (c *cluster) up(ctx context.Context, report func(Step)) error {
 		return err
 	}
 	c.start(programs.APIServer)
+	// The kubelet needs none of the roles that the API server goes on to create, so it gets a head start.
+	answers := func(ctx context.Context) bool { return c.admin.exists(ctx, "/livez/ping") }
+	if err := await("the API server answers", programs.APIServer, answers); err != nil {
+		return err
+	}
+	nodeReady := c.nodeReadySince(time.Now())
+	c.run(programs.Kubelet, c.plan.Kubelet.Program, kubelet, c.plan.Caller)
 	if err := await("the API server is ready", programs.APIServer, c.health(programs.APIServer)); err != nil {
 		return err
 	}
 	if err := c.saveState(); err != nil {
 		return err
 	}
-	nodeReady := c.nodeReadySince(time.Now())
-	c.run(programs.Kubelet, c.plan.Kubelet.Program, kubelet, c.plan.Caller)
 	c.start(programs.ControllerManager)
 	c.start(programs.Scheduler)
-	if err := errors.Join(c.guardResize(ctx), c.startServices(lasting)); err != nil {
+	extras := guard.Start(func() error { return errors.Join(c.guardResize(ctx), c.startServices(lasting)) })
+	if err := await("the node is Ready", programs.Kubelet, nodeReady); err != nil {
 		return err
 	}
-	if err := await("the node is Ready", programs.Kubelet, nodeReady); err != nil {
+	if err := <-extras; err != nil {
 		return err
 	}
 	// kube-proxy too would back off, from a node that is not there yet.

@@ -63,6 +63,7 @@ func (c *cluster) flags(component string) []string {
 		set("etcd-servers", etcdClients, "etcd-cafile", f.cert(etcdCA), "etcd-certfile", f.cert(etcdClient), "etcd-keyfile", f.key(etcdClient))
 		set("advertise-address", c.node.Addresses.Node.String(), "secure-port", fmt.Sprint(c.plan.API.Port()),
 			"service-cluster-ip-range", c.plan.Services.String(), "tls-cert-file", f.cert(apiServing), "tls-private-key-file", f.key(apiServing))
+		set("enable-priority-and-fairness", "false") // one user needs no queues, and they take time to set up
 		set("anonymous-auth", "false", "client-ca-file", f.cert(clusterCA), "authorization-mode", "Node,RBAC",
 			"enable-admission-plugins", "NodeRestriction", "allow-privileged", "true")
 		set("service-account-issuer", "https://kubernetes.default.svc.cluster.local",
