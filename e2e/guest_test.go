@@ -19,7 +19,8 @@ func TestGuestLimits(t *testing.T) {
 	contains(t, s.crib("status").ok(), "enforced for cpu, memory, pids")
 	pod := s.runPod(podConfig())
 
-	killed := s.awaitExit(s.startIn(pod, limited("exec workload hog 100", &cri.LinuxContainerResources{MemoryLimitInBytes: 32 << 20, MemorySwapLimitInBytes: 32 << 20})))
+	// dd fills its buffer in one system call. A program that does so itself can thrash for minutes, on its own code.
+	killed := s.awaitExit(s.startIn(pod, limited("exec dd if=/dev/zero of=/dev/null bs=100M", &cri.LinuxContainerResources{MemoryLimitInBytes: 32 << 20, MemorySwapLimitInBytes: 32 << 20})))
 	equal(t, "reason", killed.GetReason(), "OOMKilled")
 	equal(t, "exit code", killed.GetExitCode(), 137)
 
