@@ -45,7 +45,7 @@ func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 
 func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	if len(query.Question) != 1 {
-		return newReply(query, dns.RcodeFormatError)
+		return NewReply(query, dns.RcodeFormatError)
 	}
 	if strings.EqualFold(query.Question[0].Name, dns.Fqdn(r.HostName)) {
 		return r.answerHost(query)
@@ -55,12 +55,12 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 		defer func() { <-r.slots }()
 		return r.forward(query, protocol)
 	default:
-		return newReply(query, dns.RcodeServerFailure)
+		return NewReply(query, dns.RcodeServerFailure)
 	}
 }
 
 func (r *resolver) answerHost(query *dns.Msg) *dns.Msg {
-	reply := newReply(query, dns.RcodeSuccess)
+	reply := NewReply(query, dns.RcodeSuccess)
 	reply.Authoritative = true
 	switch question := query.Question[0]; {
 	case !r.Host.IsValid():
@@ -75,7 +75,7 @@ func (r *resolver) answerHost(query *dns.Msg) *dns.Msg {
 // forward asks each nameserver in turn, from the user's network. It keeps the
 // client's protocol, so a truncated reply makes the client come back over TCP.
 func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
-	failure := newReply(query, dns.RcodeServerFailure)
+	failure := NewReply(query, dns.RcodeServerFailure)
 	upstreams := nameservers(r.ResolvConf)
 	for i, upstream := range upstreams {
 		client := dns.Client{Net: protocol, Timeout: upstreamTimeout, UDPSize: dns.DefaultMsgSize}
@@ -95,7 +95,8 @@ func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
 	return failure
 }
 
-func newReply(query *dns.Msg, code int) *dns.Msg {
+// NewReply starts the answer of a server that forwards what it does not know.
+func NewReply(query *dns.Msg, code int) *dns.Msg {
 	reply := new(dns.Msg).SetRcode(query, code)
 	reply.RecursionAvailable = true
 	return reply

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	forwarder "crib/net/dns"
 )
 
 const (
@@ -75,16 +77,16 @@ func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 
 func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	if len(query.Question) != 1 {
-		return newReply(query, dns.RcodeFormatError)
+		return forwarder.NewReply(query, dns.RcodeFormatError)
 	}
 	z, question := r.view.currentZone(), query.Question[0]
 	if !z.owns(question.Name) {
 		return r.forward(query, protocol)
 	}
 	if question.Qclass != dns.ClassINET {
-		return newReply(query, dns.RcodeRefused)
+		return forwarder.NewReply(query, dns.RcodeRefused)
 	}
-	reply := newReply(query, dns.RcodeSuccess)
+	reply := forwarder.NewReply(query, dns.RcodeSuccess)
 	reply.Authoritative = true
 	name := question.Name
 	for range maxAliases {
@@ -111,7 +113,7 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 			return reply
 		}
 	}
-	return newReply(query, dns.RcodeServerFailure)
+	return forwarder.NewReply(query, dns.RcodeServerFailure)
 }
 
 // owns is true of the whole domain, and of the reverse names of known addresses.
@@ -147,19 +149,13 @@ func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
 	case r.slots <- struct{}{}:
 		defer func() { <-r.slots }()
 	default:
-		return newReply(query, dns.RcodeServerFailure)
+		return forwarder.NewReply(query, dns.RcodeServerFailure)
 	}
 	client := dns.Client{Net: protocol, Timeout: upstreamTimeout, UDPSize: dns.DefaultMsgSize}
 	reply, _, err := client.Exchange(query, r.upstream.String())
 	if err != nil {
 		slog.Debug("the upstream nameserver did not answer", "nameserver", r.upstream, "error", err)
-		return newReply(query, dns.RcodeServerFailure)
+		return forwarder.NewReply(query, dns.RcodeServerFailure)
 	}
-	return reply
-}
-
-func newReply(query *dns.Msg, code int) *dns.Msg {
-	reply := new(dns.Msg).SetRcode(query, code)
-	reply.RecursionAvailable = true
 	return reply
 }

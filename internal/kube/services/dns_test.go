@@ -15,6 +15,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"crib/internal/nstest"
+	forwarder "crib/net/dns"
 )
 
 func TestMain(m *testing.M) { nstest.Main(m) }
@@ -63,7 +64,7 @@ func serve(t *testing.T, v *View) netip.AddrPort {
 	t.Cleanup(func() { conn.Close() })
 	go func() {
 		_ = dns.ActivateAndServe(nil, conn, dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
-			reply := newReply(query, dns.RcodeNameError)
+			reply := forwarder.NewReply(query, dns.RcodeNameError)
 			if query.Question[0].Name == "example.test." {
 				reply.Rcode = dns.RcodeSuccess
 				reply.Answer = []dns.RR{addressRecord("example.test.", netip.MustParseAddr("192.0.2.1"))}
