@@ -44,6 +44,15 @@ func (s *sandbox) kubeletAPI(path string) *process {
 	return s.crib("shell", "--", "curl", "-sSf", "--cacert", pki+"/ca.crt", "--cert", pki+"/admin.crt", "--key", pki+"/admin.key", "https://127.0.0.1:10250"+path)
 }
 
+// awaitInKubelet waits for the kubelet to listen, and then to list the container.
+func (s *sandbox) awaitInKubelet(id string) {
+	s.t.Helper()
+	eventually(s.t, "the container in the kubelet's /pods", func() bool {
+		pods := s.kubeletAPI("/pods")
+		return pods.code() == 0 && strings.Contains(pods.stdout.String(), "crib://"+id)
+	})
+}
+
 func TestKubelet(t *testing.T) {
 	s := alone(t)
 	first := s.kubeletOn()
@@ -51,7 +60,7 @@ func TestKubelet(t *testing.T) {
 	s.awaitLog(id, "hello")
 	equal(t, "crictl logs", s.crictl("logs", id).ok(), "hello from hello-crib")
 	s.kubeletOn().fails(1, "has a kubelet already")
-	contains(t, s.kubeletAPI("/pods").ok(), "hello-crib")
+	s.awaitInKubelet(id)
 	contains(t, s.crib("shell", "--", "curl", "-sk", "https://127.0.0.1:10250/pods").ok(), "Unauthorized")
 	first.interrupt()
 
@@ -59,10 +68,10 @@ func TestKubelet(t *testing.T) {
 	check(t, os.Symlink(binDir+"/kube/kubelet", own))
 	s.write("patch.yaml", "maxPods: 17\n")
 	second := s.kubeletOn("--binary", "./my kubelet", "--config-patch", "patch.yaml", "--wrap", "strace -qq -e trace=execve -o 'calls seen'", "--", "--v=2")
-	second.stderr.await(t, "SyncLoop (PLEG)")
+	second.stderr.await(t, "SyncLoop ADD") // which takes --v=2
+	s.awaitInKubelet(id)
 	contains(t, s.kubeletAPI("/configz").ok(), `"maxPods":17`)
 	contains(t, string(must(os.ReadFile(filepath.Join(s.dir, "calls seen")))(t)), "execve(")
-	eventually(t, "the pod's status", func() bool { return strings.Contains(s.kubeletAPI("/pods").ok(), "crib://"+id) })
 	equal(t, "containers after the adoption", s.crictl("ps", "-aq").ok(), id)
 
 	check(t, second.Process.Kill())

@@ -174,7 +174,8 @@ func TestShell(t *testing.T) {
 	pod, _ := s.serve(podConfig())
 	contains(t, s.crib("shell", "--", "workload", "ask", "tcp", s.podStatus(pod).GetNetwork().GetIp()+":80", "hi").ok(), "hi from pod-")
 
-	trapping := s.crib("shell", "--", "sh", "-c", "trap 'exit 5' TERM; echo ready; sleep 1000 & wait")
+	// The child says "ready", since one forked after the signal would miss it and keep stdout open.
+	trapping := s.crib("shell", "--", "sh", "-c", "trap 'exit 5' TERM; (echo ready; exec sleep 1000) & wait")
 	trapping.stdout.await(t, "ready")
 	check(t, trapping.Process.Signal(syscall.SIGTERM))
 	equal(t, "exit code after a signal", trapping.code(), 5)
