@@ -92,16 +92,23 @@ func (b tab) noRowHas(text string) {
 	}
 }
 
-// click uses the mouse on the first element that has the text.
+// click uses the mouse on the first element that has the text. New events may scroll
+// that away between the aim and the click, so it aims again after a miss.
 func (b tab) click(selector, text string) {
 	b.t.Helper()
 	b.await(selector, text)
-	box := evaluate[struct{ X, Y, Width, Height float64 }](b, `{
-		const node = [...document.querySelectorAll(%q)].find(node => node.textContent.includes(%q));
-		node.scrollIntoView({block: "center"});
-		node.getBoundingClientRect().toJSON();
-	}`, selector, text)
-	b.do(chromedp.MouseClickXY(box.X+box.Width/2, box.Y+box.Height/2))
+	eventually(b.t, fmt.Sprintf("a click on %q in %s", text, selector), func() bool {
+		box := evaluate[struct{ X, Y, Width, Height float64 }](b, `{
+			const wanted = node => node?.textContent.includes(%[2]q);
+			const node = [...document.querySelectorAll(%[1]q)].find(wanted);
+			node?.scrollIntoView({block: "center"});
+			window.hit = false;
+			addEventListener("pointerdown", ({target}) => hit = Boolean(wanted(target.closest(%[1]q))), {capture: true, once: true});
+			node?.getBoundingClientRect().toJSON() ?? {};
+		}`, selector, text)
+		b.do(chromedp.MouseClickXY(box.X+box.Width/2, box.Y+box.Height/2))
+		return evaluate[bool](b, "hit")
+	})
 }
 
 func (b tab) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
@@ -142,8 +149,9 @@ func TestTraceWebLive(t *testing.T) {
 
 	equal(t, "exit code", streamer{s, "websocket"}.exec(id, "echo hello", streams{Stdout: io.Discard}).code(), 0)
 	b.click("#sessions button", "Exec")
-	b.await(".row", "status")
-	contains(t, b.text(".row"), "upgrade to websocket", "HTTP 101 v5.channel.k8s.io")
+	b.click("#latest", "")
+	b.await(".row", "session ended")
+	contains(t, b.text(".row"), "upgrade to websocket", "HTTP 101 v5.channel.k8s.io", "status")
 	b.noRowHas("RunPodSandbox")
 	b.click(".row", "stdout 6 bytes")
 	contains(t, b.text(".dump"), "000  01 ", "68 65 6c 6c 6f 0a", "hello.")
@@ -224,6 +232,10 @@ func TestTraceWebStaysSmall(t *testing.T) {
 	for i := range steps {
 		events = append(events, trace.Event{Kind: trace.Step, From: trace.Server, To: trace.Container, Text: fmt.Sprintf("step %d.", i)})
 	}
+	const inSession = 10
+	for i := range inSession {
+		events[i].Scope = trace.Scope{Call: 1, Method: "Exec"}
+	}
 	for range polls {
 		events = append(events, trace.Event{Kind: trace.Call, Scope: trace.Scope{Method: "Status"}, Polling: true})
 	}
@@ -244,6 +256,9 @@ func TestTraceWebStaysSmall(t *testing.T) {
 	shows("step 10005.")
 	b.press(kb.End)
 	shows("step 19999.")
+
+	// The rows are right at once, and not a frame later, when a filter shortens the diagram under a reader at its end.
+	equal(t, "rows after the filter", evaluate[int](b, `sessions.querySelector("button").click(); rows.childElementCount`), inSession)
 
 	check(t, viewer.Process.Signal(os.Interrupt))
 	viewer.ok()
