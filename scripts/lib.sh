@@ -20,7 +20,7 @@ need() {
 }
 
 # The go command leaves an output that is up to date alone, so these are quick to repeat.
-build() { CGO_ENABLED=0 go build -o "$bin/$1" "$2"; }
+build() { CGO_ENABLED=0 go build -tags grpcnotrace -o "$bin/$1" "$2"; }
 build_tool() { CGO_ENABLED=0 go -C "$1" build -o "$bin/" "$2"; }
 
 # kubernetes prints a folder with the Kubernetes programs and etcd: from PATH, else from

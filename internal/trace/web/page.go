@@ -4,10 +4,11 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
-	"html/template"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 
 	"crib/internal/trace"
@@ -19,37 +20,35 @@ const batchEvents = 500
 //go:embed page
 var files embed.FS
 
-// content is what index.html is filled with. Everything is inline, so a served page and a saved one are the same.
-type content struct {
-	Served  bool
-	Batches [][]trace.Event
-
-	Policy   string
-	Style    template.CSS
-	Script   template.JS
-	Glossary template.JS
-}
-
 // WriteHTML writes the page and the events as one file, which needs no server.
-func WriteHTML(w io.Writer, events []trace.Event) error {
-	return writePage(w, content{Batches: slices.Collect(slices.Chunk(events, batchEvents))})
-}
+func WriteHTML(w io.Writer, events []trace.Event) error { return writePage(w, false, events) }
 
-func writePage(w io.Writer, c content) error {
-	page, err := template.ParseFS(files, "page/index.html")
-	if err != nil {
-		return err
+// writePage fills in index.html. Everything is inline, so a served page and a saved one are the same.
+//
+// It does without html/template, whose calls by name make the linker keep every
+// method of every type: 6 MB that each of crib's processes would map.
+func writePage(w io.Writer, served bool, events []trace.Event) error {
+	var batches strings.Builder
+	for batch := range slices.Chunk(events, batchEvents) {
+		data, err := json.Marshal(batch) // which escapes "<", so no event can end the element
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&batches, "<script type=\"application/json\" class=\"batch\">%s</script>\n", data)
 	}
 	style, script := read("style.css"), read("words.js", "timeline.js", "diagram.js", "detail.js", "main.js")
 	connect := "'none'"
-	if c.Served {
+	if served {
 		connect = "'self'"
 	}
 	// Only this style and this script run, and the script cannot turn a string into markup.
-	c.Policy = fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src %s; img-src data:; "+
+	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src %s; img-src data:; "+
 		"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", hash(style), hash(script), connect)
-	c.Style, c.Script, c.Glossary = template.CSS(style), template.JS(script), template.JS(read("glossary.json"))
-	return page.Execute(w, c)
+	_, err := strings.NewReplacer(
+		"{{policy}}", policy, "{{style}}", style, "{{served}}", strconv.FormatBool(served),
+		"{{glossary}}", read("glossary.json"), "{{batches}}", batches.String(), "{{script}}", script,
+	).WriteString(w, read("index.html"))
+	return err
 }
 
 func read(names ...string) string {

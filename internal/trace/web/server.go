@@ -76,7 +76,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 func servePage(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'") // the page's own policy cannot say this
-	if err := writePage(w, content{Served: true}); err != nil {
+	if err := writePage(w, true, nil); err != nil {
 		slog.Debug("send the trace's page", "error", err)
 	}
 }
