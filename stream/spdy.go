@@ -21,6 +21,16 @@ const spdyHeaderSize = 8
 // spdyNudge is a SETTINGS frame with no settings.
 var spdyNudge = []byte{0x80, 3, 0, 4, 0, 0, 0, 4, 0, 0, 0, 0}
 
+// The headers of all a connection's frames are one zlib stream. Ours are always empty,
+// and setting up a compressor to say so would cost each session a megabyte and a millisecond.
+var (
+	zlibStart     = []byte{0x78, 0x20, 0xe3, 0xc6, 0xa7, 0xc2} // with the checksum of SPDY/3's dictionary
+	zlibNoHeaders = []byte{
+		0, 4, 0, 0xfb, 0xff, 0, 0, 0, 0, // a stored block of four bytes: a count of zero
+		0, 0, 0, 0xff, 0xff, // an empty one, which flushes
+	}
+)
+
 // link is what SPDY runs on: the wire itself, or a WebSocket tunnel.
 type link interface {
 	io.Reader
@@ -50,8 +60,9 @@ type spdyConn struct {
 
 	framer     *spdy.Framer
 	controlIn  bytes.Reader // the one frame that the framer is reading
-	controlMu  sync.Mutex   // headers are compressed as one stream, so order matters
+	controlMu  sync.Mutex   // guards controlOut
 	controlOut bytes.Buffer
+	zlibBegun  bool
 	lastID     spdy.StreamId
 }
 
@@ -164,8 +175,16 @@ func (c *spdyConn) open(h spdyHandler, frame *spdy.SynStreamFrame) error {
 	return nil
 }
 
+// accept sends a SYN_REPLY with no headers. Only the session's reader calls it.
 func (c *spdyConn) accept(id spdy.StreamId) {
-	c.postControl(&spdy.SynReplyFrame{StreamId: id})
+	body := binary.BigEndian.AppendUint32(nil, uint32(id))
+	if !c.zlibBegun {
+		body, c.zlibBegun = append(body, zlibStart...), true
+	}
+	body = append(body, zlibNoHeaders...)
+	frame := append([]byte{0x80, spdy.Version, 0, byte(spdy.TypeSynReply), 0, 0, 0, byte(len(body))}, body...)
+	c.observeControl(false, &spdy.SynReplyFrame{StreamId: id}, frame)
+	c.link.post(frame)
 }
 
 func (c *spdyConn) reset(id spdy.StreamId, why spdy.RstStreamStatus) {
