@@ -12,6 +12,7 @@ import (
 	_ "crib/sandbox/initproc" // its roles take over before main runs
 	"crib/sandbox/launch"
 	"crib/sandbox/node"
+	_ "crib/sandbox/rootfs" // and so does this one's
 )
 
 func main() {

@@ -90,8 +90,8 @@ func (c *Container) startExec(ctx context.Context, members execGroup, command []
 	}
 	err = main.WithPidfd(func(pidfd int) (err error) {
 		p, err = c.runtime.run(ctx, launch{
-			config:  initproc.Config{Process: &spec, Seccomp: main.seccomp},
-			cgroup:  members.cgroup,
+			role: initproc.ExecName, config: c.runtime.initConfig(&spec, main.seccomp),
+			cgroup: members.cgroup, oomScore: spec.OOMScoreAdj,
 			streams: stream.Streams{Stdin: stdio.Stdin != nil, Stdout: stdio.Stdout != nil, Stderr: stdio.Stderr != nil, TTY: stdio.TTY},
 			join:    func() error { return os.NewSyscallError("setns", unix.Setns(pidfd, unix.CLONE_NEWPID)) },
 			extra:   []uintptr{uintptr(pidfd)},

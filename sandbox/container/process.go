@@ -2,7 +2,6 @@ package container
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/thread"
-	"crib/sandbox/api"
 	"crib/sandbox/cgroup"
 	"crib/sandbox/fdpass"
 	"crib/sandbox/initproc"
@@ -36,9 +34,11 @@ type process struct {
 
 // launch is how one process comes to be.
 type launch struct {
-	config  initproc.Config
-	streams stream.Streams
-	cgroup  cgroup.Group // to be born in, or empty
+	role     string
+	config   initproc.Config
+	oomScore *int
+	streams  stream.Streams
+	cgroup   cgroup.Group // to be born in, or empty
 	// join runs on the thread that will start init, which inherits its namespaces.
 	join  func() error
 	sys   syscall.SysProcAttr
@@ -60,11 +60,10 @@ func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
 	defer socket.Close()
 	defer context.AfterFunc(ctx, func() { socket.Close() })()
 
-	if score := l.config.Process.OOMScoreAdj; score != nil {
+	if l.oomScore != nil {
 		// The kernel refuses a score below the one that crib was started with. That one then stands.
-		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *score), 0)
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *l.oomScore), 0)
 	}
-	l.config.SetGroups = r.IDs.Mode != api.SingleID
 	if err := p.handshake(socket, l.config); err != nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
@@ -98,7 +97,7 @@ func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
 			return err
 		}
 		attr := syscall.ProcAttr{Env: sealed.Light, Sys: &l.sys}
-		p.Child, err = binary.Start(initproc.Name, theirs, attr, append([]uintptr{theirSocket.Fd()}, l.extra...)...)
+		p.Child, err = binary.Start(l.role, theirs, attr, append([]uintptr{theirSocket.Fd()}, l.extra...)...)
 		return err
 	})
 	if err != nil {
@@ -130,36 +129,37 @@ func (p *process) makePipes(streams stream.Streams) (theirs [3]*os.File, err err
 
 // handshake is the node's half of the exchange that package initproc draws.
 func (p *process) handshake(socket *os.File, config initproc.Config) error {
-	if err := json.NewEncoder(socket).Encode(config); err != nil {
-		return fmt.Errorf("configure init: %w", err)
-	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
 		return err
 	}
+	if _, err := socket.Write(config.Bytes()); err != nil {
+		return fmt.Errorf("configure init: %w", err)
+	}
+	_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) }) // if it is closed, the next step says so
 	fds, err := fdpass.Receive(raw)
 	if err != nil {
 		return fmt.Errorf("hear from init: %w", err)
 	}
-	if config.Root != nil && len(fds) > 0 {
+	if config.Root != "" && len(fds) > 0 {
 		p.mounts, fds = os.NewFile(uintptr(fds[0]), "mount namespace"), fds[1:]
 	}
 	if len(fds) > 0 {
 		p.stdout = fdpass.Pollable(fds[0], "terminal")
 		p.stdin = p.stdout
 	}
-	var failure initproc.Failure
-	switch err := json.NewDecoder(socket).Decode(&failure); {
-	case errors.Is(err, io.EOF) && (p.terminal && p.stdout == nil || config.Root != nil && p.mounts == nil):
-		return errors.New("init was killed before it was done; a memory limit below 4 MiB would do that")
-	case errors.Is(err, io.EOF):
-		return nil
+	report, err := io.ReadAll(socket)
+	switch failure := initproc.ParseFailure(report); {
 	case err != nil:
 		return fmt.Errorf("hear from init: %w", err)
 	case failure.BadProcess:
 		return cause.Invalid.Errorf("%s", failure.Message)
+	case failure.Message != "":
+		return errors.New(failure.Message)
+	case p.terminal && p.stdout == nil || config.Root != "" && p.mounts == nil:
+		return errors.New("init was killed before it was done; a memory limit below 4 MiB would do that")
 	}
-	return errors.New(failure.Message)
+	return nil
 }
 
 func (p *process) abort() {

@@ -14,9 +14,9 @@ import (
 	"crib/internal/cause"
 	"crib/sandbox/api"
 	"crib/sandbox/crilog"
-	"crib/sandbox/initproc"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
+	"crib/sandbox/rootfs"
 	"crib/sandbox/seccomp"
 	"crib/stream"
 )
@@ -89,14 +89,14 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 		return nil, err
 	}
 	l := launch{
-		cgroup: m.cgroup,
-		config: initproc.Config{Process: spec.Process, Seccomp: m.seccomp, Root: &initproc.Root{
-			Root: *spec.Root, Mounts: spec.Mounts, Propagation: spec.Linux.RootfsPropagation,
-			MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths,
-		}},
+		role: rootfs.InitName, config: c.runtime.initConfig(spec.Process, m.seccomp),
+		cgroup: m.cgroup, oomScore: spec.Process.OOMScoreAdj,
 		streams: stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
 		join:    func() error { return joinNamespaces(spec.Linux.Namespaces) },
 		extra:   []uintptr{c.runtime.Template.Fd()},
+	}
+	if l.config.Root, err = rootfs.Describe(spec); err != nil {
+		return nil, err
 	}
 	for _, namespace := range spec.Linux.Namespaces {
 		switch namespace.Path {

@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/thread"
-	"crib/sandbox/initproc"
 	"crib/sandbox/layout"
+	"crib/sandbox/rootfs"
 )
 
 // NewTemplate returns an almost empty mount namespace, which init copies for each
@@ -32,9 +32,9 @@ func NewTemplate() (template *os.File, err error) {
 		}
 		if err := errors.Join(
 			unix.Mount("tmpfs", dir, "tmpfs", 0, "mode=700"),
-			os.Mkdir(dir+initproc.TemplateRoot, 0o700),
-			os.WriteFile(dir+initproc.TemplateNull, nil, 0o600),
-			unix.Mount(os.DevNull, dir+initproc.TemplateNull, "", unix.MS_BIND, ""),
+			os.Mkdir(dir+rootfs.TemplateRoot, 0o700),
+			os.WriteFile(dir+rootfs.TemplateNull, nil, 0o600),
+			unix.Mount(os.DevNull, dir+rootfs.TemplateNull, "", unix.MS_BIND, ""),
 			unix.Chdir(dir),
 			unix.PivotRoot(".", "."),
 		); err != nil {

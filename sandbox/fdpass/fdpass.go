@@ -1,13 +1,11 @@
 // Package fdpass sends open files between processes over a unix socket.
-// It works on bare descriptors because init, which uses it, cannot afford package net.
+// It works on bare descriptors because init, which uses it, cannot afford net or x/sys.
 package fdpass
 
 import (
 	"errors"
-	"fmt"
 	"os"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // maxFiles is the most that one message carries: a process's stdio.
@@ -15,16 +13,16 @@ const maxFiles = 3
 
 // Pair returns two connected sockets. Ours honours deadlines; theirs is for a child.
 func Pair() (ours, theirs *os.File, err error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil, nil, fmt.Errorf("socketpair: %w", err)
+		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
 	return Pollable(fds[0], "socket"), os.NewFile(uintptr(fds[1]), "socket"), nil
 }
 
 // Pollable takes over fd as a file that honours deadlines and whose Close ends a blocked Read.
 func Pollable(fd int, name string) *os.File {
-	_ = unix.SetNonblock(fd, true) // fails only for a closed descriptor, as will the first Read
+	_ = syscall.SetNonblock(fd, true) // fails only for a closed descriptor, as will the first Read
 	return os.NewFile(uintptr(fd), name)
 }
 
@@ -32,9 +30,9 @@ func Pollable(fd int, name string) *os.File {
 func Send(socket int, fds ...int) error {
 	var rights []byte
 	if len(fds) > 0 {
-		rights = unix.UnixRights(fds...)
+		rights = syscall.UnixRights(fds...)
 	}
-	return os.NewSyscallError("send descriptors", unix.Sendmsg(socket, []byte{0}, rights, nil, 0))
+	return os.NewSyscallError("send descriptors", syscall.Sendmsg(socket, []byte{0}, rights, nil, 0))
 }
 
 // Reader is the reading half of syscall.RawConn.
@@ -44,21 +42,21 @@ type Reader interface {
 
 // Receive waits for one Send. It returns no descriptors if the sender hung up instead.
 func Receive(socket Reader) ([]int, error) {
-	control := make([]byte, unix.CmsgSpace(4*maxFiles))
+	control := make([]byte, syscall.CmsgSpace(4*maxFiles))
 	var n int
 	var err error
 	if waitErr := socket.Read(func(fd uintptr) bool {
-		_, n, _, _, err = unix.Recvmsg(int(fd), make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC)
-		return !errors.Is(err, unix.EAGAIN) && !errors.Is(err, unix.EINTR)
+		_, n, _, _, err = syscall.Recvmsg(int(fd), make([]byte, 1), control, syscall.MSG_CMSG_CLOEXEC)
+		return !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR)
 	}); waitErr != nil {
 		return nil, waitErr
 	}
 	if err != nil {
 		return nil, os.NewSyscallError("receive descriptors", err)
 	}
-	messages, err := unix.ParseSocketControlMessage(control[:n])
+	messages, err := syscall.ParseSocketControlMessage(control[:n])
 	if err != nil || len(messages) == 0 {
 		return nil, err
 	}
-	return unix.ParseUnixRights(&messages[0])
+	return syscall.ParseUnixRights(&messages[0])
 }

@@ -3,18 +3,17 @@ package initproc
 import (
 	"os"
 	"os/signal"
+	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // hold is PID 1 of a pod whose containers share a PID namespace, which lasts
 // only as long as its first process. It runs until the node kills it.
 func hold() {
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
+	_ = prctl(syscall.PR_SET_DUMPABLE, 0, 0)
 	_ = os.WriteFile("/proc/self/comm", []byte(HolderName), 0)
 	// The node starts it in an empty folder. A debugger in the pod sees that as /proc/1/root.
-	if unix.Chroot(".") != nil {
+	if syscall.Chroot(".") != nil {
 		os.Exit(1)
 	}
 	// Ignoring SIGCHLD has the kernel reap the orphans. Ignoring the others keeps

@@ -1,4 +1,4 @@
-package initproc
+package rootfs
 
 import (
 	"os/exec"
@@ -7,14 +7,14 @@ import (
 	"testing"
 )
 
-// Every container start and exec waits for these imports to initialise.
+// Every container start waits for these imports to initialise.
 func TestImportsStayLight(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil {
 		t.Fatal(err)
 	}
 	allowed := []string{
-		"crib/sandbox/caps", "crib/sandbox/fdpass", "crib/sandbox/initproc",
+		"crib/sandbox/caps", "crib/sandbox/fdpass", "crib/sandbox/initproc", "crib/sandbox/rootfs",
 		"github.com/opencontainers/runtime-spec/specs-go", "golang.org/x/sys/unix",
 	}
 	for path := range strings.FieldsSeq(string(output)) {

@@ -1,4 +1,4 @@
-package initproc
+package rootfs
 
 import (
 	"errors"
@@ -7,6 +7,8 @@ import (
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/initproc"
 )
 
 // What the OCI specification has every runtime supply. A user namespace may not
@@ -30,7 +32,7 @@ const (
 
 // buildRoot takes what it needs from the node's mounts, assembles that in a new
 // mount namespace, and makes it "/". It returns that namespace.
-func buildRoot(config *Root, workDir string) (namespace int, err error) {
+func buildRoot(config Root, workDir string) (namespace int, err error) {
 	mounts := withDevices(config.Mounts)
 	sources := make([]detached, len(mounts))
 	for i, m := range mounts {
@@ -61,7 +63,7 @@ func buildRoot(config *Root, workDir string) (namespace int, err error) {
 		}
 	}
 	if _, err := root.create(workDir, true); err != nil {
-		return -1, badProcess{fmt.Errorf("create the working directory %q: %w", workDir, err)}
+		return -1, initproc.BadProcess(fmt.Errorf("create the working directory %q: %w", workDir, err))
 	}
 	if err := root.restrict(config); err != nil {
 		return -1, err
@@ -76,7 +78,7 @@ func leaveNode() (namespace int, err error) {
 		return -1, err
 	}
 	defer unix.Close(namespaces)
-	if err := unix.Setns(joinFD, unix.CLONE_NEWNS); err != nil {
+	if err := unix.Setns(initproc.JoinFD, unix.CLONE_NEWNS); err != nil {
 		return -1, err
 	}
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {
@@ -108,7 +110,7 @@ func addDeviceLinks(dev detached) error {
 	return nil
 }
 
-func (r rootDir) restrict(config *Root) error {
+func (r rootDir) restrict(config Root) error {
 	for _, path := range config.ReadonlyPaths {
 		if err := r.cover(path, readOnlyCopy); err != nil {
 			return fmt.Errorf("make %s read-only: %w", path, err)

@@ -1,10 +1,12 @@
-package initproc
+package rootfs
 
 import (
 	"errors"
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/initproc"
 )
 
 // rootDir finds mount targets in a container's root. The image chooses the
@@ -76,9 +78,9 @@ func (r rootDir) attach(source detached, destination string) error {
 	defer unix.Close(target)
 	switch {
 	case dir && !isDir(target):
-		return badProcess{errors.New("the source is a directory, but the image has a file there")}
+		return initproc.BadProcess(errors.New("the source is a directory, but the image has a file there"))
 	case !dir && isDir(target):
-		return badProcess{errors.New("the source is a file, but the image has a directory there")}
+		return initproc.BadProcess(errors.New("the source is a file, but the image has a directory there"))
 	}
 	return source.moveTo(target)
 }

@@ -1,0 +1,25 @@
+package container
+
+import (
+	"github.com/opencontainers/runtime-spec/specs-go"
+
+	"crib/sandbox/api"
+	"crib/sandbox/caps"
+	"crib/sandbox/initproc"
+)
+
+// initConfig puts a spec's process in the terms that init reads.
+func (r *Runtime) initConfig(process *specs.Process, seccomp []byte) initproc.Config {
+	user, sets := process.User, process.Capabilities
+	config := initproc.Config{
+		Args: process.Args, Env: process.Env, Dir: process.Cwd,
+		UID: user.UID, GID: user.GID, Groups: user.AdditionalGids, SetGroups: r.IDs.Mode != api.SingleID,
+		Bounding: caps.SetOf(sets.Bounding), Permitted: caps.SetOf(sets.Permitted), Effective: caps.SetOf(sets.Effective),
+		Inheritable: caps.SetOf(sets.Inheritable), Ambient: caps.SetOf(sets.Ambient),
+		NoNewPrivileges: process.NoNewPrivileges, Seccomp: string(seccomp), Terminal: process.Terminal,
+	}
+	if size := process.ConsoleSize; size != nil {
+		config.Rows, config.Columns = uint16(size.Height), uint16(size.Width)
+	}
+	return config
+}

@@ -1,0 +1,38 @@
+package initproc
+
+import "syscall"
+
+// What package syscall lacks. A test compares these with x/sys.
+const (
+	sysCloseRange     = 436
+	closeRangeCloexec = 4
+
+	prSetNoNewPrivs      = 38
+	prCapAmbient         = 47
+	prCapAmbientRaise    = 2
+	prCapAmbientClearAll = 4
+
+	capSysAdmin        = 21
+	capabilityVersion3 = 0x20080522
+
+	seccompSetModeFilter = 1
+	tiocGptPeer          = 0x5441
+
+	atFDCWD   = -100
+	atEaccess = 0x200
+	fOK, xOK  = 0, 1
+)
+
+// call makes a system call on this thread alone. An argument may be a pointer.
+//
+//go:uintptrescapes
+func call(number uintptr, args ...uintptr) error {
+	var a [3]uintptr
+	copy(a[:], args)
+	if _, _, errno := syscall.RawSyscall6(number, a[0], a[1], a[2], 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
+
+func prctl(option, a, b uintptr) error { return call(syscall.SYS_PRCTL, option, a, b) }

@@ -1,0 +1,3 @@
+package initproc
+
+const sysSetns, sysSeccomp = 268, 277
