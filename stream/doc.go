@@ -29,7 +29,7 @@
 //	negotiate.go           from an HTTP request to a session and its transport
 //	session.go             a session's goroutines and its end
 //	wire.go                the socket, where every byte of a session passes
-//	coalesce.go            fewer wake-ups during an upload
+//	pace.go                a faster upload, by reading later
 //	inbox.go               buffered input and back-pressure
 //	command.go             exec and attach, with status.go and resize.go
 //	forward.go             one forwarded connection

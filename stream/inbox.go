@@ -14,7 +14,7 @@ var errStalled = errors.New("input is not being read")
 // A chunk holds data[start:end]. Frames are packed into chunks so that many small
 // ones cost one write, and an idle inbox holds no memory.
 type chunk struct {
-	data       [128 << 10]byte
+	data       [256 << 10]byte
 	start, end int
 }
 

@@ -38,7 +38,11 @@ type wire struct {
 func newWire(s *session, conn net.Conn, ahead *bufio.Reader) *wire {
 	early, _ := ahead.Peek(ahead.Buffered())
 	limitUnsent(conn)
-	in, out := s.interference.wrap(s, io.MultiReader(bytes.NewReader(early), coalesce(conn)), conn)
+	var socket io.Reader = conn
+	if s.kind == kindPortForward {
+		socket = newPacer(conn)
+	}
+	in, out := s.interference.wrap(s, io.MultiReader(bytes.NewReader(early), socket), conn)
 	return &wire{session: s, conn: conn, in: in, out: out}
 }
 
@@ -121,15 +125,17 @@ func (w *wire) close() {
 // limited, and so neither is throughput. See TCP_NOTSENT_LOWAT in ip-sysctl.rst.
 func limitUnsent(conn net.Conn) { setOption(conn, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 64<<10) }
 
-// setOption only tunes, so a socket that refuses is no worse off.
 func setOption(conn net.Conn, level, option, value int) {
+	tune(conn, func(fd int) { _ = unix.SetsockoptInt(fd, level, option, value) })
+}
+
+// tune lends f the socket's descriptor. It is only for speed, so a socket that refuses is no worse off.
+func tune(conn net.Conn, f func(fd int)) {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
 	}
 	if raw, err := socket.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) {
-			_ = unix.SetsockoptInt(int(fd), level, option, value)
-		})
+		_ = raw.Control(func(fd uintptr) { f(int(fd)) })
 	}
 }
