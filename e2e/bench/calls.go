@@ -25,6 +25,17 @@ func (t *turn) launch() {
 	}
 }
 
+// bareLaunch is the binary's share: it starts as the command, the node and the server.
+func (t *turn) bareLaunch() {
+	t.repeat("launch", 5, func() float64 {
+		return timed(func() {
+			for range 3 {
+				output(exec.Command(crib, "version"))
+			}
+		})
+	})
+}
+
 func (t *turn) pods() {
 	t.warm(sleep...)
 	var pods []pod

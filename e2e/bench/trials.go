@@ -41,7 +41,7 @@ var trials = []trial{
 	{name: "kubelet", run: (*turn).staticPod, owned: true, measures: []measure{
 		{"static-pod", "From nothing to a running static pod", ms, 0, 2000},
 	}},
-	{name: "launch", run: (*turn).launch, owned: true, measures: []measure{
+	{name: "launch", run: (*turn).launch, floor: (*turn).bareLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},
 		{"memory-idle", "PSS of the runtime, idle", mebibytes, 2, 0},
 		{"cpu-idle", "CPU of the runtime, idle", percent, 0, 0},
