@@ -134,7 +134,9 @@ func TestTraceFoldsTheKubeletsPolling(t *testing.T) {
 	trace := s.tracing()
 	s.kubeletOn()
 	s.awaitContainer("hello")
+	trace.stdout.await(t, "-> StartContainer")
 	trace.interrupt()
-	inOrder(t, trace.ok(), "kubelet +-> RunPodSandbox +hello-crib", `polled \d+ times .*ListContainers \d+`)
+	inOrder(t, trace.ok(), "kubelet +-> RunPodSandbox +hello-crib")
+	inOrder(t, trace.ok(), `polled \d+ times .*ListContainers \d+`) // the count is printed every 10 s, so it may come first
 	equal(t, "a poll has its own line", regexp.MustCompile("kubelet +-> List").MatchString(trace.ok()), false)
 }
