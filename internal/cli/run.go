@@ -17,6 +17,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/client"
+	"crib/internal/kube"
 	"crib/sandbox/api"
 )
 
@@ -40,6 +41,9 @@ func (a *app) run() *cobra.Command {
 			}
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err
+			}
+			if kube.FolderOf(a.layout).HasKubelet() {
+				fmt.Fprintln(cmd.ErrOrStderr(), "crib: this sandbox has a kubelet, which stops every pod but its own within seconds; use another --name")
 			}
 			conn, err := client.Dial(a.layout.CRISocket())
 			if err != nil {

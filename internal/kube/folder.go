@@ -51,7 +51,7 @@ func (f Folder) claim() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+	if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
 		lock.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, errors.New(`this sandbox has a kubelet already; stop "crib kubelet", run "crib kube down", or use another --name`)
@@ -59,6 +59,17 @@ func (f Folder) claim() (*os.File, error) {
 		return nil, fmt.Errorf("lock %s: %w", lock.Name(), err)
 	}
 	return lock, nil
+}
+
+// HasKubelet reports whether someone has made the claim. Unlike flock(2), this kind of lock can be asked about without taking it.
+func (f Folder) HasKubelet() bool {
+	lock, err := os.Open(f.path("lock"))
+	if err != nil {
+		return false // there never was one
+	}
+	defer lock.Close()
+	holder := unix.Flock_t{Type: unix.F_WRLCK}
+	return unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
 }
 
 // NodeName is the same on every machine, and differs between sandboxes.
