@@ -49,5 +49,3 @@ func (f Finding) Advice() string {
 	lines := append([]string{fmt.Sprintf("\n  Cost: %s\n  Fix:  %s", f.Cost, f.Fix)}, f.Commands...)
 	return strings.Join(lines, "\n    ")
 }
-
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"crib/internal/shell"
 	"crib/internal/trace"
 )
 
@@ -115,9 +116,8 @@ func (r Rule) String() string {
 			words = append(words, fmt.Sprintf(format, args...))
 		}
 	}
-	quote := func(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-	add(r.Pod != "", "--pod %s", quote(r.Pod))
-	add(r.Container != "", "--container %s", quote(r.Container))
+	add(r.Pod != "", "--pod %s", shell.Quote(r.Pod))
+	add(r.Container != "", "--container %s", shell.Quote(r.Container))
 	add(r.Delay > 0, "--delay %v", time.Duration(r.Delay))
 	add(r.Hold, "--hold")
 	add(r.Error != "", "--error %s", r.Error)
@@ -125,7 +125,7 @@ func (r Rule) String() string {
 	add(r.Refuse != "", "--refuse %s", r.Refuse)
 	add(r.Throttle > 0, "--throttle %d", r.Throttle)
 	add(r.CutAfter > 0, "--cut-after %d", r.CutAfter)
-	add(r.Message != "", "--message %s", quote(r.Message))
+	add(r.Message != "", "--message %s", shell.Quote(r.Message))
 	add(r.After, "--after")
 	add(r.Times > 0, "--times %d", r.Times)
 	add(r.Rate > 0, "--rate %v", r.Rate)
