@@ -94,11 +94,19 @@ func group(name, short, example string) *cobra.Command {
 	}
 }
 
+// accept notes that the command line was valid, and settles the sandbox's name.
+func (a *app) accept() {
+	a.parsed = true
+	a.name = cmp.Or(a.name, impliedName())
+}
+
+// impliedName is the sandbox of a command without --name.
+func impliedName() string { return cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) }
+
 // action finds the sandbox, then runs a subcommand.
 func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		a.parsed = true
-		a.name = cmp.Or(a.name, os.Getenv("CRIB_NAME"), layout.DefaultName)
+		a.accept()
 		if a.layout, err = layout.Find(a.name); err != nil {
 			return err
 		}
@@ -109,7 +117,7 @@ func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*co
 
 // spell returns a subcommand as the user would have to type it for this sandbox.
 func (a *app) spell(subcommand string) string {
-	if a.name == cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) {
+	if a.name == impliedName() {
 		return "crib " + subcommand
 	}
 	return "crib " + subcommand + " --name " + a.name

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -35,8 +33,7 @@ func (a *app) doctor() *cobra.Command {
 		Example: "  crib doctor\n  crib doctor -o json | jq '.findings[] | select(.level != \"ok\")'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			a.parsed = true
-			a.name = cmp.Or(a.name, os.Getenv("CRIB_NAME"), layout.DefaultName)
+			a.accept() // not a.action, since a layout that cannot be found is a finding
 			findings := a.examine(cmd.Context())
 			canStart := !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Fatal })
 			if output == "json" {
