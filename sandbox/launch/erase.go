@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -46,9 +45,8 @@ func Erase(ctx context.Context, l layout.Layout) error {
 
 // Eraser runs that role.
 func Eraser() error {
-	launcher := os.NewFile(SocketFD, "launcher")
-	var config api.Config
-	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
+	config, launcher, err := Hear()
+	if err != nil {
 		return err
 	}
 	Report(launcher, os.RemoveAll(config.Layout.Data))

@@ -3,17 +3,28 @@ package launch
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net"
 	"os"
 
 	"crib/internal/doctor"
+	"crib/sandbox/api"
 )
 
 type report struct {
 	Error string
 	Step  doctor.Step
+}
+
+// Hear returns the launcher's Config, and the socket for the Report.
+func Hear() (config api.Config, launcher *os.File, err error) {
+	launcher = os.NewFile(SocketFD, "launcher")
+	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
+		return config, nil, fmt.Errorf("hear from the launcher: %w", err)
+	}
+	return config, launcher, nil
 }
 
 // Report tells a role's parent that it is ready, or why it will not be, and closes the socket.

@@ -5,7 +5,6 @@ package node
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"net"
@@ -66,11 +65,12 @@ func Main() error {
 	quit := make(chan os.Signal, 1)
 	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	launcher := os.NewFile(launch.SocketFD, "launcher")
-	if err := json.NewDecoder(launcher).Decode(&n.config); err != nil {
-		return fmt.Errorf("hear from the launcher: %w", err)
+	config, launcher, err := launch.Hear()
+	if err != nil {
+		return err
 	}
-	err := prepareNamespaces(n.config.Cgroup)
+	n.config = config
+	err = prepareNamespaces(config.Cgroup)
 	if err == nil {
 		// This thread is now in the node network. All other work belongs in the user's.
 		err = <-guard.Start(n.start)

@@ -1,7 +1,6 @@
 package node
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,12 +19,12 @@ import (
 // Rehearse is the role that takes those steps of a node's start that depend on
 // the host, and ends. It must be called on the main thread.
 func Rehearse() error {
-	n := new(node)
-	launcher := os.NewFile(launch.SocketFD, "launcher")
-	if err := json.NewDecoder(launcher).Decode(&n.config); err != nil {
-		return fmt.Errorf("hear from the launcher: %w", err)
+	config, launcher, err := launch.Hear()
+	if err != nil {
+		return err
 	}
-	err := prepareNamespaces(n.config.Cgroup)
+	n := &node{config: config}
+	err = prepareNamespaces(config.Cgroup)
 	if err == nil {
 		err = <-guard.Start(n.startNetwork)
 	}
