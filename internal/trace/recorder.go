@@ -77,9 +77,9 @@ func (r *Recorder) sendLater() {
 }
 
 func (r *Recorder) send(batch []entry) {
-	events := make([]Event, len(batch))
+	events, withSecrets := make([]Event, len(batch)), secrets.IsSet()
 	for i, entry := range batch {
-		events[i] = describe(entry.Event, entry.message, secrets.IsSet())
+		events[i] = describe(entry.Event, entry.message, withSecrets)
 	}
 	if _, err := record.Do(context.Background(), r.node, events); err != nil {
 		slog.Warn("some calls are missing from the trace", "error", err)
