@@ -6,13 +6,13 @@ import (
 	"log/slog"
 	"os"
 
-	"crib/internal/cli"
-	"crib/internal/kube"
-	"crib/internal/server"
-	_ "crib/sandbox/initproc" // its roles take over before main runs
+	"crib/cli"
+	"crib/cri/server"
+	"crib/lab/kube"
+	_ "crib/sandbox/initproc"        // its roles take over before main runs
+	_ "crib/sandbox/initproc/rootfs" // and so does this one's
 	"crib/sandbox/launch"
 	"crib/sandbox/node"
-	_ "crib/sandbox/rootfs" // and so does this one's
 )
 
 func main() {

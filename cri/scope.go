@@ -4,7 +4,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/internal/trace"
+	"crib/lab/trace"
 )
 
 // Identify adds to scope the pod and the container that a request or a response is about.

@@ -17,7 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/internal/client"
+	"crib/cri/client"
 )
 
 const busybox = "busybox"

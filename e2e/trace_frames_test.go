@@ -13,7 +13,7 @@ import (
 
 	"k8s.io/client-go/tools/remotecommand"
 
-	"crib/internal/trace"
+	"crib/lab/trace"
 )
 
 // sessionLines waits for text in a JSON trace, and returns a line for each event of the one call to method.

@@ -19,7 +19,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/internal/trace"
+	"crib/lab/trace"
 )
 
 // tab is a page in a Chromium of its own, the size of a projector's picture.

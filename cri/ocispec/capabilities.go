@@ -7,7 +7,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/internal/cause"
-	"crib/sandbox/caps"
+	"crib/sandbox/initproc/caps"
 )
 
 // defaultCapabilities are those that Docker and containerd give.

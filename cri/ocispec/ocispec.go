@@ -12,7 +12,7 @@ import (
 
 	"crib/images"
 	"crib/sandbox/api"
-	"crib/sandbox/cgroup"
+	"crib/sandbox/process/cgroup"
 )
 
 // Input is everything that shapes a spec.

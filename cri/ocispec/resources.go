@@ -12,7 +12,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
-	"crib/sandbox/cgroup"
+	"crib/sandbox/process/cgroup"
 )
 
 // NotEnforced starts the warning for limits that nothing holds a container to.

@@ -13,7 +13,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/textfile"
-	"crib/sandbox/seccomp"
+	"crib/sandbox/container/seccomp"
 )
 
 // setSeccomp follows setCapabilities, since a profile's rules may depend on those.

@@ -9,8 +9,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/net/nodenet"
-	"crib/sandbox/cgroup"
 	"crib/sandbox/layout"
+	"crib/sandbox/process/cgroup"
 	"crib/sandbox/usage"
 	"crib/stream"
 )

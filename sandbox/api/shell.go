@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"crib/sandbox/fdpass"
+	"crib/internal/fdpass"
 )
 
 // Shell is the one request that outgrows HTTP, since it passes descriptors:

@@ -4,8 +4,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/sandbox/api"
-	"crib/sandbox/caps"
 	"crib/sandbox/initproc"
+	"crib/sandbox/initproc/caps"
 )
 
 // initConfig puts a spec's process in the terms that init reads.

@@ -21,7 +21,7 @@ import (
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/sealed"
 )
 
 // Runtime is what all containers of a node have in common.

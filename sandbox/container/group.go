@@ -13,8 +13,8 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/internal/cause"
-	"crib/sandbox/cgroup"
-	"crib/sandbox/proctable"
+	"crib/sandbox/process/cgroup"
+	"crib/sandbox/process/proctable"
 	"crib/sandbox/usage"
 )
 

@@ -13,12 +13,12 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/internal/cause"
+	"crib/internal/fdpass"
 	"crib/internal/thread"
-	"crib/sandbox/cgroup"
-	"crib/sandbox/fdpass"
 	"crib/sandbox/initproc"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/cgroup"
+	"crib/sandbox/process/reaper"
+	"crib/sandbox/process/sealed"
 	"crib/stream"
 )
 

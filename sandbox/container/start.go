@@ -13,11 +13,11 @@ import (
 
 	"crib/internal/cause"
 	"crib/sandbox/api"
-	"crib/sandbox/crilog"
+	"crib/sandbox/container/crilog"
+	"crib/sandbox/container/seccomp"
+	"crib/sandbox/initproc/rootfs"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
-	"crib/sandbox/rootfs"
-	"crib/sandbox/seccomp"
 	"crib/stream"
 )
 

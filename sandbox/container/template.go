@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/thread"
+	"crib/sandbox/initproc/rootfs"
 	"crib/sandbox/layout"
-	"crib/sandbox/rootfs"
 )
 
 // NewTemplate returns an almost empty mount namespace, which init copies for each

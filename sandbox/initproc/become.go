@@ -6,7 +6,7 @@ import (
 	"syscall"
 	"unsafe"
 
-	"crib/sandbox/caps"
+	"crib/sandbox/initproc/caps"
 )
 
 // become gives up the sandbox's privileges and executes the program. Each step

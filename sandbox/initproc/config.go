@@ -3,7 +3,7 @@ package initproc
 import (
 	"strconv"
 
-	"crib/sandbox/caps"
+	"crib/sandbox/initproc/caps"
 )
 
 // Config is what init is to do: the process of an OCI spec, in plain types.

@@ -20,7 +20,7 @@ import (
 	"runtime"
 	"syscall"
 
-	"crib/sandbox/fdpass"
+	"crib/internal/fdpass"
 )
 
 // The values of argv[0] that select this package.

@@ -13,8 +13,8 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
 	"golang.org/x/sync/errgroup"
 
-	"crib/internal/doctor"
 	"crib/sandbox/api"
+	"crib/sandbox/doctor"
 )
 
 // idPlan is the id maps that a sandbox is to get. In each, the user becomes root.

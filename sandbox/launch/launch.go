@@ -23,12 +23,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"crib/internal/doctor"
+	"crib/internal/fdpass"
 	"crib/sandbox/api"
-	"crib/sandbox/caps"
-	"crib/sandbox/cgroup"
-	"crib/sandbox/fdpass"
+	"crib/sandbox/doctor"
+	"crib/sandbox/initproc/caps"
 	"crib/sandbox/layout"
+	"crib/sandbox/process/cgroup"
 )
 
 // The values of argv[0] that select the long-lived roles.

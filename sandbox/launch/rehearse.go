@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"crib/internal/doctor"
 	"crib/sandbox/api"
+	"crib/sandbox/doctor"
 	"crib/sandbox/layout"
 )
 

@@ -9,8 +9,8 @@ import (
 	"net"
 	"os"
 
-	"crib/internal/doctor"
 	"crib/sandbox/api"
+	"crib/sandbox/doctor"
 )
 
 type report struct {

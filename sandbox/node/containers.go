@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crib/internal/cause"
-	"crib/internal/trace"
+	"crib/lab/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 	"crib/sandbox/usage"

@@ -17,8 +17,8 @@ import (
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
-	"crib/sandbox/proctable"
-	"crib/sandbox/reaper"
+	"crib/sandbox/process/proctable"
+	"crib/sandbox/process/reaper"
 )
 
 // kube is the little that the node knows of Kubernetes: one more child, and some mounts.

@@ -7,8 +7,8 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
 	"golang.org/x/sys/unix"
 
-	"crib/sandbox/cgroup"
 	"crib/sandbox/layout"
+	"crib/sandbox/process/cgroup"
 )
 
 // prepareNamespaces furnishes the namespaces that the launcher made, and moves

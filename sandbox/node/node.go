@@ -19,16 +19,16 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"crib/internal/fault"
 	"crib/internal/guard"
-	"crib/internal/trace"
+	"crib/lab/fault"
+	"crib/lab/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/sealed"
 	"crib/stream"
 )
 

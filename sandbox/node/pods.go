@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"crib/internal/cause"
-	"crib/internal/trace"
+	"crib/lab/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"crib/internal/doctor"
 	"crib/internal/guard"
+	"crib/sandbox/doctor"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )

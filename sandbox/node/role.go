@@ -6,11 +6,11 @@ import (
 	"os"
 	"syscall"
 
-	"crib/sandbox/fdpass"
+	"crib/internal/fdpass"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/reaper"
+	"crib/sandbox/process/sealed"
 )
 
 // startRole runs crib again in another role, and returns once that listens. launch.Serve is the other half.

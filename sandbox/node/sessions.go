@@ -6,7 +6,7 @@ import (
 	"net"
 
 	"crib/internal/cause"
-	"crib/internal/trace"
+	"crib/lab/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/stream"

@@ -10,8 +10,8 @@ import (
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
-	"crib/sandbox/proctable"
-	"crib/sandbox/reaper"
+	"crib/sandbox/process/proctable"
+	"crib/sandbox/process/reaper"
 )
 
 // shell runs a command of the user's in the sandbox and its node network. The

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"crib/internal/trace"
+	"crib/lab/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )

@@ -10,8 +10,8 @@ import (
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/reaper"
+	"crib/sandbox/process/sealed"
 )
 
 // retryDelay spaces the attempts at a server that keeps failing.

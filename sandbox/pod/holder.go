@@ -12,7 +12,7 @@ import (
 	"crib/internal/cause"
 	"crib/internal/thread"
 	"crib/sandbox/initproc"
-	"crib/sandbox/sealed"
+	"crib/sandbox/process/sealed"
 )
 
 // HoldPID makes p.PID lead to the pod's PID namespace. That is the one kind

@@ -18,7 +18,7 @@ import (
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
-	"crib/sandbox/reaper"
+	"crib/sandbox/process/reaper"
 )
 
 // Pod owns its namespaces and its link to the node network.

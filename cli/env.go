@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"crib/lab/kube"
+	"crib/sandbox/api"
+)
+
+type variable struct{ name, value string }
+
+// variables point a client at the sandbox.
+func (a *app) variables() []variable {
+	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", a.layout.Endpoint()}, {"IMAGE_SERVICE_ENDPOINT", a.layout.Endpoint()}}
+	if path := kube.FolderOf(a.layout).Kubeconfig(); fileSize(path) > 0 {
+		list = append(list, variable{"KUBECONFIG", path})
+	}
+	return list
+}
+
+func (a *app) env() *cobra.Command {
+	return &cobra.Command{
+		Use:     "env",
+		Short:   "Print the variables that point crictl and kubectl at the sandbox",
+		Long:    "Print the variables that point crictl at the sandbox, and kubectl at its cluster if it has one.\nThe same lines work in sh, bash, zsh and fish.",
+		Example: "  eval \"$(crib env)\"   # sh\n  crib env | source    # fish",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			for _, v := range a.variables() {
+				fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s;\n", v.name, quote(v.value))
+			}
+			if _, err := api.ListenerPID(cmd.Context(), a.layout.NodeSocket()); err != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "crib: sandbox %q is not running yet; start it with \"%s\"\n", a.name, a.spell("up"))
+			}
+			return nil
+		}),
+	}
+}
+
+// quote keeps backslashes outside the quotes, where sh and fish agree on them.
+func quote(text string) string {
+	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
+}

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"text/tabwriter"
+
+	"github.com/dustin/go-humanize/english"
+	"github.com/spf13/cobra"
+
+	"crib/lab/fault"
+	"crib/lab/trace"
+	"crib/sandbox/api"
+)
+
+func (a *app) fault() *cobra.Command {
+	cmd := group("fault", "Make CRI calls and streams fail on purpose",
+		"  crib fault add ListContainers --error Internal --times 1\n  crib fault list\n  crib fault clear")
+	cmd.AddCommand(a.faultAdd(), a.faultApply(), a.faultList(), a.faultRelease(), a.faultClear())
+	return cmd
+}
+
+func (a *app) faultAdd() *cobra.Command {
+	var rule fault.Rule
+	cmd := &cobra.Command{
+		Use:   "add METHOD",
+		Short: "Add a fault to a CRI method",
+		Long:  "Add a fault to a CRI method. It is in force when the command returns, and until \"crib fault clear\" or \"crib down\".",
+		Example: `  crib fault add ListContainers --error Internal --times 1
+  crib fault add RunPodSandbox --delay 3m --pod 'web-*'
+  crib fault add StartContainer --error DeadlineExceeded --after
+  crib fault add PullImage --error Unavailable --rate 0.3 --seed 7
+  crib fault add CreateContainer --hold
+  crib fault add Exec --refuse websocket
+  crib fault add PortForward --throttle 64KiB --cut-after 1MB
+  crib fault add Status --not-ready network`,
+		Args: cobra.ExactArgs(1),
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (methods []string, _ cobra.ShellCompDirective) {
+			if len(args) == 0 {
+				methods = trace.Methods()
+			}
+			return methods, cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+	given := map[string]int{}
+	cmd.RunE = a.action(func(cmd *cobra.Command, args []string) error {
+		for name, count := range given { // not while parsing, since completion parses twice
+			if count > 1 {
+				return usageError(fmt.Errorf("--%s is given more than once; add a rule for each", name))
+			}
+		}
+		rule.Method = args[0]
+		if err := rule.Check(); err != nil {
+			return usageError(err)
+		}
+		added, err := fault.Add.Do(cmd.Context(), a.node, rule)
+		if err == nil {
+			fmt.Fprintf(cmd.OutOrStdout(), "Added fault %d: %v\n", added.ID, added.Rule)
+		}
+		return err
+	})
+	for _, option := range fault.Options {
+		define := cmd.Flags().Func
+		if option.Switch {
+			define = cmd.Flags().BoolFunc
+		}
+		define(option.Name, option.Usage, func(value string) error {
+			given[option.Name]++
+			return option.Set(&rule, value)
+		})
+		_ = cmd.RegisterFlagCompletionFunc(option.Name, cobra.FixedCompletions(option.Choices, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+	}
+	return cmd
+}
+
+func (a *app) faultApply() *cobra.Command {
+	return &cobra.Command{
+		Use:   "apply FILE",
+		Short: "Replace all faults with those in a YAML file",
+		Long: `Replace all faults with those in a YAML file, or with "-" in standard input. A file with a mistake changes nothing.
+A rule's keys are "method" and the flags of "crib fault add":
+
+  version: 1
+  faults:
+    - {method: RunPodSandbox, pod: web-*, delay: 3m, after: true, times: 1}
+    - {method: PullImage, error: Unavailable, times: 2}`,
+		Example: "  crib fault apply faults.yaml",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
+			file := os.Stdin
+			if args[0] != "-" {
+				if file, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				defer file.Close()
+			}
+			rules, err := fault.Read(file)
+			if err != nil {
+				return fmt.Errorf("%s: %w", file.Name(), err)
+			}
+			replaced, err := fault.Apply.Do(cmd.Context(), a.node, rules)
+			if err != nil {
+				return err
+			}
+			summary := "Applied " + english.Plural(len(rules), "fault", "")
+			if replaced > 0 {
+				summary += fmt.Sprint(", in place of ", replaced)
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), summary+".")
+			return nil
+		}),
+	}
+}
+
+func (a *app) faultList() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:               "list",
+		Aliases:           []string{"ls"},
+		Short:             "List the faults, with their hits and waiting calls",
+		Example:           "  crib fault list\n  crib fault list -o json | jq '.[].hits'",
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			states, err := fault.List.Do(cmd.Context(), a.node, api.None{})
+			if err != nil {
+				return err
+			}
+			if output == "json" {
+				return printJSON(cmd.OutOrStdout(), states)
+			}
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			fmt.Fprintln(table, "ID\tHITS\tWAITING\tRULE")
+			for _, s := range states {
+				fmt.Fprintf(table, "%d\t%s\t%d\t%v\n", s.ID, faultHits(s), s.Waiting, s.Rule)
+			}
+			return table.Flush()
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) faultRelease() *cobra.Command {
+	return &cobra.Command{
+		Use:               "release [ID...]",
+		Short:             "Let the held calls go on",
+		Long:              "Let the calls go on that these faults, or any, hold now. The faults stay, and hold the next call. It fails if no call is held.",
+		Example:           "  crib fault release\n  crib fault release 2",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			calls, err := a.onFaults(cmd.Context(), fault.Release, args)
+			if err != nil {
+				return err
+			}
+			if calls == 0 {
+				return errors.New("no call is held")
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "Released %s.\n", english.Plural(calls, "call", ""))
+			return nil
+		}),
+	}
+}
+
+func (a *app) faultClear() *cobra.Command {
+	return &cobra.Command{
+		Use:               "clear [ID...]",
+		Short:             "Remove some faults, or all",
+		Long:              "Remove these faults, or all. The calls that they hold or delay go on unharmed.",
+		Example:           "  crib fault clear\n  crib fault clear 2",
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			rules, err := a.onFaults(cmd.Context(), fault.Clear, args)
+			if err == nil {
+				fmt.Fprintf(cmd.OutOrStdout(), "Cleared %s.\n", english.Plural(rules, "fault", ""))
+			}
+			return err
+		}),
+	}
+}
+
+func (a *app) onFaults(ctx context.Context, call api.Call[[]int, int], args []string) (_ int, err error) {
+	ids := make([]int, len(args))
+	for i, arg := range args {
+		if ids[i], err = strconv.Atoi(arg); err != nil {
+			return 0, usageError(fmt.Errorf("%q is not the id of a fault; see \"%s\"", arg, a.spell("fault list")))
+		}
+	}
+	return call.Do(ctx, a.node, ids)
+}
+
+func faultHits(s fault.State) string {
+	if s.Times > 0 {
+		return fmt.Sprintf("%d/%d", s.Hits, s.Times)
+	}
+	return strconv.Itoa(s.Hits)
+}
+
+func describeFaults(out io.Writer, states []fault.State) {
+	for _, s := range states {
+		row(out, "fault", "%d: %v (hits %s, waiting %d)", s.ID, s.Rule, faultHits(s), s.Waiting)
+	}
+}

@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"crib/cri/intake"
+	"crib/images"
+	"crib/sandbox/api"
+)
+
+func (a *app) image() *cobra.Command {
+	cmd := group("image", "Pull and load images; crictl lists and removes them", "  crib image pull busybox")
+	cmd.AddCommand(a.imagePull(), a.imageLoad())
+	return cmd
+}
+
+func (a *app) imagePull() *cobra.Command {
+	var options api.Options
+	cmd := &cobra.Command{
+		Use:     "pull [flags] IMAGE",
+		Short:   "Pull an image from its registry",
+		Long:    "Pull an image from its registry, and print its id and tags. It starts the sandbox if need be.",
+		Example: "  crib image pull busybox",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			if err := a.startIfDown(cmd, options); err != nil {
+				return err
+			}
+			pulled, err := a.pull(cmd.Context(), args[0])
+			if err != nil {
+				return err
+			}
+			return printImages(cmd.OutOrStdout(), pulled)
+		}),
+	}
+	addOptionFlags(cmd, &options)
+	return cmd
+}
+
+func (a *app) pull(ctx context.Context, image string) ([]intake.Image, error) {
+	var bars progressBars
+	defer bars.finish()
+	return intake.Pull(ctx, a.layout.ImageSocket(), image, func(p images.Progress) {
+		bars.show(fmt.Sprintf("%.12s", strings.TrimPrefix(p.Layer, "sha256:")), p.Done, p.Total)
+	})
+}
+
+func (a *app) imageLoad() *cobra.Command {
+	var options api.Options
+	cmd := &cobra.Command{
+		Use:   "load [flags] [FILE|DIR|-]",
+		Short: "Load images that Docker or Podman saved, or an OCI layout",
+		Long: "Load the images in a \"docker save\" or \"podman save\" archive or an OCI layout, and print their ids and tags.\n" +
+			"With no argument or with -, it reads stdin. It starts the sandbox if need be.",
+		Example: "  docker save app:dev | crib image load\n  crib image load app.tar.gz",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
+			source := os.Stdin
+			if len(args) == 1 && args[0] != "-" {
+				if source, err = os.Open(args[0]); err != nil {
+					return err
+				}
+				defer source.Close()
+			}
+			if isTerminal(source) {
+				return usageError(errors.New("cannot load images from a terminal: name a file or a folder, or pipe an archive in"))
+			}
+			if err := a.startIfDown(cmd, options); err != nil {
+				return err
+			}
+			loaded, err := intake.Load(cmd.Context(), a.layout.ImageSocket(), source)
+			if err != nil {
+				return err
+			}
+			return printImages(cmd.OutOrStdout(), loaded)
+		}),
+	}
+	addOptionFlags(cmd, &options)
+	return cmd
+}
+
+func printImages(out io.Writer, list []intake.Image) (err error) {
+	for _, image := range list {
+		_, failure := fmt.Fprintln(out, printable(strings.Join(append([]string{image.ID}, image.Tags...), " ")))
+		err = cmp.Or(err, failure)
+	}
+	return err
+}

@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/cri/client"
+	"crib/internal/cause"
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
+	"crib/sandbox/api"
+)
+
+func (a *app) kube() *cobra.Command {
+	cmd := group("kube", "Run a one-node Kubernetes cluster in the sandbox", "  crib kube up\n  eval \"$(crib env)\"\n  kubectl get nodes")
+	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeStatus(), a.kubeLogs(), a.kubeRestart(), a.kubeDownload())
+	return cmd
+}
+
+func (a *app) cluster() *api.Client { return api.NewClient(a.layout.KubeSocket()) }
+
+// needCluster words the absence of the kube role, or of the whole sandbox.
+func (a *app) needCluster(err error) error {
+	if errors.Is(err, cause.Unavailable) {
+		return exit{exitNotRunning, fmt.Errorf("sandbox %q has no running cluster; start one with \"%s\"", a.name, a.spell("kube up"))}
+	}
+	return err
+}
+
+func addPatienceFlag(cmd *cobra.Command, patience *time.Duration) {
+	cmd.Flags().DurationVar(patience, "timeout", 2*time.Minute, "how long to wait for each component")
+}
+
+func caller(patience time.Duration) (kube.Caller, error) {
+	dir, err := os.Getwd()
+	return kube.Caller{Dir: dir, Env: os.Environ(), Patience: patience}, err
+}
+
+func (a *app) kubeDown() *cobra.Command {
+	return &cobra.Command{
+		Use:     "down",
+		Short:   "Stop the cluster and its pods",
+		Long:    "Stop the cluster and its pods. Its state stays for the next \"crib kube up\", and the sandbox keeps running.",
+		Example: "  crib kube down",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			ctx, state := cmd.Context(), "not running"
+			// Any answer will do: what does not stop in good order is killed next.
+			if _, err := kube.Stop.Do(ctx, a.cluster(), api.None{}); !errors.Is(err, api.ErrDown) {
+				if _, err := api.StopKube.Do(ctx, a.node, api.None{}); err != nil {
+					return err
+				}
+				if err := a.stopKubeletPods(ctx); err != nil {
+					return err
+				}
+				state = "down"
+			}
+			if err := os.Remove(kube.FolderOf(a.layout).Kubeconfig()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "The cluster is %s.\n", state)
+			return nil
+		}),
+	}
+}
+
+func (a *app) stopKubeletPods(ctx context.Context) error {
+	conn, err := client.Dial(a.layout.CRISocket())
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	pods, err := conn.ListPodSandbox(ctx, &cri.ListPodSandboxRequest{})
+	for _, pod := range pods.GetItems() {
+		if _, kubelets := pod.GetLabels()["io.kubernetes.pod.uid"]; kubelets && err == nil {
+			_, err = conn.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetId()})
+		}
+	}
+	return err
+}
+
+func (a *app) kubeStatus() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the cluster's components",
+		Long:    "Show the cluster's components, and the end of the log of any that has died. The exit code is 3 if there is no cluster.",
+		Example: "  crib kube status",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			out := cmd.OutOrStdout()
+			status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), api.None{})
+			if output == "json" {
+				return errors.Join(printJSON(out, status), a.needCluster(err))
+			}
+			if err != nil {
+				return a.needCluster(err)
+			}
+			fmt.Fprintf(out, "The cluster is at %s. Node %s is %s.\n", status.Server, status.Node, pick(status.NodeReady, "Ready", "not Ready"))
+			for _, c := range status.Components {
+				fmt.Fprintf(out, "  %-24s %-8s %-9s %s\n", c.Name, pick(c.Running, "running", "dead"), c.Version, printable(c.Path))
+				if c.Deaths > 0 {
+					fmt.Fprintf(out, "    deaths: %d; the last was %s, after:\n%s\n", c.Deaths, c.LastExit, printable(c.LogTail))
+				}
+			}
+			for _, problem := range status.Problems {
+				fmt.Fprintln(out, "Warning:", printable(problem))
+			}
+			return nil
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}
+
+func pick(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
+func (a *app) kubeLogs() *cobra.Command {
+	return a.logCommand(&cobra.Command{
+		Use:       "logs COMPONENT",
+		Short:     "Show a component's log",
+		Example:   "  crib kube logs -f kubelet\n  crib kube logs apiserver",
+		Args:      cobra.ExactArgs(1),
+		ValidArgs: kube.Components,
+	}, func(args []string) (string, error) {
+		component, err := kube.ComponentNamed(args[0])
+		return kube.FolderOf(a.layout).Log(component), usageError(err)
+	})
+}
+
+func (a *app) kubeRestart() *cobra.Command {
+	var flags kubeletFlags
+	var patience time.Duration
+	cmd := &cobra.Command{
+		Use:   "restart COMPONENT [-- KUBELET FLAGS]",
+		Short: "Restart one component, such as a kubelet that you have just built",
+		Long: "Restart one component, and wait until it is healthy. Pods keep running.\n" +
+			"The kubelet keeps the options that it had, except those that you name. An empty value clears one.",
+		Example:   "  crib kube restart kubelet --binary _output/bin/kubelet -- --v=4\n  crib kube restart kubelet --wrap ''",
+		Args:      onlyAfterDash(1),
+		ValidArgs: kube.Components,
+		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
+			var r kube.Restarting
+			if r.Component, err = kube.ComponentNamed(args[0]); err != nil {
+				return usageError(err)
+			}
+			if r.Component != programs.Kubelet && (flags != kubeletFlags{} || len(args) > 1) {
+				return usageError(fmt.Errorf("only the kubelet takes options here; give %s its flags at \"crib kube up\"", r.Component))
+			}
+			if r.Kubelet, err = kube.CurrentKubelet.Do(cmd.Context(), a.cluster(), api.None{}); err != nil {
+				return a.needCluster(err)
+			}
+			if err := flags.apply(cmd, args[1:], &r.Kubelet); err != nil {
+				return err
+			}
+			if r.Caller, err = caller(patience); err != nil {
+				return err
+			}
+			warnings, err := kube.Restart.Do(cmd.Context(), a.cluster(), r)
+			if err != nil {
+				return a.needCluster(err)
+			}
+			for _, warning := range warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(warning))
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is back.\n", r.Component)
+			return nil
+		}),
+	}
+	flags.add(cmd)
+	addPatienceFlag(cmd, &patience)
+	return cmd
+}
+
+func (a *app) kubeDownload() *cobra.Command {
+	var source programFlags
+	cmd := &cobra.Command{
+		Use:     "download",
+		Short:   "Get the Kubernetes programs that are missing, kubectl too, and print where each is",
+		Example: "  crib kube download --version 1.36",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			names := append([]string{programs.Kubectl}, kube.Components...)
+			found, err := source.find(cmd, names...)
+			if err != nil {
+				return err
+			}
+			for _, name := range names {
+				fmt.Fprintln(cmd.OutOrStdout(), found[name].Path)
+			}
+			return nil
+		}),
+	}
+	source.add(cmd)
+	return cmd
+}

@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"crib/internal/cause"
+	"crib/lab/fault"
+	"crib/net/nodenet"
+	"crib/sandbox/api"
+)
+
+// report is the output of "crib status -o json". Fields may be added, but never changed.
+type report struct {
+	Name     string `json:"name"`
+	Running  bool   `json:"running"`
+	Endpoint string `json:"endpoint"`
+	DataDir  string `json:"dataDir"`
+	*runningReport
+}
+
+type runningReport struct {
+	Version   string    `json:"version"`
+	StartedAt time.Time `json:"startedAt"`
+	StreamURL string    `json:"streamURL"`
+	PIDs      struct {
+		Node   int `json:"node"`
+		Server int `json:"server,omitempty"`
+	} `json:"pids"`
+	IDs struct {
+		Mode api.IDMode `json:"mode"`
+		UIDs uint32     `json:"uids"`
+		GIDs uint32     `json:"gids"`
+	} `json:"ids"`
+	Network struct {
+		Node         netip.Addr   `json:"node"`
+		DNS          netip.Addr   `json:"dns"`
+		HostLoopback netip.Addr   `json:"hostLoopback,omitzero"`
+		Pods         netip.Prefix `json:"pods"`
+	} `json:"network"`
+	Limits struct {
+		Enforced    bool     `json:"enforced"`
+		Controllers []string `json:"controllers,omitempty"`
+		Cgroup      string   `json:"cgroup,omitempty"`
+		Reason      string   `json:"reason,omitempty"`
+	} `json:"limits"`
+	RegistryMirrors []string      `json:"registryMirrors,omitempty"`
+	Faults          []fault.State `json:"faults,omitempty"`
+
+	info api.NodeInfo
+}
+
+func (a *app) status() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show whether the sandbox runs, and how it is set up",
+		Long:    "Show whether the sandbox runs, and how it is set up. The exit code is 3 if it does not.",
+		Example: "  crib status\n  crib status -o json | jq .pids.server",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
+			r := report{Name: a.name, Endpoint: a.layout.Endpoint(), DataDir: a.layout.Data}
+			if r.runningReport, err = a.inspect(cmd.Context()); err != nil && !errors.Is(err, api.ErrDown) {
+				return err
+			}
+			r.Running = err == nil
+			if output == "json" {
+				return errors.Join(printJSON(cmd.OutOrStdout(), r), err)
+			}
+			if r.Running {
+				r.print(cmd.OutOrStdout())
+			}
+			return err
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}
+
+func (a *app) inspect(ctx context.Context) (*runningReport, error) {
+	info, err := api.Info.Do(ctx, a.node, api.None{})
+	if err != nil {
+		return nil, err
+	}
+	r := &runningReport{
+		Version: info.Version, StartedAt: info.StartedAt, StreamURL: info.StreamURL, RegistryMirrors: info.Options.RegistryMirrors, info: info,
+	}
+	r.IDs.Mode, r.IDs.UIDs, r.IDs.GIDs = info.IDs.Mode, info.IDs.UIDs, info.IDs.GIDs
+	own := info.Cgroup
+	r.Limits.Enforced, r.Limits.Controllers, r.Limits.Cgroup, r.Limits.Reason = own.Exists(), own.Controllers, own.Dir, own.WhyNone
+	addresses := info.Addresses
+	r.Network.Node, r.Network.DNS, r.Network.HostLoopback, r.Network.Pods = addresses.Node, addresses.DNS, addresses.Host, addresses.Pods
+	// A node of a release without faults has none.
+	if r.Faults, err = fault.List.Do(ctx, a.node, api.None{}); err != nil && !errors.Is(err, cause.Unsupported) {
+		return nil, err
+	}
+	r.PIDs.Server, _ = api.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
+	r.PIDs.Node, err = api.ListenerPID(ctx, a.layout.NodeSocket())
+	return r, err
+}
+
+func (r report) print(out io.Writer) {
+	fmt.Fprintf(out, "Sandbox %q has been up for %v (crib %s).\n", r.Name, time.Since(r.StartedAt).Round(time.Second), r.Version)
+	describe(out, r.info)
+	row(out, "streams", "%s", r.StreamURL)
+	if r.PIDs.Server == 0 {
+		row(out, "pids", "node %d; the CRI server is down", r.PIDs.Node)
+	} else {
+		row(out, "pids", "node %d, server %d", r.PIDs.Node, r.PIDs.Server)
+	}
+	describeFaults(out, r.Faults)
+}
+
+func describe(out io.Writer, info api.NodeInfo) {
+	row(out, "socket", "%s", info.Layout.Endpoint())
+	row(out, "data", "%s", info.Layout.Data)
+	switch info.IDs.Mode {
+	case api.SubordinateIDs:
+		row(out, "ids", "you are root inside, with %d subordinate ids", info.IDs.UIDs-1)
+	case api.SingleID:
+		row(out, "ids", "a single id, so containers run only as their root: %s", info.IDs.WhySingle)
+	case api.RootIDs:
+		row(out, "ids", "started by root, so a container's root is the real root")
+	}
+	if info.Cgroup.Exists() {
+		row(out, "limits", "enforced for %s", strings.Join(info.Cgroup.Controllers, ", "))
+	} else {
+		row(out, "limits", "not enforced: %s", info.Cgroup.WhyNone)
+	}
+	loopback := "your loopback is closed to them"
+	if info.Options.AllowHostLoopback {
+		loopback = "your loopback is " + nodenet.HostName
+	}
+	row(out, "network", "node %s, pods in %s; %s", info.Addresses.Node, info.Addresses.Pods, loopback)
+	for _, mirror := range info.Options.RegistryMirrors {
+		row(out, "mirror", "%s", mirror)
+	}
+}
+
+func row(out io.Writer, label, format string, args ...any) {
+	fmt.Fprintf(out, "  %-8s %s\n", label, printable(fmt.Sprintf(format, args...)))
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"os"
+	"os/signal"
+	"path"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"crib/lab/trace"
+	"crib/sandbox/api"
+)
+
+func (a *app) trace() *cobra.Command {
+	var show traceFlags
+	var query trace.Query
+	var since time.Duration
+	cmd := &cobra.Command{
+		Use:   "trace",
+		Short: "Follow CRI calls, what crib does for them, and the frames of streams",
+		Long: "Follow one timeline of CRI calls, the steps that crib takes for them, and the frames of their streams.\n" +
+			"Credentials, tokens and environment values are redacted, and stream contents left out, unless you ask.",
+		Example: "  crib trace --pod 'web-*' --since 5m\n  crib trace --web\n  crib trace -o json >bug.jsonl",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
+			if query.Filter, err = show.checkedFilter(); err != nil {
+				return err
+			}
+			if since > 0 {
+				query.Since = time.Now().Add(-since)
+			} else if query.PastOnly || show.web {
+				query.Since = time.Unix(0, 0)
+			}
+			if _, err := api.Info.Do(cmd.Context(), a.node, api.None{}); err != nil {
+				return err
+			}
+			return show.present(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
+				return trace.Events(ctx, a.node, query)
+			})
+		}),
+	}
+	show.add(cmd)
+	cmd.Flags().DurationVar(&since, "since", 0, "start with the events of this long ago, as far as the ring has them")
+	cmd.Flags().BoolVar(&query.PastOnly, "no-follow", false, "show the ring's events, and stop")
+	cmd.Flags().BoolVar(&query.Payloads, "payloads", false, "show the contents of streams, up to 4 KiB of each frame")
+	cmd.Flags().BoolVar(&query.Secrets, "secrets", false, "do not redact the messages that come from now on")
+	cmd.AddCommand(a.traceView())
+	return cmd
+}
+
+func (a *app) traceView() *cobra.Command {
+	var show traceFlags
+	cmd := &cobra.Command{
+		Use:     "view FILE",
+		Short:   "Open a saved trace",
+		Long:    "Open a trace that \"crib trace -o json\" saved: as a web page, unless you give -o or --html.",
+		Example: "  crib trace view bug.jsonl\n  crib trace view bug.jsonl --html bug.html\n  crib trace view bug.jsonl -o text",
+		Args:    cobra.ExactArgs(1),
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			filter, err := show.checkedFilter()
+			if err != nil {
+				return err
+			}
+			file, err := os.Open(args[0])
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			events, err := trace.Read(file)
+			if errors.Is(err, trace.ErrCut) && len(events) > 0 {
+				fmt.Fprintf(cmd.ErrOrStderr(), "crib: %s: %v\n", args[0], err)
+			} else if err != nil {
+				return fmt.Errorf("%s: %w", args[0], err)
+			}
+			events = slices.DeleteFunc(events, func(e trace.Event) bool { return !filter.Passes(&e) })
+			show.web = show.html == "" && !cmd.Flags().Changed("output")
+			return show.present(cmd, false, func(context.Context) iter.Seq2[[]trace.Event, error] {
+				return func(yield func([]trace.Event, error) bool) { yield(events, nil) }
+			})
+		}),
+	}
+	show.add(cmd)
+	return cmd
+}
+
+// traceFlags choose events and how to show them.
+type traceFlags struct {
+	filter            trace.Filter
+	output            outputFormat
+	verbose, all, web bool
+	port              uint16
+	html              string
+}
+
+func (f *traceFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringSliceVar(&f.filter.Pods, "pod", nil, "only pods with this `NAME`, which may have * and ?, or id")
+	flags.StringSliceVar(&f.filter.Containers, "container", nil, "only containers with this `NAME` or id")
+	flags.StringSliceVar(&f.filter.Methods, "method", nil, "only calls of this `METHOD`, which may have * and ?, and what follows from them")
+	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show whole messages")
+	flags.BoolVar(&f.all, "all", false, "do not fold polling and pings, or sum up data")
+	flags.BoolVar(&f.web, "web", false, "serve a sequence diagram on loopback")
+	flags.Uint16Var(&f.port, "port", 0, "the port of that page (default any free one)")
+	flags.StringVar(&f.html, "html", "", "write that page to `FILE`, with the events in it; a live trace does so at Ctrl-C")
+	f.output.addFlag(cmd)
+	cmd.MarkFlagsMutuallyExclusive("web", "html", "output")
+	_ = cmd.RegisterFlagCompletionFunc("method", cobra.FixedCompletions(trace.Methods(), cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (f *traceFlags) checkedFilter() (trace.Filter, error) {
+	for _, pattern := range slices.Concat(f.filter.Pods, f.filter.Containers, f.filter.Methods) {
+		if _, err := path.Match(pattern, ""); err != nil {
+			return f.filter, usageError(fmt.Errorf("%q: %w", pattern, err))
+		}
+	}
+	for _, method := range f.filter.Methods {
+		if !strings.ContainsAny(method, "*?[") {
+			if err := trace.CheckName("CRI method", method, trace.Methods()); err != nil {
+				return f.filter, usageError(err)
+			}
+		}
+	}
+	return f.filter, nil
+}
+
+func interruptible(ctx context.Context) (context.Context, func()) {
+	return signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+}

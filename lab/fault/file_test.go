@@ -1,0 +1,91 @@
+package fault
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"crib/lab/trace"
+)
+
+const head = "version: 1\nfaults:\n"
+
+func TestReadSpellings(t *testing.T) {
+	const want = "[RunPodSandbox --pod 'web-*' --delay 3m0s --after --times 1 Exec --throttle 65536 --cut-after 1500000 --rate 0.3 --seed 0]"
+	const flow = head + "  - {method: RunPodSandbox, pod: web-*, delay: 3m, after: true, times: 1}\n" +
+		"  - {method: Exec, throttle: 64KiB, cut-after: 1.5MB, rate: 0.3, seed: 0}\n"
+	for name, file := range map[string]string{
+		"plain":   flow,
+		"Windows": "\ufeff" + strings.ReplaceAll(flow, "\n", "\r\n"),
+		"markers": "---\n" + flow + "---\n",
+		"typed":   strings.NewReplacer("true", "yes, hold: no", "64KiB", "64 KiB/s", "times: 1", `times: "1"`).Replace(flow),
+		"merged":  strings.Replace(flow, "delay: 3m, after: true, times: 1", "<<: {delay: 3m, after: true}, times: *one", 1),
+	} {
+		rules, err := Read(strings.NewReader(strings.Replace(file, "version: 1", "version: &one 1", 1)))
+		if got := fmt.Sprint(rules); err != nil || got != want {
+			t.Errorf("%s: got %s, %v", name, got, err)
+		}
+	}
+}
+
+func TestReadRefusals(t *testing.T) {
+	files := map[string]string{
+		"":                               "the file is empty",
+		head + "\t- method: Exec":        "look for tabs",
+		"faults: []":                     `"version: 1" is missing`,
+		"version: 1":                     `"faults:" is missing`,
+		"version: 2\nnovelty: 1":         "line 1: version 2 is for a newer crib",
+		"version: one\nfaults: []":       "line 1: the version must be 1",
+		"version: 1\nfautls:\n  - {}":    `line 2: there is no key "fautls"; did you mean faults?`,
+		head + "  method: Exec":          "line 3: faults must be a list",
+		head + "  []\n---\n" + head:      "line 4: a second document",
+		head + "- method: Exec\n  hld: ": `line 4: there is no key "hld"; did you mean hold?`,
+		strings.Repeat("#", maxFile+1):   "larger than 1 MiB",
+	}
+	for rule, want := range map[string]string{
+		"method: PulImage":                               "did you mean PullImage?",
+		"method: Exec, error: NOT_FOUND":                 "did you mean NotFound?",
+		"method: Exec, error: OK":                        `no gRPC error code "OK"`,
+		"method: Exec, hold: true, pod: 'a,b'":           "one pattern",
+		"hold: true":                                     "line 3: the rule has no method",
+		"method: Exec, hold: true, hold: false":          "already defined",
+		"method: Exec, hold: true, pod: null":            "the value is missing",
+		"method: Exec, hold: true, pod: [a, b]":          "a single value",
+		"method: Exec, hold: true, pod: 'a['":            "syntax error in pattern",
+		"method: Exec, hold: true, times: 0":             "above 0",
+		"method: Exec, hold: true, rate: 30":             "up to 1",
+		"method: Exec, hold: true, rate: NaN":            "up to 1",
+		"method: Exec, delay: 30":                        "with a unit",
+		"method: Exec, cut-after: '1,5MB'":               "use a size",
+		`method: Exec, error: Aborted, message: "\e[2J"`: "one line of text",
+		"method: Exec":                                   "does nothing",
+		"method: Exec, hold: true, delay: 1s":            "not both",
+		"method: Exec, hold: true, seed: 1":              "seed needs rate",
+		"method: Exec, hold: true, message: hello":       "message needs",
+		"method: Exec, hold: true, throttle: 1":          "two rules",
+		"method: Exec, refuse: spdy, throttle: 1":        "two rules",
+		"method: Exec, refuse: spdy, after: true":        "after needs error",
+		"method: Exec, not-ready: runtime":               "only for Status",
+		"method: ExecSync, cut-after: 1":                 "which have sessions",
+
+		"method: Status, not-ready: runtime, error: Aborted":  "there is none",
+		"method: GetContainerEvents, hold: true, after: true": "streams many",
+		"method: ListContainers, hold: true, pod: a":          "pod would never match",
+		"method: PortForward, hold: true, container: a":       "container would never match",
+	} {
+		files[head+"- {"+rule+"}"] = want
+	}
+	for file, want := range files {
+		if rules, err := Read(strings.NewReader(file)); rules != nil || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.80q: got %v, %v; want %q", file, rules, err, want)
+		}
+	}
+}
+
+func TestEveryMethodTakesAFault(t *testing.T) {
+	for _, method := range trace.Methods() {
+		if err := (Rule{Method: method, Error: "Internal"}).Check(); err != nil {
+			t.Error(err)
+		}
+	}
+}

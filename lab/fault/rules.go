@@ -1,0 +1,187 @@
+package fault
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"sync"
+
+	"crib/internal/cause"
+	"crib/internal/flag"
+	"crib/lab/trace"
+	"crib/sandbox/api"
+)
+
+// The calls of "crib fault". Release and Clear take ids, or none for all rules.
+const (
+	Add     api.Call[Rule, State]       = "FaultAdd"
+	Apply   api.Call[[]Rule, int]       = "FaultApply" // replaces all rules, and returns how many there were
+	List    api.Call[api.None, []State] = "FaultList"
+	Release api.Call[[]int, int]        = "FaultRelease" // returns how many calls go on
+	Clear   api.Call[[]int, int]        = "FaultClear"   // returns how many rules are gone
+)
+
+// armed is set while some rule could hit a call.
+const armed flag.Flag = "faults"
+
+const maxRules = 1000
+
+var errTooMany = cause.Exhausted.Errorf("a sandbox takes at most %d fault rules", maxRules)
+
+// State is a rule, and what it has done.
+type State struct {
+	ID int `json:"id"`
+	Rule
+	Hits    int `json:"hits"`
+	Waiting int `json:"waiting"` // calls that are held or delayed now
+}
+
+// Spent reports whether the rule has had all its hits.
+func (s State) Spent() bool { return s.Times > 0 && s.Hits >= s.Times }
+
+// Rules are a sandbox's faults. They are in the node, so they outlive the server.
+type Rules struct {
+	trace *trace.Hub
+
+	mu      sync.Mutex
+	entries []*entry
+	lastID  int
+}
+
+type entry struct {
+	State
+	dice *rand.Rand // nil without a rate
+	// waiters has a channel for each waiting call, with room for its one outcome.
+	waiters map[chan outcome]bool
+}
+
+// NewRules marks each fault that takes effect in the trace.
+func NewRules(hub *trace.Hub) *Rules { return &Rules{trace: hub} }
+
+// Handle serves the calls of the commands and of the server.
+func (r *Rules) Handle(mux *http.ServeMux) {
+	Add.Handle(mux, r.add)
+	Apply.Handle(mux, r.apply)
+	List.Handle(mux, r.list)
+	Release.Handle(mux, r.release)
+	Clear.Handle(mux, r.clear)
+	match.Handle(mux, r.match)
+	strike.Handle(mux, r.strike)
+}
+
+func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.entries) >= maxRules {
+		return State{}, errTooMany
+	}
+	defer r.announceLocked()
+	return r.addLocked(rule), nil
+}
+
+func (r *Rules) apply(_ context.Context, rules []Rule) (int, error) {
+	if len(rules) > maxRules {
+		return 0, errTooMany
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.announceLocked()
+	replaced := r.removeLocked(slices.Clone(r.entries))
+	for _, rule := range rules {
+		r.addLocked(rule)
+	}
+	return replaced, nil
+}
+
+func (r *Rules) addLocked(rule Rule) State {
+	r.lastID++
+	e := &entry{State: State{ID: r.lastID, Rule: rule}, waiters: map[chan outcome]bool{}}
+	if e.Rate > 0 {
+		if e.Seed == nil { // the list shows it, so that a lucky run can be repeated
+			e.Seed = new(uint64(rand.Uint32()))
+		}
+		e.dice = rand.New(rand.NewPCG(*e.Seed, 0))
+	}
+	r.entries = append(r.entries, e)
+	return e.State
+}
+
+func (r *Rules) list(context.Context, api.None) ([]State, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	states := make([]State, len(r.entries))
+	for i, e := range r.entries {
+		states[i] = e.State
+		states[i].Waiting = len(e.waiters)
+	}
+	return states, nil
+}
+
+func (r *Rules) release(_ context.Context, ids []int) (calls int, _ error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	chosen, err := r.chooseLocked(ids)
+	for _, e := range chosen {
+		if e.Hold {
+			calls += e.wake(over)
+		}
+	}
+	return calls, err
+}
+
+func (r *Rules) clear(_ context.Context, ids []int) (int, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	defer r.announceLocked()
+	chosen, err := r.chooseLocked(ids)
+	return r.removeLocked(chosen), err
+}
+
+func (r *Rules) removeLocked(chosen []*entry) int {
+	for _, e := range chosen {
+		e.wake(cleared)
+	}
+	r.entries = slices.DeleteFunc(r.entries, func(e *entry) bool { return slices.Contains(chosen, e) })
+	return len(chosen)
+}
+
+// chooseLocked returns the rules with those ids, or all for no ids. One unknown id yields none.
+func (r *Rules) chooseLocked(ids []int) ([]*entry, error) {
+	for _, id := range ids {
+		if r.findLocked(id) == nil {
+			return nil, cause.NotFound.Errorf("there is no fault %d; see \"crib fault list\"", id)
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return len(ids) > 0 && !slices.Contains(ids, e.ID) }), nil
+}
+
+func (r *Rules) findLocked(id int) *entry {
+	if i := slices.IndexFunc(r.entries, func(e *entry) bool { return e.ID == id }); i >= 0 {
+		return r.entries[i]
+	}
+	return nil
+}
+
+func (r *Rules) announceLocked() {
+	armed.Set(slices.ContainsFunc(r.entries, func(e *entry) bool { return e.onCall() && !e.Spent() }))
+}
+
+// hit reports whether the rule hits a call or a session, and counts it if so.
+func (e *entry) hit(scope trace.Scope) bool {
+	matches := e.Method == scope.Method && (e.Pod == "" || scope.IsPod(e.Pod)) && (e.Container == "" || scope.IsContainer(e.Container))
+	if !matches || e.Spent() || e.dice != nil && e.dice.Float64() >= e.Rate {
+		return false
+	}
+	e.Hits++
+	return true
+}
+
+func (e *entry) wake(with outcome) (calls int) {
+	for waiter := range e.waiters {
+		waiter <- with
+		calls++
+	}
+	clear(e.waiters)
+	return calls
+}

@@ -1,0 +1,79 @@
+package kube
+
+import (
+	"net/netip"
+	"time"
+
+	"crib/lab/kube/programs"
+	"crib/sandbox/api"
+)
+
+// The calls that the kube role answers on its socket.
+const (
+	// Up starts the cluster. A caller that hangs up before the last step calls it off.
+	Up      api.Feed[Plan, Step]           = "KubeUp"
+	Inspect api.Call[api.None, Status]     = "KubeInspect"
+	Restart api.Call[Restarting, []string] = "KubeRestart" // answers with warnings
+	Stop    api.Call[api.None, api.None]   = "KubeStop"
+)
+
+// Components are a cluster's programs, in the order that they start.
+var Components = []string{programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubelet, programs.Proxy}
+
+// Plan is a cluster as the user asks for it.
+type Plan struct {
+	Programs map[string]programs.Program
+	Flags    map[string][]string // more of them, by component
+	Kubelet  KubeletOptions
+	Caller   Caller
+	// These are zero, or have a zero port, where crib is to choose.
+	API      netip.AddrPort
+	Services netip.Prefix
+}
+
+// Caller is what components take from the shell that asks for them.
+type Caller struct {
+	Dir      string
+	Env      []string
+	Patience time.Duration // for each step
+}
+
+// Step is one line of progress. The last has Done or Error set.
+type Step struct {
+	Text    string
+	Warning bool
+	Done    bool
+	Error   string
+}
+
+// Restarting names a component. Kubelet counts only for the kubelet.
+type Restarting struct {
+	Component string
+	Kubelet   KubeletOptions
+	Caller    Caller
+}
+
+// Status is the output of "crib kube status -o json". Fields may be added, but never changed.
+type Status struct {
+	Running    bool              `json:"running"`
+	Server     string            `json:"server,omitempty"`
+	Kubeconfig string            `json:"kubeconfig,omitempty"`
+	Node       string            `json:"node,omitempty"`
+	NodeReady  bool              `json:"nodeReady"`
+	Components []ComponentStatus `json:"components,omitempty"`
+	Problems   []string          `json:"problems,omitempty"`
+}
+
+// ComponentStatus describes one program. LastExit and LogTail are from when it last died.
+type ComponentStatus struct {
+	Name     string `json:"name"`
+	Path     string `json:"path"`
+	Version  string `json:"version"`
+	Running  bool   `json:"running"`
+	Deaths   int    `json:"deaths"`
+	LastExit string `json:"lastExit,omitempty"`
+	LogTail  string `json:"logTail,omitempty"`
+}
+
+// CurrentKubelet returns the options that the cluster's kubelet runs with.
+const CurrentKubelet api.Call[api.None, KubeletOptions] = "KubeCurrentKubelet"

@@ -1,0 +1,110 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"crib/lab/kube/programs"
+)
+
+func (c *cluster) start(name string) {
+	program := c.plan.Programs[name]
+	c.run(name, program, slices.Concat([]string{program.Path}, c.flags(name), c.plan.Flags[name]), c.plan.Caller)
+}
+
+func (c *cluster) run(name string, program programs.Program, command []string, caller Caller) {
+	caller.Env = componentEnv(caller.Env)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.components[name] = startComponent(name, program, command, caller, c.folder.Log(name))
+}
+
+func (c *cluster) component(name string) *component {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.components[name]
+}
+
+// sbin is where nft is, and is not on an ordinary user's PATH.
+const sbin = ":/usr/local/sbin:/usr/sbin:/sbin"
+
+// componentEnv leaves out what would send the components' own traffic to a proxy, or clash with etcd's flags.
+func componentEnv(env []string) (kept []string) {
+	for _, variable := range env {
+		switch name, _, _ := strings.Cut(variable, "="); {
+		case strings.HasSuffix(strings.ToUpper(name), "_PROXY"), strings.HasPrefix(name, "ETCD_"):
+		case name == "PATH":
+			kept = append(kept, variable+sbin)
+		default:
+			kept = append(kept, variable)
+		}
+	}
+	return kept
+}
+
+// kubeletWarnings lifts from the log what would else be ignored in silence.
+func (c *cluster) kubeletWarnings() (warnings []string) {
+	for line := range strings.Lines(c.component(programs.Kubelet).output()) {
+		if _, fields, found := strings.Cut(line, "strict decoding error: "); found {
+			return []string{"the kubelet ignores part of its configuration: " + strings.ReplaceAll(strings.TrimSuffix(strings.TrimSpace(fields), `"`), `\"`, `"`)}
+		}
+	}
+	return nil
+}
+
+func (c *cluster) restart(ctx context.Context, r Restarting) (warnings []string, err error) {
+	old := c.component(r.Component)
+	if old == nil {
+		return nil, fmt.Errorf("%s was never started", r.Component)
+	}
+	program, command := c.plan.Programs[r.Component], old.command
+	if r.Component == programs.Kubelet {
+		if command, err = c.kubeletCommand(ctx, r.Kubelet); err != nil { // before the old one goes
+			return nil, err
+		}
+		program = r.Kubelet.Program
+		c.mu.Lock()
+		c.plan.Kubelet = r.Kubelet
+		c.mu.Unlock()
+	}
+	old.stop()
+	c.run(r.Component, program, command, r.Caller)
+	if err := c.await(ctx, r.Caller, []string{r.Component}, r.Component, r.Component+" is healthy", c.health(r.Component)); err != nil {
+		return nil, err
+	}
+	if r.Component == programs.Kubelet {
+		warnings = c.kubeletWarnings()
+	}
+	return warnings, nil
+}
+
+// stop leaves etcd for last, so that nothing loses a write.
+func (c *cluster) stop() {
+	var others sync.WaitGroup
+	for _, name := range Components[1:] {
+		if running := c.component(name); running != nil {
+			others.Go(running.stop)
+		}
+	}
+	others.Wait()
+	if etcd := c.component(programs.Etcd); etcd != nil {
+		etcd.stop()
+	}
+}
+
+func (c *cluster) inspect(ctx context.Context) Status {
+	status := Status{Running: true, Server: c.server, Kubeconfig: c.folder.Kubeconfig(), Node: c.nodeName}
+	_, status.NodeReady = c.readyNode(ctx)
+	for _, name := range Components {
+		if running := c.component(name); running != nil {
+			status.Components = append(status.Components, running.inspect())
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	status.Problems = slices.Concat(c.problems, c.view.Problems())
+	return status
+}
