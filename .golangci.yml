@@ -6,8 +6,10 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
+    - lll
     - misspell
     - modernize
     - nilerr
@@ -17,11 +19,56 @@ linters:
     - unparam
     - usetesting
   settings:
+    depguard: # a folder imports only from the rows below its own: see docs/architecture.md
+      rules:
+        lab:
+          files: ["${base-path}/lab/**"]
+          deny:
+            - {pkg: crib/cli, desc: it is in a higher row}
+        cri:
+          files: ["${base-path}/cri/**"]
+          deny:
+            - {pkg: crib/cli, desc: it is in a higher row}
+            - {pkg: crib/lab, desc: it is in a higher row}
+        sandbox:
+          files: ["${base-path}/sandbox/**"]
+          deny:
+            - {pkg: crib/cli, desc: it is in a higher row}
+            - {pkg: crib/lab, desc: it is in a higher row}
+            - {pkg: crib/cri, desc: it is in a higher row}
+            - {pkg: k8s.io, desc: the node knows nothing of the CRI}
+            - {pkg: google.golang.org/grpc, desc: the node knows nothing of the CRI}
+        api:
+          files: ["${base-path}/sandbox/api/**"]
+          deny:
+            - {pkg: crib/stream, desc: sandbox/api is plain data and calls}
+            - {pkg: crib/net, desc: sandbox/api is plain data and calls}
+            - {pkg: crib/images, desc: sandbox/api is plain data and calls}
+            - {pkg: crib/sandbox/process, desc: sandbox/api is plain data and calls}
+        stream-net-images:
+          files: ["${base-path}/stream/**", "${base-path}/net/**", "${base-path}/images/**"]
+          deny:
+            - {pkg: crib/cli, desc: it is in a higher row}
+            - {pkg: crib/lab, desc: it is in a higher row}
+            - {pkg: crib/cri, desc: it is in a higher row}
+            - {pkg: crib/sandbox, desc: it is in a higher row}
+        internal:
+          files: ["${base-path}/internal/**"]
+          deny:
+            - {pkg: crib/cli, desc: it is in a higher row}
+            - {pkg: crib/lab, desc: it is in a higher row}
+            - {pkg: crib/cri, desc: it is in a higher row}
+            - {pkg: crib/sandbox, desc: it is in a higher row}
+            - {pkg: crib/stream, desc: it is in a higher row}
+            - {pkg: crib/net, desc: it is in a higher row}
+            - {pkg: crib/images, desc: it is in a higher row}
     nolintlint:
       require-explanation: true
       require-specific: true
   exclusions:
     presets: [comments, std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [lll]} # a row of a test's table reads best on one line
 formatters:
   enable: [gci, gofumpt]
   settings:

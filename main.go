@@ -9,6 +9,7 @@ import (
 	"crib/cli"
 	"crib/cri/server"
 	"crib/lab/kube"
+	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // its roles take over before main runs
 	_ "crib/sandbox/initproc/rootfs" // and so does this one's
 	"crib/sandbox/launch"
@@ -18,10 +19,10 @@ import (
 func main() {
 	switch os.Args[0] {
 	case launch.NodeName:
-		run(node.Main)
+		run(func() error { return node.Main(tap.Node()) })
 	case launch.ServerName:
-		run(server.Main)
-	case launch.KubeName:
+		run(func() error { return server.Main(tap.Server) })
+	case kube.RoleName:
 		run(kube.Main)
 	case launch.RehearsalName:
 		run(node.Rehearse)

@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/cri/client"
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 	"crib/sandbox/layout"
 )
 
@@ -43,7 +43,7 @@ func usageError(err error) error {
 type app struct {
 	name   string
 	layout layout.Layout
-	node   *api.Client
+	node   *rpc.Client
 	parsed bool // the command line was valid
 }
 
@@ -61,7 +61,7 @@ func Main(args []string) int {
 	case ok:
 	case !a.parsed:
 		e = exit{exitUsage, fmt.Errorf("%w\nSee \"%s --help\"", err, command.CommandPath())}
-	case errors.Is(err, api.ErrDown):
+	case errors.Is(err, rpc.ErrDown):
 		e = exit{exitNotRunning, fmt.Errorf("sandbox %q is not running; start it with \"%s\"", a.name, a.spell("up"))}
 	default:
 		e = exit{exitFailure, client.Plain(err)}
@@ -110,7 +110,7 @@ func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*co
 		if a.layout, err = layout.Find(a.name); err != nil {
 			return err
 		}
-		a.node = api.NewClient(a.layout.NodeSocket())
+		a.node = rpc.NewClient(a.layout.NodeSocket())
 		return run(cmd, args)
 	}
 }

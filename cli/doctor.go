@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/images"
+	"crib/internal/rpc"
 	"crib/internal/version"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
@@ -77,7 +78,7 @@ func (a *app) examine(ctx context.Context) []doctor.Finding {
 	}
 	asking, cancel = context.WithTimeout(ctx, answerTime)
 	defer cancel()
-	if info, err := api.Info.Do(asking, api.NewClient(trial.Layout.NodeSocket()), api.None{}); err == nil {
+	if info, err := api.Info.Do(asking, rpc.NewClient(trial.Layout.NodeSocket()), rpc.None{}); err == nil {
 		findings = append(findings, doctor.Release(info.Version, version.String(), a.spell("down")+" && "+a.spell("up")))
 	}
 	return findings

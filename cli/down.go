@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 	"crib/sandbox/launch"
 )
 
@@ -19,7 +19,7 @@ func (a *app) down() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			state := "down"
-			if err := launch.Stop(cmd.Context(), a.layout); errors.Is(err, api.ErrDown) {
+			if err := launch.Stop(cmd.Context(), a.layout); errors.Is(err, rpc.ErrDown) {
 				state = "not running"
 			} else if err != nil {
 				return err

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
 	"crib/lab/kube"
-	"crib/sandbox/api"
 )
 
 type variable struct{ name, value string }
@@ -32,7 +32,7 @@ func (a *app) env() *cobra.Command {
 			for _, v := range a.variables() {
 				fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s;\n", v.name, quote(v.value))
 			}
-			if _, err := api.ListenerPID(cmd.Context(), a.layout.NodeSocket()); err != nil {
+			if _, err := rpc.ListenerPID(cmd.Context(), a.layout.NodeSocket()); err != nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: sandbox %q is not running yet; start it with \"%s\"\n", a.name, a.spell("up"))
 			}
 			return nil

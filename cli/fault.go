@@ -12,9 +12,9 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
 	"crib/lab/fault"
-	"crib/lab/trace"
-	"crib/sandbox/api"
+	"crib/lab/tap/methods"
 )
 
 func (a *app) fault() *cobra.Command {
@@ -39,11 +39,11 @@ func (a *app) faultAdd() *cobra.Command {
   crib fault add PortForward --throttle 64KiB --cut-after 1MB
   crib fault add Status --not-ready network`,
 		Args: cobra.ExactArgs(1),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (methods []string, _ cobra.ShellCompDirective) {
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 			if len(args) == 0 {
-				methods = trace.Methods()
+				names = methods.Names()
 			}
-			return methods, cobra.ShellCompDirectiveNoFileComp
+			return names, cobra.ShellCompDirectiveNoFileComp
 		},
 	}
 	given := map[string]int{}
@@ -126,7 +126,7 @@ func (a *app) faultList() *cobra.Command {
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
-			states, err := fault.List.Do(cmd.Context(), a.node, api.None{})
+			states, err := fault.List.Do(cmd.Context(), a.node, rpc.None{})
 			if err != nil {
 				return err
 			}
@@ -183,7 +183,7 @@ func (a *app) faultClear() *cobra.Command {
 	}
 }
 
-func (a *app) onFaults(ctx context.Context, call api.Call[[]int, int], args []string) (_ int, err error) {
+func (a *app) onFaults(ctx context.Context, call rpc.Call[[]int, int], args []string) (_ int, err error) {
 	ids := make([]int, len(args))
 	for i, arg := range args {
 		if ids[i], err = strconv.Atoi(arg); err != nil {

@@ -13,6 +13,7 @@ import (
 
 	"crib/cri/client"
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
 	"crib/sandbox/api"
@@ -24,7 +25,7 @@ func (a *app) kube() *cobra.Command {
 	return cmd
 }
 
-func (a *app) cluster() *api.Client { return api.NewClient(a.layout.KubeSocket()) }
+func (a *app) cluster() *rpc.Client { return rpc.NewClient(kube.Socket(a.layout)) }
 
 // needCluster words the absence of the kube role, or of the whole sandbox.
 func (a *app) needCluster(err error) error {
@@ -53,8 +54,8 @@ func (a *app) kubeDown() *cobra.Command {
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			ctx, state := cmd.Context(), "not running"
 			// Any answer will do: what does not stop in good order is killed next.
-			if _, err := kube.Stop.Do(ctx, a.cluster(), api.None{}); !errors.Is(err, api.ErrDown) {
-				if _, err := api.StopKube.Do(ctx, a.node, api.None{}); err != nil {
+			if _, err := kube.Stop.Do(ctx, a.cluster(), rpc.None{}); !errors.Is(err, rpc.ErrDown) {
+				if _, err := api.StopRole.Do(ctx, a.node, kube.RoleName); err != nil {
 					return err
 				}
 				if err := a.stopKubeletPods(ctx); err != nil {
@@ -96,7 +97,7 @@ func (a *app) kubeStatus() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
-			status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), api.None{})
+			status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{})
 			if output == "json" {
 				return errors.Join(printJSON(out, status), a.needCluster(err))
 			}
@@ -159,7 +160,7 @@ func (a *app) kubeRestart() *cobra.Command {
 			if r.Component != programs.Kubelet && (flags != kubeletFlags{} || len(args) > 1) {
 				return usageError(fmt.Errorf("only the kubelet takes options here; give %s its flags at \"crib kube up\"", r.Component))
 			}
-			if r.Kubelet, err = kube.CurrentKubelet.Do(cmd.Context(), a.cluster(), api.None{}); err != nil {
+			if r.Kubelet, err = kube.CurrentKubelet.Do(cmd.Context(), a.cluster(), rpc.None{}); err != nil {
 				return a.needCluster(err)
 			}
 			if err := flags.apply(cmd, args[1:], &r.Kubelet); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
 	"crib/sandbox/api"
@@ -37,7 +38,7 @@ func (a *app) kubeUp() *cobra.Command {
 		Args:    onlyAfterDash(0),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			began := time.Now()
-			if _, err := kube.Inspect.Do(cmd.Context(), a.cluster(), api.None{}); err == nil {
+			if _, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{}); err == nil {
 				return a.alreadyClustered(cmd, options, args)
 			}
 			plan, err := flags.plan(cmd, args)
@@ -47,7 +48,7 @@ func (a *app) kubeUp() *cobra.Command {
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err
 			}
-			if _, err := api.StartKube.Do(cmd.Context(), a.node, api.None{}); err != nil {
+			if _, err := api.StartRole.Do(cmd.Context(), a.node, kube.RoleName); err != nil {
 				return err
 			}
 			for step, err := range kube.Up.Follow(cmd.Context(), a.cluster(), plan) {
@@ -157,7 +158,7 @@ func (a *app) alreadyClustered(cmd *cobra.Command, options api.Options, args []s
 }
 
 func (a *app) announceCluster(cmd *cobra.Command, state string) error {
-	status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), api.None{})
+	status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{})
 	if err != nil {
 		return a.needCluster(err)
 	}

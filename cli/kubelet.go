@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
 	"crib/sandbox/api"
@@ -81,7 +82,7 @@ func (a *app) startedNode(cmd *cobra.Command, options api.Options) (api.NodeInfo
 	if err := a.startIfDown(cmd, options); err != nil {
 		return api.NodeInfo{}, err
 	}
-	return api.Info.Do(cmd.Context(), a.node, api.None{})
+	return api.Info.Do(cmd.Context(), a.node, rpc.None{})
 }
 
 // onlyAfterDash takes n arguments, and then any number after "--".

@@ -17,6 +17,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/cri/client"
+	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/sandbox/api"
 )
@@ -57,7 +58,7 @@ func (a *app) run() *cobra.Command {
 				return err
 			}
 			if !flags.detach {
-				lifeline, err := holdLifeline(a.layout.Lifeline(pod.GetMetadata().GetUid()))
+				lifeline, err := holdLifeline(a.layout.OwnerLock(pod.GetMetadata().GetUid()))
 				if err != nil {
 					return err
 				}
@@ -101,7 +102,7 @@ func holdLifeline(path string) (*os.File, error) {
 // job is one "crib run".
 type job struct {
 	*client.CRI
-	node  *api.Client
+	node  *rpc.Client
 	flags runFlags
 	id    string
 }
@@ -115,7 +116,7 @@ func (j *job) run(ctx context.Context, podConfig *cri.PodSandboxConfig, config *
 
 	var cleanup error
 	switch ctx := context.WithoutCancel(ctx); {
-	case errors.Is(err, api.ErrDown):
+	case errors.Is(err, rpc.ErrDown):
 	case err != nil || j.flags.remove:
 		_, cleanup = j.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.GetPodSandboxId()})
 	case !j.flags.detach: // frees the host ports, and keeps the log
@@ -187,7 +188,7 @@ func (j *job) awaitExit(ctx context.Context) (int, error) {
 	for ; ; time.Sleep(10 * time.Millisecond) {
 		reply, err := j.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: j.id})
 		if status.Code(err) == codes.Unavailable {
-			_, err = api.Info.Do(ctx, j.node, api.None{})
+			_, err = api.Info.Do(ctx, j.node, rpc.None{})
 		}
 		if container := reply.GetStatus(); err != nil || container.GetState() == cri.ContainerState_CONTAINER_EXITED {
 			return int(container.GetExitCode()), err

@@ -16,6 +16,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
@@ -58,7 +59,11 @@ func (a *app) runInside(ctx context.Context, args []string) error {
 	}
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	code, err := a.node.Shell(ctx, command, stdio, signals)
+	// A signal goes to the command, which decides whether to end. So it must not cancel the call.
+	code, err := api.Shell.Do(context.WithoutCancel(ctx), a.node, command, stdio[:], signals)
+	if errors.Is(err, rpc.ErrNoReply) {
+		return errors.New("the sandbox stopped before the command ended")
+	}
 	if err != nil {
 		return err
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/lab/fault"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
@@ -67,7 +68,7 @@ func (a *app) status() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
 			r := report{Name: a.name, Endpoint: a.layout.Endpoint(), DataDir: a.layout.Data}
-			if r.runningReport, err = a.inspect(cmd.Context()); err != nil && !errors.Is(err, api.ErrDown) {
+			if r.runningReport, err = a.inspect(cmd.Context()); err != nil && !errors.Is(err, rpc.ErrDown) {
 				return err
 			}
 			r.Running = err == nil
@@ -85,7 +86,7 @@ func (a *app) status() *cobra.Command {
 }
 
 func (a *app) inspect(ctx context.Context) (*runningReport, error) {
-	info, err := api.Info.Do(ctx, a.node, api.None{})
+	info, err := api.Info.Do(ctx, a.node, rpc.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -98,11 +99,11 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 	addresses := info.Addresses
 	r.Network.Node, r.Network.DNS, r.Network.HostLoopback, r.Network.Pods = addresses.Node, addresses.DNS, addresses.Host, addresses.Pods
 	// A node of a release without faults has none.
-	if r.Faults, err = fault.List.Do(ctx, a.node, api.None{}); err != nil && !errors.Is(err, cause.Unsupported) {
+	if r.Faults, err = fault.List.Do(ctx, a.node, rpc.None{}); err != nil && !errors.Is(err, cause.Unsupported) {
 		return nil, err
 	}
-	r.PIDs.Server, _ = api.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
-	r.PIDs.Node, err = api.ListenerPID(ctx, a.layout.NodeSocket())
+	r.PIDs.Server, _ = rpc.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
+	r.PIDs.Node, err = rpc.ListenerPID(ctx, a.layout.NodeSocket())
 	return r, err
 }
 

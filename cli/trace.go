@@ -15,6 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
+	"crib/lab/tap/methods"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 )
@@ -39,7 +41,7 @@ func (a *app) trace() *cobra.Command {
 			} else if query.PastOnly || show.web {
 				query.Since = time.Unix(0, 0)
 			}
-			if _, err := api.Info.Do(cmd.Context(), a.node, api.None{}); err != nil {
+			if _, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err != nil {
 				return err
 			}
 			return show.present(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
@@ -112,7 +114,7 @@ func (f *traceFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.html, "html", "", "write that page to `FILE`, with the events in it; a live trace does so at Ctrl-C")
 	f.output.addFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("web", "html", "output")
-	_ = cmd.RegisterFlagCompletionFunc("method", cobra.FixedCompletions(trace.Methods(), cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc("method", cobra.FixedCompletions(methods.Names(), cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (f *traceFlags) checkedFilter() (trace.Filter, error) {
@@ -123,7 +125,7 @@ func (f *traceFlags) checkedFilter() (trace.Filter, error) {
 	}
 	for _, method := range f.filter.Methods {
 		if !strings.ContainsAny(method, "*?[") {
-			if err := trace.CheckName("CRI method", method, trace.Methods()); err != nil {
+			if err := methods.Check(method); err != nil {
 				return f.filter, usageError(err)
 			}
 		}

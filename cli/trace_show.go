@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/lab/tap/methods"
 	"crib/lab/trace"
 	"crib/lab/trace/text"
 	"crib/lab/trace/web"
@@ -65,8 +66,8 @@ func (f *traceFlags) present(cmd *cobra.Command, live bool, source web.Source) e
 }
 
 // onlyAsk is true of a filter that would leave nothing but a count of polls.
-func onlyAsk(methods []string) bool {
-	return !slices.ContainsFunc(methods, func(method string) bool { return !trace.OnlyAsks(method) })
+func onlyAsk(names []string) bool {
+	return !slices.ContainsFunc(names, func(method string) bool { return !methods.IsQuery(method) })
 }
 
 func useColour() bool {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/images"
+	"crib/internal/rpc"
 	"crib/internal/version"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
@@ -99,7 +100,7 @@ func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*ex
 	if !errors.Is(err, launch.ErrRunning) {
 		return node, err
 	}
-	info, err := api.Info.Do(ctx, a.node, api.None{})
+	info, err := api.Info.Do(ctx, a.node, rpc.None{})
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +114,7 @@ func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*ex
 }
 
 func (a *app) announce(cmd *cobra.Command, already bool) error {
-	info, err := api.Info.Do(cmd.Context(), a.node, api.None{})
+	info, err := api.Info.Do(cmd.Context(), a.node, rpc.None{})
 	if err != nil {
 		return err
 	}

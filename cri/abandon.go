@@ -20,7 +20,7 @@ func (r *Runtime) watchOwner(p *pod) {
 		return
 	}
 	go func() {
-		if lifeline, err := os.Open(r.info.Layout.Lifeline(p.config().GetMetadata().GetUid())); err == nil {
+		if lifeline, err := os.Open(r.info.Layout.OwnerLock(p.config().GetMetadata().GetUid())); err == nil {
 			for syscall.Flock(int(lifeline.Fd()), syscall.LOCK_EX) == syscall.EINTR { //nolint:revive // nothing to do but retry
 			}
 			_ = os.Remove(lifeline.Name())

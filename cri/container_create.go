@@ -103,10 +103,10 @@ func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) (err
 // acquireImages holds the layers of the container's image and image volumes, and lists them in files.
 func (r *Runtime) acquireImages(c *container, files *api.ContainerFiles) (images.Image, error) {
 	acquire := func(spec *cri.ImageSpec) (image images.Image, dirs []string, err error) {
-		if image, err = r.images.Acquire(spec.GetImage()); errors.Is(err, images.ErrNotFound) {
+		if image, err = r.images.Acquire(spec.GetImage()); errors.Is(err, cause.NotFound) {
 			return image, nil, cause.NotFound.Errorf("%w; pull it first", err)
 		} else if err != nil {
-			return image, nil, imageErrors.Sort(err)
+			return image, nil, err
 		}
 		c.Layers = append(c.Layers, image.Layers)
 		for _, layer := range image.Layers {

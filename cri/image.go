@@ -23,17 +23,6 @@ type Images struct {
 // Store is for what the CRI has no call for: loading, and pulling with progress.
 func (s *Images) Store() *images.Store { return s.store }
 
-// SortImageError gives an error from the store its kind.
-func SortImageError(err error) error { return imageErrors.Sort(err) }
-
-var imageErrors = cause.Table{
-	images.ErrNotFound:    cause.NotFound,
-	images.ErrInvalid:     cause.Invalid,
-	images.ErrDenied:      cause.Denied,
-	images.ErrUnreachable: cause.Unavailable,
-	images.ErrCorrupt:     cause.Corrupt,
-}
-
 func (s *Images) PullImage(ctx context.Context, request *cri.PullImageRequest) (*cri.PullImageResponse, error) {
 	if err := checkHandler(request.GetImage().GetRuntimeHandler()); err != nil {
 		return nil, err
@@ -43,15 +32,15 @@ func (s *Images) PullImage(ctx context.Context, request *cri.PullImageRequest) (
 		Username: auth.GetUsername(), Password: auth.GetPassword(), Auth: auth.GetAuth(),
 		ServerAddress: auth.GetServerAddress(), IdentityToken: auth.GetIdentityToken(), RegistryToken: auth.GetRegistryToken(),
 	}, nil)
-	return &cri.PullImageResponse{ImageRef: image.ID}, imageErrors.Sort(err)
+	return &cri.PullImageResponse{ImageRef: image.ID}, err
 }
 
 func (s *Images) ImageStatus(_ context.Context, request *cri.ImageStatusRequest) (*cri.ImageStatusResponse, error) {
 	image, err := s.store.Find(request.GetImage().GetImage())
-	if errors.Is(err, images.ErrNotFound) {
+	if errors.Is(err, cause.NotFound) {
 		return &cri.ImageStatusResponse{}, nil
 	} else if err != nil {
-		return nil, imageErrors.Sort(err)
+		return nil, err
 	}
 	var info imageInfo
 	info.ImageSpec.Config, info.Layers = image.Config, image.Layers
@@ -103,7 +92,7 @@ func describeImage(image images.Image) *cri.Image {
 }
 
 func (s *Images) RemoveImage(_ context.Context, request *cri.RemoveImageRequest) (*cri.RemoveImageResponse, error) {
-	return &cri.RemoveImageResponse{}, imageErrors.Sort(s.store.Remove(request.GetImage().GetImage()))
+	return &cri.RemoveImageResponse{}, s.store.Remove(request.GetImage().GetImage())
 }
 
 func (s *Images) ImageFsInfo(context.Context, *cri.ImageFsInfoRequest) (*cri.ImageFsInfoResponse, error) {

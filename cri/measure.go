@@ -10,15 +10,13 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/net/nodenet"
 	"crib/sandbox/api"
-	"crib/sandbox/usage"
 )
 
 // measured is a container with its usage, from which both stats and metrics are made.
 type measured struct {
 	*container
-	sample    *usage.Sample // nil unless it is running
+	sample    *api.Usage // nil unless it is running
 	nanoCores uint64
 	layer     diskUsage
 	limits    *cri.LinuxContainerResources // nil unless enforced
@@ -29,7 +27,7 @@ type measured struct {
 type measuredPod struct {
 	*pod
 	containers []measured
-	traffic    *nodenet.Traffic // nil in the node's network
+	traffic    *api.Traffic // nil in the node's network
 	at         time.Time
 }
 
@@ -95,7 +93,7 @@ type cpuReading struct {
 }
 
 // cpuRate averages since an earlier call that is at least a second ago, or else since the start.
-func (m *meter) cpuRate(sample usage.Sample, startedAt time.Time) (nanoCores uint64) {
+func (m *meter) cpuRate(sample api.Usage, startedAt time.Time) (nanoCores uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.newer.at.IsZero() {

@@ -10,12 +10,13 @@ import (
 
 	"crib/images"
 	"crib/internal/record"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
 // Open takes stock of the records and of the node, and follows the node from then on.
-func Open(ctx context.Context, node *api.Client) (*Runtime, *Images, error) {
-	info, err := api.Info.Do(ctx, node, api.None{})
+func Open(ctx context.Context, node *rpc.Client) (*Runtime, *Images, error) {
+	info, err := api.Info.Do(ctx, node, rpc.None{})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -38,7 +39,7 @@ func Open(ctx context.Context, node *api.Client) (*Runtime, *Images, error) {
 
 // follow ends only with the node, and so with this process.
 func (r *Runtime) follow(ctx context.Context, opened chan<- error) {
-	for update, err := range api.Watch.Follow(ctx, r.node, api.None{}) {
+	for update, err := range api.Watch.Follow(ctx, r.node, rpc.None{}) {
 		if opened != nil {
 			if err == nil {
 				err = r.takeStock(ctx, update)

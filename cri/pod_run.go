@@ -20,7 +20,6 @@ import (
 	"crib/cri/ocispec"
 	"crib/internal/cause"
 	"crib/internal/record"
-	"crib/net/nodenet"
 	"crib/sandbox/api"
 )
 
@@ -117,7 +116,7 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 	return spec, err
 }
 
-func hostPorts(mappings []*cri.PortMapping) (ports []nodenet.Port, err error) {
+func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, err error) {
 	for _, m := range mappings {
 		host, inPod := m.GetHostPort(), m.GetContainerPort()
 		if host == 0 {
@@ -126,7 +125,7 @@ func hostPorts(mappings []*cri.PortMapping) (ports []nodenet.Port, err error) {
 		if min(host, inPod) < 1 || max(host, inPod) > math.MaxUint16 {
 			return nil, cause.Invalid.Errorf("port mapping %d:%d: a port is 1 to 65535", host, inPod)
 		}
-		port := nodenet.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
+		port := api.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
 		if m.GetHostIp() != "" {
 			if port.HostIP, err = netip.ParseAddr(m.GetHostIp()); err != nil {
 				return nil, cause.Invalid.Errorf("port mapping %d:%d: host_ip: %w", host, inPod, err)

@@ -15,6 +15,7 @@ import (
 
 	"crib/images"
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
@@ -22,7 +23,7 @@ import (
 type Runtime struct {
 	cri.UnimplementedRuntimeServiceServer
 
-	node   *api.Client
+	node   *rpc.Client
 	info   api.NodeInfo
 	images *images.Store
 

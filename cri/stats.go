@@ -7,7 +7,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/net/nodenet"
-	"crib/sandbox/usage"
+	"crib/sandbox/api"
 )
 
 func (r *Runtime) ContainerStats(ctx context.Context, request *cri.ContainerStatsRequest) (*cri.ContainerStatsResponse, error) {
@@ -117,7 +117,7 @@ func (r *Runtime) containerStats(m measured) *cri.ContainerStats {
 
 // podStats adds up the running containers.
 func (r *Runtime) podStats(p *measuredPod) *cri.PodSandboxStats {
-	linux, sum := &cri.LinuxPodSandboxStats{}, usage.Sample{At: p.at}
+	linux, sum := &cri.LinuxPodSandboxStats{}, api.Usage{At: p.at}
 	var nanoCores uint64
 	for _, m := range p.containers {
 		linux.Containers = append(linux.Containers, r.containerStats(m))
@@ -138,22 +138,22 @@ func (r *Runtime) podStats(p *measuredPod) *cri.PodSandboxStats {
 	}
 }
 
-func cpuUsage(s usage.Sample, nanoCores uint64) *cri.CpuUsage {
+func cpuUsage(s api.Usage, nanoCores uint64) *cri.CpuUsage {
 	return &cri.CpuUsage{Timestamp: s.At.UnixNano(), UsageCoreNanoSeconds: value(uint64(s.CPU())), UsageNanoCores: value(nanoCores)}
 }
 
-func memoryUsage(s usage.Sample) *cri.MemoryUsage {
+func memoryUsage(s api.Usage) *cri.MemoryUsage {
 	return &cri.MemoryUsage{
 		Timestamp: s.At.UnixNano(), UsageBytes: value(s.Memory), WorkingSetBytes: value(s.WorkingSet), RssBytes: value(s.Anonymous),
 		PageFaults: value(s.PageFaults), MajorPageFaults: value(s.MajorPageFaults),
 	}
 }
 
-func pressure(p *usage.Pressure) *cri.PsiStats {
+func pressure(p *api.Pressure) *cri.PsiStats {
 	if p == nil {
 		return nil
 	}
-	stall := func(s usage.Stall) *cri.PsiData {
+	stall := func(s api.Stall) *cri.PsiData {
 		return &cri.PsiData{Total: uint64(s.Total), Avg10: s.Avg10, Avg60: s.Avg60, Avg300: s.Avg300}
 	}
 	return &cri.PsiStats{Some: stall(p.Some), Full: stall(p.Full)}

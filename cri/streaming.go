@@ -7,7 +7,6 @@ import (
 
 	"crib/cri/ocispec"
 	"crib/sandbox/api"
-	"crib/stream"
 )
 
 // Exec, Attach and PortForward move no data. Each returns a URL on the node's
@@ -66,6 +65,6 @@ type streamRequest interface {
 	GetTty() bool
 }
 
-func streamsOf(request streamRequest) stream.Streams {
-	return stream.Streams{Stdin: request.GetStdin(), Stdout: request.GetStdout(), Stderr: request.GetStderr(), TTY: request.GetTty()}
+func streamsOf(request streamRequest) api.Streams {
+	return api.Streams{Stdin: request.GetStdin(), Stdout: request.GetStdout(), Stderr: request.GetStderr(), TTY: request.GetTty()}
 }

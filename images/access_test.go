@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+
+	"crib/internal/cause"
 )
 
 var userAndPassword = base64.StdEncoding.EncodeToString([]byte("user:secret"))
@@ -51,7 +53,7 @@ func TestCredentialsFromTheRequest(t *testing.T) {
 	}
 	for _, bad := range []Credentials{{}, {Username: "user", Password: "wrong"}, {Auth: userAndPassword, ServerAddress: "other.test"}} {
 		_, err := s.Pull(t.Context(), ref, bad, nil)
-		wantError(t, err, ErrDenied, "docker login "+r.host)
+		wantError(t, err, cause.Denied, "docker login "+r.host)
 	}
 }
 
@@ -74,7 +76,7 @@ func TestPrivateCA(t *testing.T) {
 	r, s, config := startRegistry(t, (*httptest.Server).StartTLS), newStore(t), t.TempDir()
 	ref := r.push("app:1", imageOf(tarOf()))
 	t.Setenv("XDG_CONFIG_HOME", config)
-	wantError(t, pullError(t, s, ref), ErrUnreachable, "certs.d/"+r.host+"/ca.crt")
+	wantError(t, pullError(t, s, ref), cause.Unavailable, "certs.d/"+r.host+"/ca.crt")
 	writeFile(t, filepath.Join(config, "containers/certs.d", r.host, "ca.crt"),
 		string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: r.Certificate().Raw})))
 	pull(t, s, ref)
@@ -95,7 +97,7 @@ func TestProxy(t *testing.T) {
 		w.WriteHeader(http.StatusBadGateway)
 		return true
 	})
-	wantError(t, pullError(t, newStore(t), "10.0.0.1:5000/app:1"), ErrUnreachable, "Bad Gateway")
+	wantError(t, pullError(t, newStore(t), "10.0.0.1:5000/app:1"), cause.Unavailable, "Bad Gateway")
 }
 
 func TestMirrorKeepsTheName(t *testing.T) {
@@ -132,14 +134,14 @@ func TestAMirrorsAnswerOutranksSilence(t *testing.T) {
 	mirror, origin := newRegistry(t), newRegistry(t)
 	origin.Close()
 	err := pullError(t, newStore(t, Mirror{"*", mirror.URL}), origin.host+"/app")
-	wantError(t, err, ErrNotFound, "mirror "+mirror.host)
-	wantError(t, err, ErrNotFound, "registry "+origin.host)
+	wantError(t, err, cause.NotFound, "mirror "+mirror.host)
+	wantError(t, err, cause.NotFound, "registry "+origin.host)
 }
 
 func TestParseMirrorRefuses(t *testing.T) {
 	for _, bad := range []string{"", "a.test", "=http://m", "a.test=", "a.test=m:5000", "http://a.test=http://m", "*.test=http://m", "*=ftp://m", "*=http://u:secret@m", "*=http://m?q"} {
 		_, err := ParseMirror(bad)
-		if wantError(t, err, ErrInvalid, "registry mirror"); strings.Contains(err.Error(), "secret") {
+		if wantError(t, err, cause.Invalid, "registry mirror"); strings.Contains(err.Error(), "secret") {
 			t.Errorf("the error shows the password: %v", err)
 		}
 	}

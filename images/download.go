@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"time"
+
+	"crib/internal/cause"
 )
 
 const maxResumes = 5
@@ -53,7 +55,7 @@ func (d *download) Read(p []byte) (int, error) {
 			return n, nil
 		}
 	}
-	return n, failf(ErrUnreachable, "the download was cut after %d bytes: %w", d.offset, err)
+	return n, cause.Unavailable.Errorf("the download was cut after %d bytes: %w", d.offset, err)
 }
 
 func (d *download) Close() error {

@@ -15,6 +15,8 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 // extract streams the blob into u and verifies it. Fetching, inflating,
@@ -33,7 +35,7 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 	defer stages.stop()
 
 	fetched.Store(0)
-	blob := &meter{body, sha256.New(), fetched, l.size, failf(ErrCorrupt, "the blob is longer than its stated %d bytes", l.size)}
+	blob := &meter{body, sha256.New(), fetched, l.size, cause.Corrupt.Errorf("the blob is longer than its stated %d bytes", l.size)}
 	inflated := stages.add(&inflater{source: stages.add(blob)})
 	tar := &meter{inflated, sha256.New(), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
 	if err := u.unpack(stages.add(tar)); err != nil {
@@ -41,10 +43,10 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 	}
 	// The unpacker read to the end, so every stage has too.
 	if l.digest.Hex != "" && blob.sum() != l.digest {
-		return failf(ErrCorrupt, "its digest is %s, but should be %s", blob.sum(), l.digest)
+		return cause.Corrupt.Errorf("its digest is %s, but should be %s", blob.sum(), l.digest)
 	}
 	if tar.sum() != l.diffID {
-		return failf(ErrCorrupt, "its diff id is %s, but the config says %s", tar.sum(), l.diffID)
+		return cause.Corrupt.Errorf("its diff id is %s, but the config says %s", tar.sum(), l.diffID)
 	}
 	return nil
 }
@@ -61,10 +63,10 @@ func blameContent(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	if _, fromKernel := errors.AsType[unix.Errno](err); fromKernel || kindOf(err) != nil {
+	if _, fromKernel := errors.AsType[unix.Errno](err); fromKernel || kindOf(err) != "" {
 		return err
 	}
-	return failf(ErrCorrupt, "damaged archive: %w", err)
+	return cause.Corrupt.Errorf("damaged archive: %w", err)
 }
 
 // A meter hashes, counts and limits what is read through it.

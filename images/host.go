@@ -11,6 +11,8 @@ import (
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"crib/internal/cause"
 )
 
 const builtInDomain = "crib.internal"
@@ -37,7 +39,7 @@ var skeletonFiles = []struct{ name, content string }{
 
 func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, error) {
 	if named.String() != HostImage+":latest" {
-		return Image{}, failf(ErrNotFound, "not found: the only built-in image is %s", HostImage)
+		return Image{}, cause.NotFound.Errorf("not found: the only built-in image is %s", HostImage)
 	}
 	skeleton, hostPaths, err := hostSkeleton()
 	if err != nil {

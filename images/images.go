@@ -11,9 +11,10 @@ package images
 
 import (
 	"errors"
-	"fmt"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"crib/internal/cause"
 )
 
 // Image is a stored image.
@@ -40,29 +41,8 @@ type Usage struct {
 	Bytes, Inodes uint64
 }
 
-// The kinds of failure, for errors.Is. An error has at most one, and a fault of the disk has none.
-var (
-	ErrNotFound    = errors.New("not found")
-	ErrInvalid     = errors.New("invalid")
-	ErrDenied      = errors.New("access denied")
-	ErrUnreachable = errors.New("registry unreachable")
-	ErrCorrupt     = errors.New("corrupt image")
-)
-
-// failure gives an error a kind and leaves its text alone.
-type failure struct {
-	error
-	kind error
-}
-
-func (f failure) Is(target error) bool { return target == f.kind }
-func (f failure) Unwrap() error        { return f.error }
-
-func failf(kind error, format string, args ...any) error {
-	return failure{fmt.Errorf(format, args...), kind}
-}
-
-func kindOf(err error) error {
-	f, _ := errors.AsType[failure](err)
-	return f.kind
+// kindOf returns "" for an error that has no kind yet, such as a fault of the disk.
+func kindOf(err error) cause.Kind {
+	kind, _ := errors.AsType[cause.Kind](err)
+	return kind
 }

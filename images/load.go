@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+
+	"crib/internal/cause"
 )
 
 // LoadArchive stores the images in a tar from `docker save` or `podman save`, plain, gzip or zstd.
@@ -53,11 +55,11 @@ func (f folder) size(name string) (int64, error) {
 	info, err := fs.Stat(f.FS, path.Clean(name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return 0, failf(ErrNotFound, "the file %.200q is missing", name)
+		return 0, cause.NotFound.Errorf("the file %.200q is missing", name)
 	case err != nil:
-		return 0, failf(ErrInvalid, "file %.200q: %w", name, err)
+		return 0, cause.Invalid.Errorf("file %.200q: %w", name, err)
 	case !info.Mode().IsRegular():
-		return 0, failf(ErrInvalid, "%.200q is not a plain file", name)
+		return 0, cause.Invalid.Errorf("%.200q is not a plain file", name)
 	}
 	return info.Size(), nil
 }
@@ -88,7 +90,7 @@ func readJSON[T any](f folder, name string) (T, error) {
 		return value, err
 	}
 	if err := json.Unmarshal(data, &value); err != nil {
-		return value, failf(ErrCorrupt, "%s: %w", name, err)
+		return value, cause.Corrupt.Errorf("%s: %w", name, err)
 	}
 	return value, nil
 }

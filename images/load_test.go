@@ -17,6 +17,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/random"
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 	"github.com/klauspost/compress/zstd"
+
+	"crib/internal/cause"
 )
 
 func blobPath(data []byte) string { return "blobs/sha256/" + digestOf(data).Hex }
@@ -89,15 +91,15 @@ func TestBadArchiveLoadsNothing(t *testing.T) {
 		kind    error
 		text    string
 	}{
-		"empty":          {nil, ErrInvalid, "neither manifest.json nor index.json"},
-		"not a tar":      {slices.Repeat([]byte("text"), 500), ErrCorrupt, "invalid tar header"},
-		"cut":            {good[:len(good)-2000], ErrCorrupt, "unexpected EOF"},
-		"missing layer":  {tarOf(config, dockerManifest("config", "layer")), ErrNotFound, `"layer" is missing`},
-		"link to a file": {tarOf(config, dockerManifest("config", "layer"), symlink("layer", outside)), ErrInvalid, "escapes"},
-		"fifo":           {tarOf(entry{Header: tar.Header{Typeflag: tar.TypeFifo, Name: "manifest.json"}}), ErrInvalid, "not a plain file"},
-		"other platform": {tarOf(layoutOf(indexOf([]string{"linux/mips", "linux/" + runtime.GOARCH}, d, imageOf()), nil, d)...), ErrNotFound, "manifest for linux/" + runtime.GOARCH},
+		"empty":          {nil, cause.Invalid, "neither manifest.json nor index.json"},
+		"not a tar":      {slices.Repeat([]byte("text"), 500), cause.Corrupt, "invalid tar header"},
+		"cut":            {good[:len(good)-2000], cause.Corrupt, "unexpected EOF"},
+		"missing layer":  {tarOf(config, dockerManifest("config", "layer")), cause.NotFound, `"layer" is missing`},
+		"link to a file": {tarOf(config, dockerManifest("config", "layer"), symlink("layer", outside)), cause.Invalid, "escapes"},
+		"fifo":           {tarOf(entry{Header: tar.Header{Typeflag: tar.TypeFifo, Name: "manifest.json"}}), cause.Invalid, "not a plain file"},
+		"other platform": {tarOf(layoutOf(indexOf([]string{"linux/mips", "linux/" + runtime.GOARCH}, d, imageOf()), nil, d)...), cause.NotFound, "manifest for linux/" + runtime.GOARCH},
 		"second is bad": {tarOf(config, file("good", string(layer)), file("bad", string(tarOf())), file("other", string(configOf(tarOf(file("b", ""))))),
-			file("manifest.json", `[{"Config":"config","Layers":["good"]},{"Config":"other","Layers":["bad"]}]`)), ErrCorrupt, "diff id"},
+			file("manifest.json", `[{"Config":"config","Layers":["good"]},{"Config":"other","Layers":["bad"]}]`)), cause.Corrupt, "diff id"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"crib/internal/cause"
 )
 
 var hostPattern = regexp.MustCompile(`^(?:` + reference.DomainRegexp.String() + `)$`)
@@ -19,10 +21,10 @@ type Mirror struct{ Host, URL string }
 func ParseMirror(s string) (Mirror, error) {
 	host, address, found := strings.Cut(s, "=")
 	if !found {
-		return Mirror{}, failf(ErrInvalid, "registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
+		return Mirror{}, cause.Invalid.Errorf("registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
 	}
 	if host != "*" && !hostPattern.MatchString(host) {
-		return Mirror{}, failf(ErrInvalid, "registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
+		return Mirror{}, cause.Invalid.Errorf("registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
 	}
 	if _, err := parseMirrorURL(address); err != nil {
 		return Mirror{}, err
@@ -34,9 +36,9 @@ func parseMirrorURL(address string) (*url.URL, error) {
 	u, err := url.Parse(address)
 	switch {
 	case strings.Contains(address, "@"):
-		return nil, failf(ErrInvalid, "registry mirror: the URL must hold no credentials; put them in your Docker config")
+		return nil, cause.Invalid.Errorf("registry mirror: the URL must hold no credentials; put them in your Docker config")
 	case err != nil, u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "", u.RawQuery != "", u.Fragment != "":
-		return nil, failf(ErrInvalid, "registry mirror: %q is not of the form http[s]://HOST[:PORT][/PREFIX]", address)
+		return nil, cause.Invalid.Errorf("registry mirror: %q is not of the form http[s]://HOST[:PORT][/PREFIX]", address)
 	}
 	return u, nil
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"crib/internal/cause"
 )
 
 var idPrefix = regexp.MustCompile(`^(?:sha256:)?([0-9a-f]{1,64})$`)
@@ -15,7 +17,7 @@ var idPrefix = regexp.MustCompile(`^(?:sha256:)?([0-9a-f]{1,64})$`)
 func parseName(ref string) (reference.Named, error) {
 	named, err := reference.ParseDockerRef(ref)
 	if err != nil {
-		return nil, failf(ErrInvalid, "image name %q: %w", ref, err)
+		return nil, cause.Invalid.Errorf("image name %q: %w", ref, err)
 	}
 	return named, nil
 }
@@ -43,10 +45,10 @@ func (x index) lookup(ref string) (int, error) {
 	}
 	switch len(matches) {
 	case 0:
-		return 0, failf(ErrNotFound, "image %q not found", ref)
+		return 0, cause.NotFound.Errorf("image %q not found", ref)
 	case 1:
 		return matches[0], nil
 	default:
-		return 0, failf(ErrInvalid, "%d images have an id that starts with %q: give more of it", len(matches), ref)
+		return 0, cause.Invalid.Errorf("%d images have an id that starts with %q: give more of it", len(matches), ref)
 	}
 }

@@ -16,6 +16,8 @@ import (
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"crib/internal/cause"
 )
 
 // A plan is an image that is yet to be unpacked.
@@ -47,13 +49,13 @@ func resolve(ctx context.Context, open opener, document []byte, depth int) (plan
 	var m manifest
 	switch err := json.Unmarshal(document, &m); {
 	case err != nil:
-		return plan{}, failf(ErrCorrupt, "manifest: %w", err)
+		return plan{}, cause.Corrupt.Errorf("manifest: %w", err)
 	case m.SchemaVersion != 2:
-		return plan{}, failf(ErrInvalid, "the manifest has schema version %d, and only 2 is supported", m.SchemaVersion)
+		return plan{}, cause.Invalid.Errorf("the manifest has schema version %d, and only 2 is supported", m.SchemaVersion)
 	case m.Manifests != nil:
 		return resolveIndex(ctx, open, m.Manifests, depth)
 	case m.Config.MediaType != types.OCIConfigJSON && m.Config.MediaType != types.DockerConfigJSON:
-		return plan{}, failf(ErrInvalid, "not a container image: its config has type %q", m.Config.MediaType)
+		return plan{}, cause.Invalid.Errorf("not a container image: its config has type %q", m.Config.MediaType)
 	}
 	config, err := open.document(ctx, m.Config)
 	if err != nil {
@@ -62,7 +64,7 @@ func resolve(ctx context.Context, open opener, document []byte, depth int) (plan
 	layers := make([]layerPlan, len(m.Layers))
 	for i, blob := range m.Layers {
 		if blob.Digest == (v1.Hash{}) {
-			return plan{}, failf(ErrCorrupt, "the manifest gives no digest for layer %d", i+1)
+			return plan{}, cause.Corrupt.Errorf("the manifest gives no digest for layer %d", i+1)
 		}
 		layers[i] = layerPlan{digest: blob.Digest, size: blob.Size, open: func(ctx context.Context) (io.ReadCloser, error) {
 			return open(ctx, blob)
@@ -73,7 +75,7 @@ func resolve(ctx context.Context, open opener, document []byte, depth int) (plan
 
 func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, depth int) (plan, error) {
 	if depth >= maxIndexDepth {
-		return plan{}, failf(ErrInvalid, "indexes are nested deeper than the limit of %d", maxIndexDepth)
+		return plan{}, cause.Invalid.Errorf("indexes are nested deeper than the limit of %d", maxIndexDepth)
 	}
 	candidates := slices.DeleteFunc(slices.Clone(entries), func(entry v1.Descriptor) bool { return !runsHere(entry) })
 	if len(candidates) == 0 {
@@ -86,7 +88,7 @@ func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, dep
 		var document []byte
 		if document, err = open.document(ctx, entry); err == nil {
 			return resolve(ctx, open, document, depth+1)
-		} else if !errors.Is(err, ErrNotFound) {
+		} else if !errors.Is(err, cause.NotFound) {
 			break
 		}
 	}
@@ -112,7 +114,7 @@ func noPlatform(entries []v1.Descriptor) error {
 			offered = append(offered, entry.Platform.String())
 		}
 	}
-	return failf(ErrNotFound, "no image for linux/%s, only for %q", runtime.GOARCH, sortedSet(offered))
+	return cause.NotFound.Errorf("no image for linux/%s, only for %q", runtime.GOARCH, sortedSet(offered))
 }
 
 // newPlan pairs the layers with the diff ids in the config.
@@ -120,13 +122,13 @@ func newPlan(config []byte, layers []layerPlan) (plan, error) {
 	file, err := v1.ParseConfigFile(bytes.NewReader(config))
 	switch {
 	case err != nil:
-		return plan{}, failf(ErrCorrupt, "config: %w", err)
+		return plan{}, cause.Corrupt.Errorf("config: %w", err)
 	case file.OS != "" && file.OS != "linux":
-		return plan{}, failf(ErrInvalid, "the image is for %q, not for Linux", file.OS)
+		return plan{}, cause.Invalid.Errorf("the image is for %q, not for Linux", file.OS)
 	case len(layers) > maxLayers:
-		return plan{}, failf(ErrInvalid, "the image has %d layers, past the limit of %d", len(layers), maxLayers)
+		return plan{}, cause.Invalid.Errorf("the image has %d layers, past the limit of %d", len(layers), maxLayers)
 	case len(file.RootFS.DiffIDs) != len(layers):
-		return plan{}, failf(ErrCorrupt, "the image has %d layers, but its config lists %d", len(layers), len(file.RootFS.DiffIDs))
+		return plan{}, cause.Corrupt.Errorf("the image has %d layers, but its config lists %d", len(layers), len(file.RootFS.DiffIDs))
 	}
 	id := digestOf(config).String()
 	if file.Architecture != "" && file.Architecture != runtime.GOARCH {
@@ -163,9 +165,9 @@ func readDocument(body io.ReadCloser, digest string) ([]byte, error) {
 	case err != nil:
 		return nil, err
 	case len(data) > maxDocumentBytes:
-		return nil, failf(ErrInvalid, "larger than the limit of %d bytes", maxDocumentBytes)
+		return nil, cause.Invalid.Errorf("larger than the limit of %d bytes", maxDocumentBytes)
 	case digest != "" && digestOf(data).String() != digest:
-		return nil, failf(ErrCorrupt, "its digest is %s, but should be %s", digestOf(data), digest)
+		return nil, cause.Corrupt.Errorf("its digest is %s, but should be %s", digestOf(data), digest)
 	}
 	return data, nil
 }

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/distribution/reference"
+
+	"crib/internal/cause"
 )
 
 // Pull fetches an image by tag or digest, from a mirror or its registry. It calls
@@ -35,7 +37,7 @@ func (s *Store) pullFromAny(ctx context.Context, named reference.Named, credenti
 		return Image{}, err
 	}
 	var failures []string
-	kind := ErrUnreachable
+	kind := cause.Unavailable
 	for _, e := range list {
 		image, err := s.pullFrom(ctx, e, named, credentials, progress)
 		switch {
@@ -46,14 +48,14 @@ func (s *Store) pullFromAny(ctx context.Context, named reference.Named, credenti
 			return image, nil
 		case ctx.Err() != nil:
 			return Image{}, ctx.Err()
-		case kindOf(err) == nil:
+		case kindOf(err) == "":
 			return Image{}, err // the fault is here, and no other endpoint would help
-		case !errors.Is(err, ErrUnreachable):
+		case !errors.Is(err, cause.Unavailable):
 			kind = kindOf(err) // an answer says more than silence
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", e, err))
 	}
-	return Image{}, failf(kind, "%s", strings.Join(failures, "; "))
+	return Image{}, kind.Errorf("%s", strings.Join(failures, "; "))
 }
 
 func (s *Store) pullFrom(ctx context.Context, e endpoint, named reference.Named, credentials Credentials, progress func(Progress)) (Image, error) {

@@ -19,6 +19,8 @@ import (
 	"github.com/google/go-containerregistry/pkg/v1/types"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 func noise(size int) string {
@@ -74,7 +76,7 @@ func TestIndexPicksThisPlatform(t *testing.T) {
 	image := pull(t, s, r.push("app:1", d))
 	wantList(t, []string{image.ID}, ours.id())
 	wantList(t, image.Digests, r.host+"/app@"+digestOf(d.data).String())
-	wantError(t, pullError(t, s, r.push("app:2", indexOf([]string{"linux/mips"}, other))), ErrNotFound, `only for ["linux/mips"]`)
+	wantError(t, pullError(t, s, r.push("app:2", indexOf([]string{"linux/mips"}, other))), cause.NotFound, `only for ["linux/mips"]`)
 }
 
 func TestFailedPullLeavesNothing(t *testing.T) {
@@ -91,15 +93,15 @@ func TestFailedPullLeavesNothing(t *testing.T) {
 		kind error
 		text string
 	}{
-		"changed layer":    {top, serve(flipped), ErrCorrupt, "its digest is"},
-		"longer layer":     {top, serve(append(bytes.Clone(top), 0)), ErrCorrupt, "longer than"},
-		"shorter layer":    {top, serve(top[:2000]), ErrCorrupt, "unexpected EOF"},
-		"changed config":   {d.blobs[0], serve(configOf(top, base)), ErrCorrupt, "config: its digest is"},
-		"changed manifest": {d.data, serve(imageOf(base).data), ErrCorrupt, "manifest: its digest is"},
-		"huge manifest":    {d.data, serve(make([]byte, maxDocumentBytes+1)), ErrInvalid, "limit"},
-		"missing layer":    {top, func(w http.ResponseWriter, r *http.Request) bool { http.NotFound(w, r); return true }, ErrNotFound, "layer 2 of 2"},
-		"server error":     {top, func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(503); return true }, ErrUnreachable, "503"},
-		"cut":              {top, func(w http.ResponseWriter, _ *http.Request) bool { sendHalf(w, top); return true }, ErrUnreachable, "was cut"},
+		"changed layer":    {top, serve(flipped), cause.Corrupt, "its digest is"},
+		"longer layer":     {top, serve(append(bytes.Clone(top), 0)), cause.Corrupt, "longer than"},
+		"shorter layer":    {top, serve(top[:2000]), cause.Corrupt, "unexpected EOF"},
+		"changed config":   {d.blobs[0], serve(configOf(top, base)), cause.Corrupt, "config: its digest is"},
+		"changed manifest": {d.data, serve(imageOf(base).data), cause.Corrupt, "manifest: its digest is"},
+		"huge manifest":    {d.data, serve(make([]byte, maxDocumentBytes+1)), cause.Invalid, "limit"},
+		"missing layer":    {top, func(w http.ResponseWriter, r *http.Request) bool { http.NotFound(w, r); return true }, cause.NotFound, "layer 2 of 2"},
+		"server error":     {top, func(w http.ResponseWriter, _ *http.Request) bool { w.WriteHeader(503); return true }, cause.Unavailable, "503"},
+		"cut":              {top, func(w http.ResponseWriter, _ *http.Request) bool { sendHalf(w, top); return true }, cause.Unavailable, "was cut"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, s := newRegistry(t), newStore(t)
@@ -114,14 +116,14 @@ func TestUnusableImages(t *testing.T) {
 	r, s, layer := newRegistry(t), newStore(t), tarOf(file("a", ""))
 	chart := imageOf(layer)
 	chart.data = bytes.ReplaceAll(chart.data, []byte(types.OCIConfigJSON), []byte("application/vnd.cncf.helm.config.v1+json"))
-	wantError(t, pullError(t, s, r.push("app:1", chart)), ErrInvalid, "not a container image")
-	wantError(t, pullError(t, s, r.push("app:2", manifestOf(configOf(tarOf()), layer))), ErrCorrupt, "diff id")
-	wantError(t, pullError(t, s, r.push("app:3", manifestOf(configOf(), layer))), ErrCorrupt, "config lists 0")
-	wantError(t, pullError(t, s, r.push("app:4", manifestOf([]byte(`{"os":"windows"}`)))), ErrInvalid, "not for Linux")
-	wantError(t, pullError(t, s, r.host+"/app:5"), ErrNotFound, "app:5")
-	wantError(t, pullError(t, s, r.host+"/Upper"), ErrInvalid, "lowercase")
+	wantError(t, pullError(t, s, r.push("app:1", chart)), cause.Invalid, "not a container image")
+	wantError(t, pullError(t, s, r.push("app:2", manifestOf(configOf(tarOf()), layer))), cause.Corrupt, "diff id")
+	wantError(t, pullError(t, s, r.push("app:3", manifestOf(configOf(), layer))), cause.Corrupt, "config lists 0")
+	wantError(t, pullError(t, s, r.push("app:4", manifestOf([]byte(`{"os":"windows"}`)))), cause.Invalid, "not for Linux")
+	wantError(t, pullError(t, s, r.host+"/app:5"), cause.NotFound, "app:5")
+	wantError(t, pullError(t, s, r.host+"/Upper"), cause.Invalid, "lowercase")
 	r.Close()
-	wantError(t, pullError(t, s, r.host+"/app:1"), ErrUnreachable, "connection refused")
+	wantError(t, pullError(t, s, r.host+"/app:1"), cause.Unavailable, "connection refused")
 	wantEmpty(t, s)
 }
 
@@ -146,7 +148,7 @@ func TestSilentServerIsGivenUp(t *testing.T) {
 		<-request.Context().Done()
 		return true
 	})
-	wantError(t, pullError(t, s, r.push("app:1", d)), ErrUnreachable, "no data for 1s")
+	wantError(t, pullError(t, s, r.push("app:1", d)), cause.Unavailable, "no data for 1s")
 	wantEmpty(t, s)
 }
 

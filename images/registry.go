@@ -15,6 +15,8 @@ import (
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
+
+	"crib/internal/cause"
 )
 
 var manifestTypes = strings.Join([]string{
@@ -37,7 +39,7 @@ func connect(ctx context.Context, e endpoint, credentials Credentials, patience 
 	}
 	registry, err := name.NewRegistry(e.host, options...)
 	if err != nil {
-		return nil, failure{err, ErrInvalid}
+		return nil, cause.Invalid.Wrap(err)
 	}
 	repository := registry.Repo(e.repository)
 	base, err := newTransport(e.host, patience)
@@ -76,7 +78,7 @@ func (s *session) get(ctx context.Context, resource, accept string, offset int64
 	}
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
 	if err != nil {
-		return nil, failure{err, ErrInvalid}
+		return nil, cause.Invalid.Wrap(err)
 	}
 	request.Header.Set("Accept", accept)
 	want := http.StatusOK
@@ -99,7 +101,7 @@ func (s *session) get(ctx context.Context, resource, accept string, offset int64
 func explain(err error, e endpoint) error {
 	// First, since on loopback it comes joined with the refusal of the plain HTTP tried next.
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return failf(ErrUnreachable, "%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
+		return cause.Unavailable.Errorf("%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
 	}
 	if refusal, ok := errors.AsType[*transport.Error](err); ok {
 		said := fmt.Sprintf("%d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
@@ -108,15 +110,15 @@ func explain(err error, e endpoint) error {
 		}
 		switch refusal.StatusCode {
 		case http.StatusNotFound:
-			return failf(ErrNotFound, "not found (%s)", said)
+			return cause.NotFound.Errorf("not found (%s)", said)
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return failf(ErrDenied, "access denied (%s): check the name, or log in with `docker login %s`", said, canonicalHost(e.host))
+			return cause.Denied.Errorf("access denied (%s): check the name, or log in with `docker login %s`", said, canonicalHost(e.host))
 		default:
-			return failf(ErrUnreachable, "answered %s", said)
+			return cause.Unavailable.Errorf("answered %s", said)
 		}
 	}
 	if request, ok := err.(*url.Error); ok { //nolint:errorlint // only an outermost URL can be dropped
 		err = request.Err // after a redirect the URL holds a signature
 	}
-	return failure{err, ErrUnreachable}
+	return cause.Unavailable.Wrap(err)
 }

@@ -10,11 +10,13 @@ import (
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
+
+	"crib/internal/cause"
 )
 
 func (f folder) plans(ctx context.Context) ([]plan, error) {
 	if version, _ := f.read("version", ""); strings.HasPrefix(string(version), "Directory Transport") {
-		return nil, failf(ErrInvalid, "the docker-dir format is not supported: save the image as docker-archive, oci-archive or oci-dir")
+		return nil, cause.Invalid.Errorf("the docker-dir format is not supported: save the image as docker-archive, oci-archive or oci-dir")
 	}
 	// A newer `docker save` writes both, and only manifest.json says which platform it saved.
 	if _, err := fs.Stat(f.FS, "manifest.json"); err == nil {
@@ -23,7 +25,7 @@ func (f folder) plans(ctx context.Context) ([]plan, error) {
 	if _, err := fs.Stat(f.FS, "index.json"); err == nil {
 		return f.layoutPlans(ctx)
 	}
-	return nil, failf(ErrInvalid, "found neither manifest.json nor index.json: want the output of `docker save` or `podman save`, or an OCI layout")
+	return nil, cause.Invalid.Errorf("found neither manifest.json nor index.json: want the output of `docker save` or `podman save`, or an OCI layout")
 }
 
 func (f folder) dockerPlans() ([]plan, error) {
@@ -61,7 +63,7 @@ func (f folder) dockerPlans() ([]plan, error) {
 		plans = append(plans, p)
 	}
 	if len(plans) == 0 {
-		return nil, failf(ErrInvalid, "manifest.json lists no image")
+		return nil, cause.Invalid.Errorf("manifest.json lists no image")
 	}
 	return plans, nil
 }

@@ -11,6 +11,8 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 const opaqueXattr = "user.overlay.opaque"
@@ -38,7 +40,7 @@ func (u *unpacker) settleDirectory(d *directory, below, roots stack) error {
 	for base, target := range d.lowerLinks {
 		source := roots.locate(target)
 		if source == "" {
-			return failf(ErrCorrupt, "the hard link %q points to %.200q, which is no file in this layer or below it", base, target)
+			return cause.Corrupt.Errorf("the hard link %q points to %.200q, which is no file in this layer or below it", base, target)
 		}
 		if err := os.Link(source, d.path+"/"+base); err != nil {
 			return err

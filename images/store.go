@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"crib/internal/cause"
 )
 
 const (
@@ -92,7 +94,7 @@ func (s *Store) findLocked(ref string) (Image, error) {
 func (s *Store) checkIDMapLocked(record imageRecord) error {
 	for _, name := range record.Layers {
 		if then := s.index.Layers[name].IDMap; then != s.ids.String() {
-			return failf(ErrNotFound, "it was unpacked with other subordinate ids (%s; now %s): pull or load it again", then, s.ids)
+			return cause.NotFound.Errorf("it was unpacked with other subordinate ids (%s; now %s): pull or load it again", then, s.ids)
 		}
 	}
 	return nil
@@ -119,7 +121,7 @@ func (s *Store) Remove(ref string) error {
 		s.index.Images = slices.Delete(s.index.Images, i, i+1)
 	}
 	s.mu.Unlock()
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, cause.NotFound) {
 		return nil
 	} else if err != nil {
 		return err

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 func findError(s *Store, ref string) error {
@@ -34,16 +36,16 @@ func TestFindByEveryName(t *testing.T) {
 			t.Errorf("Find(%q) = %+v, %v", ref, got, err)
 		}
 	}
-	wantError(t, findError(s, ""), ErrInvalid, "image name")
+	wantError(t, findError(s, ""), cause.Invalid, "image name")
 	check(t, s.Remove(image.Tags[0]))
 	check(t, s.Remove(image.ID))
-	wantError(t, findError(s, image.Tags[1]), ErrNotFound, "other")
+	wantError(t, findError(s, image.Tags[1]), cause.NotFound, "other")
 	wantEmpty(t, s)
 }
 
 func TestAmbiguousPrefix(t *testing.T) {
 	_, err := index{Images: []imageRecord{{ID: "sha256:ab1"}, {ID: "sha256:ab2"}}}.lookup("ab")
-	wantError(t, err, ErrInvalid, "2 images")
+	wantError(t, err, cause.Invalid, "2 images")
 }
 
 func TestTagMoves(t *testing.T) {
@@ -101,7 +103,7 @@ func TestChangedIDMap(t *testing.T) {
 	old := pull(t, s, ref)
 
 	s = must(Open(Options{Dir: s.dir}))
-	wantError(t, findError(s, ref), ErrNotFound, "other subordinate ids")
+	wantError(t, findError(s, ref), cause.NotFound, "other subordinate ids")
 	if len(s.List()) != 0 {
 		t.Error("the image is listed")
 	}
@@ -164,8 +166,8 @@ func TestKilledAtAnyMoment(t *testing.T) {
 
 func TestHostImage(t *testing.T) {
 	s := newStore(t)
-	wantError(t, findError(s, HostImage), ErrNotFound, HostImage)
-	wantError(t, pullError(t, s, HostImage+":2"), ErrNotFound, "only built-in image")
+	wantError(t, findError(s, HostImage), cause.NotFound, HostImage)
+	wantError(t, pullError(t, s, HostImage+":2"), cause.NotFound, "only built-in image")
 	image := pull(t, s, HostImage)
 	wantList(t, []string{pull(t, s, HostImage+":latest").ID}, image.ID)
 

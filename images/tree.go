@@ -11,6 +11,8 @@ import (
 
 	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 // A directory is one that the unpacker made itself, so its path holds no symbolic
@@ -31,7 +33,7 @@ func (u *unpacker) directoryAt(name string) (*directory, error) {
 	}
 	resolved, err := securejoin.SecureJoin(u.root.path, name)
 	if err != nil {
-		return nil, failf(ErrCorrupt, "resolve its directory: %w", err)
+		return nil, cause.Corrupt.Errorf("resolve its directory: %w", err)
 	}
 	dir := u.root
 	for _, part := range components(strings.TrimPrefix(resolved, u.root.path)) {
@@ -110,7 +112,7 @@ func (u *unpacker) link(parent *directory, base, linkname string) error {
 	}
 	dir, err := securejoin.SecureJoin(u.root.path, path.Dir(name))
 	if err != nil {
-		return failf(ErrCorrupt, "resolve its target: %w", err)
+		return cause.Corrupt.Errorf("resolve its target: %w", err)
 	}
 	source, target := filepath.Join(dir, path.Base(name)), parent.path+"/"+base
 	switch info, err := os.Lstat(source); {

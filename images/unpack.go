@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 const (
@@ -79,16 +81,16 @@ func (u *unpacker) count(header *tar.Header) error {
 
 func (u *unpacker) countEntry() error {
 	if u.entries++; u.entries > u.limits.entries {
-		return failf(ErrInvalid, "it has more than the limit of %d entries", u.limits.entries)
+		return cause.Invalid.Errorf("it has more than the limit of %d entries", u.limits.entries)
 	}
 	if u.nameBytes > u.limits.nameBytes {
-		return failf(ErrInvalid, "its names and attributes take more than the limit of %d bytes", u.limits.nameBytes)
+		return cause.Invalid.Errorf("its names and attributes take more than the limit of %d bytes", u.limits.nameBytes)
 	}
 	return nil
 }
 
 func (l limits) tooLarge() error {
-	return failf(ErrInvalid, "it unpacks to more than the limit of %d bytes", l.bytes)
+	return cause.Invalid.Errorf("it unpacks to more than the limit of %d bytes", l.bytes)
 }
 
 func (u *unpacker) add(header *tar.Header, content io.Reader) error {

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
 )
 
 func TestLayersStack(t *testing.T) {
@@ -169,7 +171,7 @@ func TestNothingLeavesTheRoot(t *testing.T) {
 			s := newStore(t)
 			err := pullError(t, s, newRegistry(t).push("app:1", imageOf(tarOf(c.lower...), tarOf(c.upper...))))
 			if c.refused {
-				wantError(t, err, ErrCorrupt, "layer 2 of 2")
+				wantError(t, err, cause.Corrupt, "layer 2 of 2")
 				wantEmpty(t, s)
 			} else {
 				check(t, err)
@@ -199,7 +201,7 @@ func TestLimits(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)
 			s.limits.bytes, s.limits.entries, s.limits.nameBytes = 100000, 10, 3000
-			wantError(t, pullError(t, s, newRegistry(t).push("app:1", imageOf(c.tar))), ErrInvalid, c.want)
+			wantError(t, pullError(t, s, newRegistry(t).push("app:1", imageOf(c.tar))), cause.Invalid, c.want)
 			wantEmpty(t, s)
 		})
 	}

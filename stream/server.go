@@ -1,7 +1,6 @@
 package stream
 
 import (
-	"errors"
 	"fmt"
 	"log/slog"
 	"math"
@@ -9,13 +8,15 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"crib/internal/cause"
 )
 
 var (
 	// ErrInvalid marks a request that no client could be served for.
-	ErrInvalid = errors.New("invalid streaming request")
+	ErrInvalid = cause.Invalid.Errorf("invalid streaming request")
 	// ErrTooManyPending marks a request refused because too many URLs are unused.
-	ErrTooManyPending = errors.New("too many streaming URLs are waiting for their clients")
+	ErrTooManyPending = cause.Exhausted.Errorf("too many streaming URLs are waiting for their clients")
 )
 
 // Streams says which streams the client of an exec or attach wants.

@@ -5,16 +5,16 @@ import (
 	"errors"
 	"time"
 
+	"crib/internal/rpc"
 	"crib/lab/trace"
 	"crib/lab/trace/text"
-	"crib/sandbox/api"
 )
 
 // watch reads the trace until ctx ends, only because frames are recorded while someone does.
 func (t *tour) watch(ctx context.Context) error {
 	watching := make(chan error, 1)
 	go func() {
-		for _, err := range trace.Events(ctx, api.NewClient(t.layout.NodeSocket()), trace.Query{}) {
+		for _, err := range trace.Events(ctx, rpc.NewClient(t.layout.NodeSocket()), trace.Query{}) {
 			select {
 			case watching <- err:
 			default:
@@ -32,7 +32,7 @@ func (t *tour) traced(ctx context.Context, step func(context.Context) error) err
 	}
 	time.Sleep(20 * time.Millisecond) // for the last frames of a session that has just hung up
 	printer := text.Printer{Out: t.out, Options: text.Options{Indent: "   "}}
-	for events, err := range trace.Events(ctx, api.NewClient(t.layout.NodeSocket()), trace.Query{Since: began, PastOnly: true}) {
+	for events, err := range trace.Events(ctx, rpc.NewClient(t.layout.NodeSocket()), trace.Query{Since: began, PastOnly: true}) {
 		if err = errors.Join(err, printer.Print(events)); err != nil {
 			return err
 		}

@@ -3,22 +3,33 @@ package intake
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"net"
 	"os"
 	"syscall"
 
 	"crib/images"
-	"crib/internal/fdpass"
+	"crib/internal/guard"
+	"crib/internal/rpc"
 )
 
 // Pull has the server at socket pull an image.
 func Pull(ctx context.Context, socket, image string, progress func(images.Progress)) ([]Image, error) {
-	return call(ctx, socket, request{version, image}, progress)
+	var connErr error
+	for update, err := range pull.Follow(ctx, rpc.NewClient(socket), image) {
+		switch {
+		case err != nil:
+			connErr = err
+		case update.Progress != nil:
+			progress(*update.Progress)
+		case update.Error != nil:
+			return nil, update.Error.Err()
+		default:
+			return []Image{*update.Image}, nil
+		}
+	}
+	return nil, cmp.Or(context.Cause(ctx), serverGone(connErr))
 }
 
 // Load has the server at socket load a folder, or an archive from any kind of file.
@@ -30,57 +41,45 @@ func Load(ctx context.Context, socket string, source *os.File) ([]Image, error) 
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	if !info.IsDir() {
-		// Our own pipe ends when we do. The user's could keep the server waiting for good.
-		r, w, err := os.Pipe()
+		source, err = pipeFrom(source, cancel)
 		if err != nil {
 			return nil, err
 		}
-		defer r.Close()
-		go func(archive io.Reader) {
-			defer w.Close()
-			if _, err := io.Copy(w, archive); err != nil && !errors.Is(err, syscall.EPIPE) {
-				cancel(err)
-			}
-		}(source)
-		source = r
+		defer source.Close()
 	}
-	return call(ctx, socket, request{Version: version}, func(images.Progress) {}, int(source.Fd()))
+	loaded, err := load.Do(ctx, rpc.NewClient(socket), rpc.None{}, []*os.File{source}, nil)
+	switch {
+	case err == nil:
+		return loaded, nil
+	case errors.Is(err, rpc.ErrDown), errors.Is(err, rpc.ErrNoReply):
+		err = serverGone(err)
+	}
+	return nil, cmp.Or(context.Cause(ctx), err)
 }
 
-func call(ctx context.Context, socket string, r request, progress func(images.Progress), fds ...int) ([]Image, error) {
-	conn, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: socket})
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf(`%w; if another release of crib started the sandbox, run "crib down" and "crib up"`, err)
-	} else if err != nil {
-		return nil, fmt.Errorf(`the sandbox's server does not answer (%w); try again, or see "crib logs"`, err)
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-
-	err = send(conn, r, fds)
-	for updates := json.NewDecoder(conn); err == nil; {
-		var u update
-		switch err = updates.Decode(&u); {
-		case err != nil:
-		case u.Progress != nil:
-			progress(*u.Progress)
-		case u.Result != nil && u.Result.Error != "":
-			return nil, cmp.Or(context.Cause(ctx), errors.New(u.Result.Error))
-		case u.Result != nil:
-			return u.Result.Images, nil
-		}
-	}
-	return nil, cmp.Or(context.Cause(ctx), fmt.Errorf(`the sandbox's server ended before it was done (%w); try again, or see "crib logs"`, err))
-}
-
-func send(conn *net.UnixConn, r request, fds []int) error {
-	raw, err := conn.SyscallConn()
+// pipeFrom copies archive into a new pipe, and returns its read end. That pipe closes when
+// this process ends. If the server read the user's own pipe, it could be left waiting for ever.
+func pipeFrom(archive io.Reader, fail func(error)) (*os.File, error) {
+	r, w, err := os.Pipe()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var sendErr error
-	if err := raw.Control(func(socket uintptr) { sendErr = fdpass.Send(int(socket), fds...) }); err != nil || sendErr != nil {
-		return cmp.Or(err, sendErr)
+	guard.Go(func() {
+		defer w.Close()
+		_, err := io.Copy(w, archive)
+		if err != nil && !errors.Is(err, syscall.EPIPE) {
+			fail(err)
+		}
+	})
+	return r, nil
+}
+
+// serverGone words the error of a connection that failed or broke.
+func serverGone(err error) error {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok && errors.Is(err, rpc.ErrDown) {
+		// Without ErrDown, whose text would say that the whole sandbox is down.
+		return fmt.Errorf(`the sandbox's server does not answer (%w); try again, or see "crib logs"`, errno)
 	}
-	return json.NewEncoder(conn).Encode(r)
+	return fmt.Errorf(`the sandbox's server ended before it was done (%w); try again, or see "crib logs"; `+
+		`if another release of crib started the sandbox, run "crib down" and "crib up"`, err)
 }

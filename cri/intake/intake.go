@@ -1,34 +1,28 @@
-// Package intake is how crib's commands bring images into the server's store,
-// since the CRI has neither progress nor a load. One connection does one job:
+// Package intake is how crib's commands bring images into the server's store. The
+// CRI is not enough for them: its pull reports no progress, and it has no load.
 //
-//	command                             server
-//	one byte, with a load's source -->
-//	request                        -->
-//	                               <--  update with progress, any number
-//	                               <--  update with the result
-//
-// Hanging up cancels the job. A source goes as a descriptor, because a path such
-// as /dev/stdin or /run/x means something else inside the sandbox.
+// Hanging up cancels the job. Read intake.go, then client.go and server.go.
 package intake
 
-import "crib/images"
+import (
+	"crib/images"
+	"crib/internal/cause"
+	"crib/internal/rpc"
+)
 
-// version changes when an older server or command would misread a message.
-const version = 1
+const (
+	// pull takes an image's name.
+	pull rpc.Feed[string, pullUpdate] = "PullImage"
+	// load takes its source as an open file, because a path such as /dev/stdin
+	// or /run/x means something else inside the sandbox.
+	load rpc.FileCall[rpc.None, []Image] = "LoadImages"
+)
 
-type request struct {
-	Version int
-	Image   string // to pull; a load has a source instead
-}
-
-type update struct {
+// pullUpdate has one field set. The last update has Image or Error.
+type pullUpdate struct {
 	Progress *images.Progress `json:",omitempty"`
-	Result   *result          `json:",omitempty"`
-}
-
-type result struct {
-	Images []Image
-	Error  string
+	Image    *Image           `json:",omitempty"`
+	Error    *cause.Remote    `json:",omitempty"`
 }
 
 // Image is one that has been stored.

@@ -2,97 +2,74 @@ package intake
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"log/slog"
-	"net"
+	"iter"
+	"net/http"
 	"os"
-	"time"
+	"sync"
+	"syscall"
 
 	"crib/images"
 	"crib/internal/cause"
-	"crib/internal/fdpass"
+	"crib/internal/rpc"
 )
 
-// Server fills a store.
+// Server answers the commands' pulls and loads.
 type Server struct {
 	Store *images.Store
-	// Intercept runs each job, and returns the error to tell the command.
+	// Intercept runs each job, as a gRPC interceptor runs each call.
 	Intercept func(name string, job func() error) error
 }
 
-// Serve lasts as long as the process.
-func (s Server) Serve(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			slog.Warn("cannot accept a pull or a load", "error", err)
-			time.Sleep(time.Second) // out of descriptors, which may pass
-			continue
+// Handler serves both calls.
+func (s Server) Handler() http.Handler {
+	mux := http.NewServeMux()
+	pull.Handle(mux, s.pull)
+	load.Handle(mux, s.load)
+	return mux
+}
+
+func (s Server) pull(ctx context.Context, name string) iter.Seq[pullUpdate] {
+	return func(yield func(pullUpdate) bool) {
+		var mu sync.Mutex // layers report their progress from several goroutines
+		connected := true
+		send := func(update pullUpdate) {
+			mu.Lock()
+			defer mu.Unlock()
+			connected = connected && yield(update)
 		}
-		go s.answer(conn.(*net.UnixConn))
-	}
-}
-
-func (s Server) answer(conn *net.UnixConn) {
-	defer conn.Close()
-	updates := json.NewEncoder(conn) // a failed write means a hang-up, which cancels the job
-	stored, err := s.do(conn, func(p images.Progress) { _ = updates.Encode(update{Progress: &p}) })
-	var r result
-	if err != nil {
-		r.Error = err.Error()
-	}
-	for _, image := range stored {
-		r.Images = append(r.Images, Image{image.ID, image.Tags})
-	}
-	_ = updates.Encode(update{Result: &r})
-}
-
-func (s Server) do(conn *net.UnixConn, progress func(images.Progress)) (stored []images.Image, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	fds, err := fdpass.Receive(raw)
-	if err != nil {
-		return nil, err
-	}
-	var source *os.File
-	for _, fd := range fds {
-		source = os.NewFile(uintptr(fd), "the source")
-		defer source.Close()
-	}
-	var r request
-	if err := json.NewDecoder(conn).Decode(&r); err != nil {
-		return nil, fmt.Errorf("read the request: %w", err)
-	}
-	if r.Version != version {
-		return nil, cause.Unsupported.Errorf(`the sandbox runs another release of crib; run "crib down" and "crib up"`)
-	}
-
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	go func() {
-		_, _ = io.Copy(io.Discard, conn)
-		cancel()
-	}()
-	if source != nil {
-		err = s.Intercept("LoadImages", func() (err error) {
-			stored, err = s.load(ctx, source)
+		var image images.Image
+		err := s.Intercept(string(pull), func() (err error) {
+			progress := func(p images.Progress) { send(pullUpdate{Progress: &p}) }
+			image, err = s.Store.Pull(ctx, name, images.Credentials{}, progress)
 			return err
 		})
-		return stored, err
+		if err != nil {
+			send(pullUpdate{Error: cause.Export(err)})
+			return
+		}
+		send(pullUpdate{Image: &Image{image.ID, image.Tags}})
 	}
-	err = s.Intercept("PullImage", func() error {
-		image, err := s.Store.Pull(ctx, r.Image, images.Credentials{}, progress)
-		stored = []images.Image{image}
-		return err
-	})
-	return stored, err
 }
 
-func (s Server) load(ctx context.Context, source *os.File) ([]images.Image, error) {
+func (s Server) load(ctx context.Context, _ rpc.None, fds []int, _ <-chan syscall.Signal) ([]Image, error) {
+	if len(fds) != 1 {
+		return nil, cause.Invalid.Errorf("a load takes one file, and this has %d", len(fds))
+	}
+	source := os.NewFile(uintptr(fds[0]), "the source")
+	defer source.Close()
+	var loaded []Image
+	err := s.Intercept(string(load), func() error {
+		stored, err := s.loadFrom(ctx, source)
+		for _, image := range stored {
+			loaded = append(loaded, Image{image.ID, image.Tags})
+		}
+		return err
+	})
+	return loaded, err
+}
+
+func (s Server) loadFrom(ctx context.Context, source *os.File) ([]images.Image, error) {
 	info, err := source.Stat()
 	if err != nil {
 		return nil, err

@@ -12,7 +12,6 @@ import (
 
 	"crib/images"
 	"crib/sandbox/api"
-	"crib/sandbox/process/cgroup"
 )
 
 // Input is everything that shapes a spec.
@@ -22,7 +21,7 @@ type Input struct {
 	PodConfig *cri.PodSandboxConfig
 	Image     images.Image
 	IDs       api.IDs
-	Cgroup    cgroup.Delegation
+	Cgroup    api.Cgroup
 
 	Pod      api.Pod
 	Hostname string

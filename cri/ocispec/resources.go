@@ -12,7 +12,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
-	"crib/sandbox/process/cgroup"
+	"crib/sandbox/api"
 )
 
 // NotEnforced starts the warning for limits that nothing holds a container to.
@@ -38,7 +38,7 @@ func (b *builder) setResources() (err error) {
 }
 
 // Resources returns the limits that the sandbox's cgroup can enforce, and a warning if there are others.
-func Resources(wanted *cri.LinuxContainerResources, have cgroup.Delegation) (*specs.LinuxResources, string, error) {
+func Resources(wanted *cri.LinuxContainerResources, have api.Cgroup) (*specs.LinuxResources, string, error) {
 	if err := checkResources(wanted); err != nil {
 		return nil, "", err
 	}

@@ -12,7 +12,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
-	"crib/internal/textfile"
+	"crib/internal/usertext"
 	"crib/sandbox/container/seccomp"
 )
 
@@ -56,7 +56,7 @@ func (b *builder) loadProfile(path string) (*specs.LinuxSeccomp, error) {
 	if !filepath.IsAbs(path) {
 		return nil, errors.New("the path is not absolute")
 	}
-	text, err := textfile.Read(path)
+	text, err := usertext.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

@@ -1,10 +1,13 @@
 // Package server is the process that answers on the CRI socket. The node starts
-// it, and starts another whenever it ends.
+// it, and starts another whenever it ends. Read server.go first.
 package server
 
 import (
 	"context"
 	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
 	"syscall"
 
 	"google.golang.org/grpc"
@@ -12,50 +15,87 @@ import (
 
 	"crib/cri"
 	"crib/cri/intake"
-	"crib/lab/trace"
-	"crib/sandbox/api"
+	"crib/internal/guard"
+	"crib/internal/rpc"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
 
-// maxMessage is what the kubelet and crictl use too.
+// maxMessage is the limit that the kubelet and crictl have too.
 const maxMessage = 16 << 20
 
-// Main runs the server.
-func Main() error { return launch.Serve(listen) }
+// Observer sees every call that the server gets, and may delay it or change its result.
+type Observer interface {
+	// Interceptors go around the handlers, whose errors have their gRPC codes by then.
+	Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor)
+	// Job runs a pull or a load that a command asks for outside the CRI.
+	Job(name string, run func() error) error
+	// Listener may wrap the CRI socket, to learn who connects.
+	Listener(net.Listener) net.Listener
+}
 
-func listen(l layout.Layout) (serve func() error, err error) {
-	// When a node is killed, its lock is free a moment before its server has died too.
-	data, err := syscall.Open(l.Data, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err == nil {
-		err = syscall.Flock(data, syscall.LOCK_EX)
-	}
-	if err != nil {
+// NewObserver is called once in each server, before its first call.
+type NewObserver func(ctx context.Context, node *rpc.Client, runtime *cri.Runtime) (Observer, error)
+
+// Main runs the server.
+func Main(newObserver NewObserver) error {
+	return launch.Serve(func(l layout.Layout) (func() error, error) { return listen(l, newObserver) })
+}
+
+func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err error) {
+	if err := lockData(l); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", l.Data, err)
 	}
-	ctx, node := context.Background(), api.NewClient(l.NodeSocket())
-	recorder, err := trace.NewRecorder(ctx, node)
-	if err != nil {
-		return nil, err
-	}
+	ctx := context.Background()
+	node := rpc.NewClient(l.NodeSocket())
 	runtime, images, err := cri.Open(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	traced, faults := tracer{recorder, runtime}, injector{node}
-	server := grpc.NewServer(
-		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
-		grpc.ChainUnaryInterceptor(traced.unary, interceptUnary, faults.unary),
-		grpc.ChainStreamInterceptor(traced.stream, interceptStream, faults.stream),
-	)
-	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
-	runtimeapi.RegisterImageServiceServer(server, images)
-	// The CRI socket comes last: once it answers, both do.
-	private, err := launch.Listen(l.ImageSocket())
+	observer, err := newObserver(ctx, node, runtime)
 	if err != nil {
 		return nil, err
 	}
-	go intake.Server{Store: images.Store(), Intercept: interceptIntake}.Serve(private)
+	unary, streamed := observer.Interceptors()
+	server := grpc.NewServer(
+		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
+		grpc.ChainUnaryInterceptor(append(unary, statusUnary)...),
+		grpc.ChainStreamInterceptor(append(streamed, statusStream)...),
+	)
+	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
+	runtimeapi.RegisterImageServiceServer(server, images)
+
+	// The CRI socket comes last, so that a command which has waited for it can use both.
+	if err := serveIntake(l, images, observer); err != nil {
+		return nil, err
+	}
 	listener, err := launch.Listen(l.CRISocket())
-	return func() error { return server.Serve(namingListener{listener}) }, err
+	if err != nil {
+		return nil, err
+	}
+	return func() error { return server.Serve(observer.Listener(listener)) }, nil
+}
+
+// lockData waits for the server of an earlier node to end. When a node is killed, the next
+// can start a moment before the kernel has ended the old one's server. The lock is never released.
+func lockData(l layout.Layout) error {
+	data, err := syscall.Open(l.Data, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	return syscall.Flock(data, syscall.LOCK_EX)
+}
+
+func serveIntake(l layout.Layout, images *cri.Images, observer Observer) error {
+	listener, err := launch.Listen(l.ImageSocket())
+	if err != nil {
+		return err
+	}
+	intercept := func(name string, job func() error) error { return observer.Job(name, guard.ErrFunc(job)) }
+	handler := intake.Server{Store: images.Store(), Intercept: intercept}.Handler()
+	guard.Go(func() {
+		err := http.Serve(listener, handler)
+		slog.Error("cannot accept a pull or a load", "error", err)
+	})
+	return nil
 }

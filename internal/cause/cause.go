@@ -1,5 +1,7 @@
-// Package cause sorts errors into the few kinds that a caller can act on. A
-// kind crosses from the node to the server, which turns it into a gRPC code.
+// Package cause is the one way in which crib says what kind of error it has.
+//
+// The code that sees a failure gives it a Kind, and callers test that with
+// errors.Is. No code reads an error's text. The CRI server turns a kind into a gRPC code.
 package cause
 
 import (
@@ -31,17 +33,25 @@ func (k Kind) Error() string { return string(k) }
 
 // Errorf is fmt.Errorf for an error of kind k. The kind adds nothing to the text.
 func (k Kind) Errorf(format string, args ...any) error {
-	return &sorted{k, fmt.Errorf(format, args...)}
+	return k.Wrap(fmt.Errorf(format, args...))
 }
 
-type sorted struct {
+// Wrap gives err the kind k, and keeps its text. It returns nil for nil.
+func (k Kind) Wrap(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &kindError{k, err}
+}
+
+type kindError struct {
 	kind Kind
 	error
 }
 
-func (e *sorted) Unwrap() []error { return []error{e.kind, e.error} }
+func (e *kindError) Unwrap() []error { return []error{e.kind, e.error} }
 
-// Of returns the outermost kind in err, else the kind that its cause implies.
+// Of returns the outermost kind in err. If it has none, Of infers one from the underlying error.
 func Of(err error) Kind {
 	if kind, ok := errors.AsType[Kind](err); ok {
 		return kind
@@ -57,15 +67,41 @@ func Of(err error) Kind {
 	return Internal
 }
 
-// Table gives kinds to the errors of a package that does not use them.
-type Table map[error]Kind
+// Remote is an error in a form that JSON can carry to another process. There,
+// errors.Is still matches its kind and its errno.
+type Remote struct {
+	Kind    Kind
+	Errno   syscall.Errno `json:",omitempty"`
+	Message string
+}
 
-// Sort returns err with the kind of the table's entry that it wraps, if any.
-func (t Table) Sort(err error) error {
-	for sentinel, kind := range t {
-		if errors.Is(err, sentinel) {
-			return &sorted{kind, err}
-		}
+// Export returns err as a Remote, and nil for nil.
+func Export(err error) *Remote {
+	if err == nil {
+		return nil
 	}
-	return err
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return &Remote{Of(err), errno, err.Error()}
+}
+
+// Err undoes Export.
+func (r *Remote) Err() error {
+	if r == nil {
+		return nil
+	}
+	return r.Kind.Wrap(remoteError{r})
+}
+
+type remoteError struct{ *Remote }
+
+func (e remoteError) Error() string        { return e.Message }
+func (e remoteError) Is(target error) bool { return e.Errno != 0 && target == error(e.Errno) }
+
+// As lets Export find the errno again, when the error goes on to a third process.
+func (e remoteError) As(target any) bool {
+	errno, ok := target.(*syscall.Errno)
+	if ok {
+		*errno = e.Errno
+	}
+	return ok
 }

@@ -1,4 +1,8 @@
-// Package guard keeps a panic in one piece of the node's work from ending PID 1, and with it every container.
+// Package guard turns a panic into an error.
+//
+// A panic on any goroutine ends a Go process, and the end of the node, which is
+// PID 1, is the end of every container. So code that runs in the node starts no
+// goroutine except through this package. TestNoBareGoroutines checks that.
 package guard
 
 import (
@@ -7,7 +11,7 @@ import (
 	"runtime/debug"
 )
 
-// Run calls f, and turns its panic into an error.
+// Run calls f. If f panics, Run logs the stack and returns an error.
 func Run(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
@@ -18,17 +22,28 @@ func Run(f func() error) (err error) {
 	return f()
 }
 
-// Start is Run on a new goroutine. Nobody need read the result.
+// Start is Run on a new goroutine. The channel has room for the result, so it need not be read.
 func Start(f func() error) <-chan error {
 	result := make(chan error, 1)
 	go func() { result <- Run(f) }()
 	return result
 }
 
-// Go is Start for work that has no result.
-func Go(f func()) {
-	Start(func() error {
-		f()
-		return nil
-	})
+// Go takes the place of the go statement.
+func Go(f func()) { go Func(f)() }
+
+// Func guards f for a library that will call it on a goroutine of its own, such
+// as time.AfterFunc, context.AfterFunc or sync.WaitGroup.Go.
+func Func(f func()) func() {
+	return func() {
+		_ = Run(func() error { // Run has logged the panic, and there is no caller to tell
+			f()
+			return nil
+		})
+	}
+}
+
+// ErrFunc is Func for errgroup.Group.Go.
+func ErrFunc(f func() error) func() error {
+	return func() error { return Run(f) }
 }

@@ -11,7 +11,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"crib/lab/trace"
+	"crib/internal/usertext"
+	"crib/lab/tap/methods"
 )
 
 const (
@@ -86,7 +87,7 @@ func readRule(node *yaml.Node) (r Rule, _ error) {
 	if err != nil {
 		return r, err
 	}
-	options := map[string]Option{"method": {Choices: trace.Methods(), what: "CRI method", set: func(r *Rule, name string) error {
+	options := map[string]Option{"method": {Choices: methods.Names(), what: "CRI method", set: func(r *Rule, name string) error {
 		r.Method = name
 		return nil
 	}}}
@@ -154,7 +155,7 @@ func (all fields) find(key string) *yaml.Node {
 
 func (all fields) checkKeys(valid []string) error {
 	for _, f := range all {
-		if err := trace.CheckName("key", f.key, valid); err != nil {
+		if err := usertext.CheckName("key", f.key, valid); err != nil {
 			return at(f.line, err)
 		}
 	}

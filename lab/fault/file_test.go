@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"crib/lab/trace"
+	"crib/lab/tap/methods"
 )
 
 const head = "version: 1\nfaults:\n"
@@ -83,7 +83,7 @@ func TestReadRefusals(t *testing.T) {
 }
 
 func TestEveryMethodTakesAFault(t *testing.T) {
-	for _, method := range trace.Methods() {
+	for _, method := range methods.Names() {
 		if err := (Rule{Method: method, Error: "Internal"}).Check(); err != nil {
 			t.Error(err)
 		}

@@ -8,17 +8,17 @@ import (
 	"slices"
 	"time"
 
+	"crib/internal/rpc"
 	"crib/lab/trace"
-	"crib/sandbox/api"
 	"crib/stream"
 )
 
 // The server's calls. The scope of the CRI call comes with them.
 const (
 	// match counts and returns the rules that hit a call.
-	match api.Call[api.None, []State] = "FaultMatch"
+	match rpc.Call[rpc.None, []State] = "FaultMatch"
 	// strike marks one of them in the trace, and ends when the call has waited enough.
-	strike api.Feed[int, outcome] = "FaultStrike"
+	strike rpc.Feed[int, outcome] = "FaultStrike"
 )
 
 type outcome string
@@ -29,7 +29,7 @@ const (
 	cleared outcome = "cleared" // the rule is gone, so the rest of it does not happen
 )
 
-func (r *Rules) match(ctx context.Context, _ api.None) (hits []State, _ error) {
+func (r *Rules) match(ctx context.Context, _ rpc.None) (hits []State, _ error) {
 	scope := trace.ScopeOf(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()

@@ -8,16 +8,16 @@ import (
 	"google.golang.org/grpc/status"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 )
 
-// Armed reports whether any rule could hit a call. If not, the server need not ask the node.
-func Armed() bool { return armed.IsSet() }
+// Active reports whether any rule could hit a call. If not, the server need not ask the node.
+func Active() bool { return armed.IsSet() }
 
 // Inject is the server's end: it does the work of the call in ctx, as far as the rules let it.
-func Inject(ctx context.Context, node *api.Client, work func(context.Context) (any, error)) (any, error) {
+func Inject(ctx context.Context, node *rpc.Client, work func(context.Context) (any, error)) (any, error) {
 	detached := context.WithoutCancel(ctx)
-	hits, err := match.Do(detached, node, api.None{})
+	hits, err := match.Do(detached, node, rpc.None{})
 	if err != nil {
 		return nil, fmt.Errorf("look up the faults: %w", err)
 	}
@@ -47,7 +47,7 @@ func Inject(ctx context.Context, node *api.Client, work func(context.Context) (a
 }
 
 // suffer lets each rule take effect, and returns those that have not been cleared meanwhile.
-func suffer(ctx context.Context, node *api.Client, hits []State) (standing []State, _ error) {
+func suffer(ctx context.Context, node *rpc.Client, hits []State) (standing []State, _ error) {
 	for _, hit := range hits {
 		switch result, err := await(ctx, node, hit.ID); {
 		case err != nil && ctx.Err() != nil:
@@ -65,7 +65,7 @@ func suffer(ctx context.Context, node *api.Client, hits []State) (standing []Sta
 }
 
 // await heeds ctx only once the wait has begun, so the trace has the fault even if the caller has left.
-func await(ctx context.Context, node *api.Client, id int) (result outcome, err error) {
+func await(ctx context.Context, node *rpc.Client, id int) (result outcome, err error) {
 	detached, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer hangUp()
 	stop := func() bool { return false }

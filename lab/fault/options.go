@@ -16,7 +16,7 @@ import (
 	"google.golang.org/grpc/codes"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/lab/trace"
+	"crib/internal/usertext"
 )
 
 // Option is both a flag of "crib fault add" and a key of the file.
@@ -41,7 +41,7 @@ func (o Option) Set(r *Rule, value string) error {
 	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
 		return errors.New("the value must be one line of text")
 	case o.Choices != nil:
-		if err := trace.CheckName(o.what, value, o.Choices); err != nil {
+		if err := usertext.CheckName(o.what, value, o.Choices); err != nil {
 			return err
 		}
 	}

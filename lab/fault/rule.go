@@ -5,18 +5,13 @@
 package fault
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/reflect/protoreflect"
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
-
-	"crib/internal/shell"
-	"crib/lab/trace"
+	"crib/internal/usertext"
+	"crib/lab/tap/methods"
 )
 
 // Rule is one fault. Its JSON is in "crib fault list -o json", so fields may be added, but never changed.
@@ -57,20 +52,16 @@ func (r Rule) onSession() bool { return r.Refuse != "" || r.Throttle > 0 || r.Cu
 
 // Check refuses a rule that contradicts itself, or of which a part could never take effect.
 func (r Rule) Check() error {
-	if err := trace.CheckName("CRI method", r.Method, trace.Methods()); err != nil {
+	if err := methods.Check(r.Method); err != nil {
 		return err
 	}
-	method := describeMethod(r.Method)
-	fields := method.Input().Fields()
-	// These agree with what cri.Runtime.Identify finds in a request.
-	namesContainer := fields.ByName("container_id") != nil || r.Method == "CreateContainer"
-	namesPod := namesContainer || fields.ByName("pod_sandbox_id") != nil || r.Method == "RunPodSandbox" || r.Method == "PullImage"
+	method := methods.Named(r.Method)
 
 	var problem string
 	switch {
 	case !r.onCall() && !r.onSession():
 		problem = "the rule does nothing: give it error, delay, hold, not-ready, refuse, throttle or cut-after"
-	case r.onSession() && !slices.Contains([]string{"Exec", "Attach", "PortForward"}, r.Method):
+	case r.onSession() && method.Reply != methods.Session:
 		problem = "refuse, throttle and cut-after are for Exec, Attach and PortForward, which have sessions"
 	case r.NotReady != "" && r.Method != "Status":
 		problem = "not-ready is only for Status"
@@ -84,28 +75,20 @@ func (r Rule) Check() error {
 		problem = "use hold or delay, not both"
 	case r.After && r.Error == "" && !r.waits():
 		problem = "after needs error, delay or hold"
-	case r.After && method.IsStreamingServer():
+	case r.After && method.Reply == methods.Stream:
 		problem = "after needs a method with one reply, and this one streams many"
 	case r.Message != "" && r.Error == "" && r.NotReady == "" && r.Refuse == "":
 		problem = "message needs error, not-ready or refuse"
 	case r.Seed != nil && r.Rate == 0:
 		problem = "seed needs rate"
-	case r.Pod != "" && !namesPod:
+	case r.Pod != "" && method.Subject == methods.Node:
 		problem = "the call is not about one pod, so pod would never match"
-	case r.Container != "" && !namesContainer:
+	case r.Container != "" && method.Subject != methods.Container:
 		problem = "the call is not about one container, so container would never match"
 	default:
 		return nil
 	}
 	return errors.New(r.Method + ": " + problem)
-}
-
-func describeMethod(name string) protoreflect.MethodDescriptor {
-	services := new(cri.VersionRequest).ProtoReflect().Descriptor().ParentFile().Services()
-	in := func(service protoreflect.Name) protoreflect.MethodDescriptor {
-		return services.ByName(service).Methods().ByName(protoreflect.Name(name))
-	}
-	return cmp.Or(in("RuntimeService"), in("ImageService"))
 }
 
 // String is the rule as the arguments of "crib fault add".
@@ -116,8 +99,8 @@ func (r Rule) String() string {
 			words = append(words, fmt.Sprintf(format, args...))
 		}
 	}
-	add(r.Pod != "", "--pod %s", shell.Quote(r.Pod))
-	add(r.Container != "", "--container %s", shell.Quote(r.Container))
+	add(r.Pod != "", "--pod %s", usertext.ShellQuote(r.Pod))
+	add(r.Container != "", "--container %s", usertext.ShellQuote(r.Container))
 	add(r.Delay > 0, "--delay %v", time.Duration(r.Delay))
 	add(r.Hold, "--hold")
 	add(r.Error != "", "--error %s", r.Error)
@@ -125,7 +108,7 @@ func (r Rule) String() string {
 	add(r.Refuse != "", "--refuse %s", r.Refuse)
 	add(r.Throttle > 0, "--throttle %d", r.Throttle)
 	add(r.CutAfter > 0, "--cut-after %d", r.CutAfter)
-	add(r.Message != "", "--message %s", shell.Quote(r.Message))
+	add(r.Message != "", "--message %s", usertext.ShellQuote(r.Message))
 	add(r.After, "--after")
 	add(r.Times > 0, "--times %d", r.Times)
 	add(r.Rate > 0, "--rate %v", r.Rate)

@@ -8,22 +8,21 @@ import (
 	"sync"
 
 	"crib/internal/cause"
-	"crib/internal/flag"
+	"crib/internal/rpc"
 	"crib/lab/trace"
-	"crib/sandbox/api"
 )
 
 // The calls of "crib fault". Release and Clear take ids, or none for all rules.
 const (
-	Add     api.Call[Rule, State]       = "FaultAdd"
-	Apply   api.Call[[]Rule, int]       = "FaultApply" // replaces all rules, and returns how many there were
-	List    api.Call[api.None, []State] = "FaultList"
-	Release api.Call[[]int, int]        = "FaultRelease" // returns how many calls go on
-	Clear   api.Call[[]int, int]        = "FaultClear"   // returns how many rules are gone
+	Add     rpc.Call[Rule, State]       = "FaultAdd"
+	Apply   rpc.Call[[]Rule, int]       = "FaultApply" // replaces all rules, and returns how many there were
+	List    rpc.Call[rpc.None, []State] = "FaultList"
+	Release rpc.Call[[]int, int]        = "FaultRelease" // returns how many calls go on
+	Clear   rpc.Call[[]int, int]        = "FaultClear"   // returns how many rules are gone
 )
 
 // armed is set while some rule could hit a call.
-const armed flag.Flag = "faults"
+const armed trace.Flag = "faults"
 
 const maxRules = 1000
 
@@ -107,7 +106,7 @@ func (r *Rules) addLocked(rule Rule) State {
 	return e.State
 }
 
-func (r *Rules) list(context.Context, api.None) ([]State, error) {
+func (r *Rules) list(context.Context, rpc.None) ([]State, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	states := make([]State, len(r.entries))

@@ -4,17 +4,17 @@ import (
 	"net/netip"
 	"time"
 
+	"crib/internal/rpc"
 	"crib/lab/kube/programs"
-	"crib/sandbox/api"
 )
 
 // The calls that the kube role answers on its socket.
 const (
 	// Up starts the cluster. A caller that hangs up before the last step calls it off.
-	Up      api.Feed[Plan, Step]           = "KubeUp"
-	Inspect api.Call[api.None, Status]     = "KubeInspect"
-	Restart api.Call[Restarting, []string] = "KubeRestart" // answers with warnings
-	Stop    api.Call[api.None, api.None]   = "KubeStop"
+	Up      rpc.Feed[Plan, Step]           = "KubeUp"
+	Inspect rpc.Call[rpc.None, Status]     = "KubeInspect"
+	Restart rpc.Call[Restarting, []string] = "KubeRestart" // answers with warnings
+	Stop    rpc.Call[rpc.None, rpc.None]   = "KubeStop"
 )
 
 // Components are a cluster's programs, in the order that they start.
@@ -76,4 +76,4 @@ type ComponentStatus struct {
 }
 
 // CurrentKubelet returns the options that the cluster's kubelet runs with.
-const CurrentKubelet api.Call[api.None, KubeletOptions] = "KubeCurrentKubelet"
+const CurrentKubelet rpc.Call[rpc.None, KubeletOptions] = "KubeCurrentKubelet"

@@ -11,6 +11,7 @@ import (
 	"k8s.io/client-go/tools/clientcmd"
 
 	"crib/internal/guard"
+	"crib/internal/rpc"
 	"crib/lab/kube/programs"
 	"crib/lab/kube/services"
 	"crib/sandbox/api"
@@ -20,7 +21,7 @@ import (
 type cluster struct {
 	plan     Plan
 	node     api.NodeInfo
-	client   *api.Client
+	client   *rpc.Client
 	folder   Folder
 	nodeName string
 	server   string // the API server's URL, the same inside the sandbox and outside

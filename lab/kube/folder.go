@@ -18,7 +18,7 @@ import (
 type Folder string
 
 // FolderOf returns a sandbox's.
-func FolderOf(l layout.Layout) Folder { return Folder(l.Kube()) }
+func FolderOf(l layout.Layout) Folder { return Folder(filepath.Join(l.Data, "kube")) }
 
 func (f Folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
@@ -53,7 +54,7 @@ func (k *Kubelet) Join(kubeconfig, public string) (err error) {
 	return nil
 }
 
-func (k Kubelet) connect(ctx context.Context, node *api.Client) error {
+func (k Kubelet) connect(ctx context.Context, node *rpc.Client) error {
 	if err := os.WriteFile(FolderOf(k.Node.Layout).cert(joinedCA), k.joinedCA, 0o600); err != nil {
 		return err
 	}
@@ -61,10 +62,10 @@ func (k Kubelet) connect(ctx context.Context, node *api.Client) error {
 		return err
 	}
 	// The kubelet reports only an address that it finds on an interface.
-	if err := api.Borrow.Take(ctx, node, k.public.Addr()); err != nil || !k.imported.IsValid() {
+	if err := api.AddAddress.Take(ctx, node, k.public.Addr()); err != nil || !k.imported.IsValid() {
 		return err
 	}
-	return api.Import.Take(ctx, node, k.imported)
+	return api.ForwardToUser.Take(ctx, node, k.imported)
 }
 
 // ParseAddress reads IP or IP:PORT.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"crib/internal/rpc"
 	"crib/lab/kube/programs"
 	"crib/net/dns"
 	"crib/sandbox/api"
@@ -43,7 +44,7 @@ type Kubelet struct {
 }
 
 // Prepare sets the sandbox up for a kubelet that the caller runs, until ctx ends. It returns the command line.
-func (k Kubelet) Prepare(ctx context.Context, node *api.Client) ([]string, error) {
+func (k Kubelet) Prepare(ctx context.Context, node *rpc.Client) ([]string, error) {
 	f := FolderOf(k.Node.Layout)
 	lock, err := f.claim()
 	if err != nil {
@@ -63,7 +64,7 @@ func (k Kubelet) Prepare(ctx context.Context, node *api.Client) ([]string, error
 
 var adminIdentity = identity{file: admin, authority: clusterCA, user: "crib-admin", group: masters}
 
-func (k Kubelet) prepare(ctx context.Context, node *api.Client) ([]string, error) {
+func (k Kubelet) prepare(ctx context.Context, node *rpc.Client) ([]string, error) {
 	f, name := FolderOf(k.Node.Layout), NodeName(k.Node.Layout)
 	config, err := k.Config()
 	if err != nil {

@@ -13,7 +13,7 @@ import (
 	documents "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"crib/internal/textfile"
+	"crib/internal/usertext"
 	"crib/lab/kube/services"
 )
 
@@ -123,7 +123,7 @@ func (k Kubelet) Config() ([]byte, error) {
 
 // applyPatch merges each document of a YAML or JSON file, by the rules of RFC 7386.
 func applyPatch(config []byte, path string) ([]byte, error) {
-	text, err := textfile.Read(path)
+	text, err := usertext.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}

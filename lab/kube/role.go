@@ -7,18 +7,26 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 
 	"k8s.io/klog/v2"
 
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
 
-// errNoCluster has the kind of api.ErrDown: to a command, both mean that there is no cluster.
+// RoleName is the argv[0] of the process that supervises a cluster.
+const RoleName = "crib-kube"
+
+// Socket is where that process answers the commands.
+func Socket(l layout.Layout) string { return filepath.Join(l.Run, "kube.sock") }
+
+// errNoCluster has the kind of rpc.ErrDown: to a command, both mean that there is no cluster.
 var errNoCluster = cause.Unavailable.Errorf("the cluster is not running")
 
 // role is the process that supervises a cluster, so that none of this runs in
@@ -39,7 +47,7 @@ func Main() error {
 		CurrentKubelet.Handle(mux, r.currentKubelet)
 		Restart.Handle(mux, r.restart)
 		Stop.Handle(mux, r.stop)
-		listener, err := launch.Listen(l.KubeSocket())
+		listener, err := launch.Listen(Socket(l))
 		return func() error { return http.Serve(listener, mux) }, err
 	})
 }
@@ -60,11 +68,11 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 			}
 		}
 		c := &cluster{
-			plan: plan, client: api.NewClient(r.layout.NodeSocket()), folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
+			plan: plan, client: rpc.NewClient(r.layout.NodeSocket()), folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
 			components: map[string]*component{},
 		}
 		var err error
-		if c.node, err = api.Info.Do(ctx, c.client, api.None{}); err == nil {
+		if c.node, err = api.Info.Do(ctx, c.client, rpc.None{}); err == nil {
 			err = c.up(ctx, report)
 		}
 		if err != nil {
@@ -78,7 +86,7 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 	}
 }
 
-func (r *role) inspect(ctx context.Context, _ api.None) (Status, error) {
+func (r *role) inspect(ctx context.Context, _ rpc.None) (Status, error) {
 	c := r.cluster.Load()
 	if c == nil {
 		return Status{}, errNoCluster
@@ -88,7 +96,7 @@ func (r *role) inspect(ctx context.Context, _ api.None) (Status, error) {
 	return c.inspect(ctx), nil
 }
 
-func (r *role) currentKubelet(context.Context, api.None) (KubeletOptions, error) {
+func (r *role) currentKubelet(context.Context, rpc.None) (KubeletOptions, error) {
 	c := r.cluster.Load()
 	if c == nil {
 		return KubeletOptions{}, errNoCluster
@@ -109,13 +117,13 @@ func (r *role) restart(ctx context.Context, request Restarting) ([]string, error
 }
 
 // stop ends the components in good order. The caller then has the node end this process.
-func (r *role) stop(context.Context, api.None) (api.None, error) {
+func (r *role) stop(context.Context, rpc.None) (rpc.None, error) {
 	if !r.changing.TryLock() {
-		return api.None{}, errors.New("the cluster is starting or restarting")
+		return rpc.None{}, errors.New("the cluster is starting or restarting")
 	}
 	defer r.changing.Unlock()
 	if c := r.cluster.Swap(nil); c != nil {
 		c.stop()
 	}
-	return api.None{}, nil
+	return rpc.None{}, nil
 }

@@ -10,17 +10,16 @@ import (
 	"sync/atomic"
 	"time"
 
-	"crib/internal/flag"
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 )
 
 const (
-	follow    api.Feed[Query, []Event]    = "Trace"
-	record    api.Call[[]Event, api.None] = "TraceRecord"
-	firstCall api.Call[api.None, uint64]  = "TraceFirstCall"
+	follow    rpc.Feed[Query, []Event]    = "Trace"
+	record    rpc.Call[[]Event, rpc.None] = "TraceRecord"
+	firstCall rpc.Call[rpc.None, uint64]  = "TraceFirstCall"
 
-	watched flag.Flag = "trace-watched"
-	secrets flag.Flag = "trace-secrets"
+	watched Flag = "trace-watched"
+	secrets Flag = "trace-secrets"
 )
 
 const (
@@ -39,7 +38,7 @@ type Query struct {
 }
 
 // Events yields batches from a node's hub. The first has the past, and may be empty.
-func Events(ctx context.Context, node *api.Client, query Query) iter.Seq2[[]Event, error] {
+func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
 		for batch, err := range follow.Follow(ctx, node, query) {
 			if err != nil {
@@ -72,13 +71,13 @@ type reader struct {
 // Handle serves the hub's calls.
 func (h *Hub) Handle(mux *http.ServeMux) {
 	follow.Handle(mux, h.follow)
-	record.Handle(mux, func(_ context.Context, events []Event) (api.None, error) {
+	record.Handle(mux, func(_ context.Context, events []Event) (rpc.None, error) {
 		for _, e := range events {
 			h.Publish(e)
 		}
-		return api.None{}, nil
+		return rpc.None{}, nil
 	})
-	firstCall.Handle(mux, func(context.Context, api.None) (uint64, error) {
+	firstCall.Handle(mux, func(context.Context, rpc.None) (uint64, error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		if h.lastCall > 0 { // a killed server may have used numbers that never got here

@@ -8,7 +8,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
+	"crib/lab/tap/methods"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 
 // Recorder is the server's end: it numbers the calls and sends their events to the hub.
 type Recorder struct {
-	node     *api.Client
+	node     *rpc.Client
 	lastCall atomic.Uint64
 	later    chan entry
 	missed   atomic.Int64
@@ -31,8 +32,8 @@ type entry struct {
 }
 
 // NewRecorder goes on from the numbers of any earlier server.
-func NewRecorder(ctx context.Context, node *api.Client) (*Recorder, error) {
-	first, err := firstCall.Do(ctx, node, api.None{})
+func NewRecorder(ctx context.Context, node *rpc.Client) (*Recorder, error) {
+	first, err := firstCall.Do(ctx, node, rpc.None{})
 	r := &Recorder{node: node, later: make(chan entry, recorderQueue)}
 	r.lastCall.Store(first - 1)
 	go r.sendLater()
@@ -52,7 +53,7 @@ func (r *Recorder) Record(e Event, message proto.Message) {
 		r.send([]entry{{e, message}})
 		return
 	}
-	if OnlyAsks(e.Method) {
+	if methods.IsQuery(e.Method) {
 		message = nil
 	}
 	select {

@@ -7,18 +7,18 @@ import (
 	"slices"
 	"strings"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 )
 
 // With returns a context that carries the scope, also into the node.
 func (s Scope) With(ctx context.Context) context.Context {
 	baggage, _ := json.Marshal(s) // only strings and a number
-	return api.WithBaggage(ctx, baggage)
+	return rpc.WithMetadata(ctx, baggage)
 }
 
 // ScopeOf returns the scope in ctx, or a zero one.
 func ScopeOf(ctx context.Context) (s Scope) {
-	_ = json.Unmarshal(api.Baggage(ctx), &s)
+	_ = json.Unmarshal(rpc.Metadata(ctx), &s)
 	return s
 }
 

@@ -1,14 +1,15 @@
 package podlink
 
 import (
-	"errors"
 	"fmt"
 	"net/netip"
 	"sync"
+
+	"crib/internal/cause"
 )
 
 // ErrNoAddress means that every address of the pod range is in use.
-var ErrNoAddress = errors.New("no free pod address")
+var ErrNoAddress = cause.Exhausted.Errorf("no free pod address")
 
 // pool hands out addresses in rotation, so that a new pod seldom meets traffic meant for an old one.
 type pool struct {

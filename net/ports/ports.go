@@ -12,14 +12,15 @@ import (
 	"sync"
 	"syscall"
 
+	"crib/internal/cause"
 	"crib/net/internal/namespace"
 )
 
 var (
 	// ErrTaken means that something else listens on the port.
-	ErrTaken = errors.New("port is taken")
+	ErrTaken = cause.Exists.Errorf("port is taken")
 	// ErrInvalid means that the port cannot be published as it was asked for.
-	ErrInvalid = errors.New("invalid port")
+	ErrInvalid = cause.Invalid.Errorf("invalid port")
 )
 
 // Forward is one listener and where it leads.

@@ -13,9 +13,9 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/internal/cause"
+	"crib/sandbox/api"
 	"crib/sandbox/process/cgroup"
 	"crib/sandbox/process/proctable"
-	"crib/sandbox/usage"
 )
 
 // group is all the processes of a container: those in its cgroup or, where it
@@ -110,7 +110,7 @@ func (g *group) countExec(p *process) {
 	g.ofExecs.system += system
 }
 
-func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (usage.Sample, error) {
+func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (api.Usage, error) {
 	if g.cgroup != "" {
 		sample := proctable.Measure(g.cgroup.PIDs())
 		g.cgroup.Measure(&sample)
@@ -128,9 +128,9 @@ func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (usage.Sam
 }
 
 // Measure returns the usage of those containers that are running, by id.
-func Measure(containers []*Container) (map[string]usage.Sample, error) {
+func Measure(containers []*Container) (map[string]api.Usage, error) {
 	byNamespace := sync.OnceValues(proctable.ByMountNamespace)
-	samples := map[string]usage.Sample{}
+	samples := map[string]api.Usage{}
 	for _, c := range containers {
 		if main, notRunning := c.running(); notRunning == nil {
 			sample, err := main.measure(byNamespace)

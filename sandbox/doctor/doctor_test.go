@@ -9,7 +9,6 @@ import (
 	"testing/fstest"
 
 	"crib/sandbox/api"
-	"crib/sandbox/process/cgroup"
 )
 
 // hostWith takes paths and their contents in turn.
@@ -24,8 +23,8 @@ func hostWith(files ...string) Host {
 func TestFindings(t *testing.T) {
 	const restrict, label = "proc/sys/kernel/apparmor_restrict_unprivileged_userns", "proc/self/attr/current"
 	const v2, systemd = "sys/fs/cgroup/cgroup.controllers", "run/systemd/system"
-	refused := Trial{Err: Namespaces.Failed(errors.New("operation not permitted"))}
-	powerless := Trial{Err: errors.New("detach from the host's mounts: permission denied")}
+	refused := Trial{Err: Namespaces.Errorf("operation not permitted")}
+	powerless := Trial{Err: Namespaces.Errorf("detach from the host's mounts: permission denied")}
 	for _, test := range []struct {
 		name  string
 		host  Host
@@ -44,10 +43,10 @@ func TestFindings(t *testing.T) {
 		{"hybrid", hostWith("sys/fs/cgroup/unified/cgroup.procs", ""), Trial{}, "limits", Warning, "hybrid"},
 		{"no systemd", hostWith(v2, "cpu"), Trial{}, "limits", Warning, "no systemd"},
 		{"no delegation", hostWith(v2, "cpu", systemd, ""), Trial{}, "limits", Warning, "Delegate=cpu"},
-		{"some delegation", hostWith(), Trial{Cgroup: cgroup.Delegation{Dir: "/x", Controllers: []string{"memory", "pids"}}}, "limits", Warning, "not enforced for cpu\n"},
-		{"delegation", hostWith(), Trial{Cgroup: cgroup.Delegation{Dir: "/x", Controllers: []string{"cpu", "memory", "pids"}}}, "limits", OK, "enforced"},
+		{"some delegation", hostWith(), Trial{Cgroup: api.Cgroup{Dir: "/x", Controllers: []string{"memory", "pids"}}}, "limits", Warning, "not enforced for cpu\n"},
+		{"delegation", hostWith(), Trial{Cgroup: api.Cgroup{Dir: "/x", Controllers: []string{"cpu", "memory", "pids"}}}, "limits", OK, "enforced"},
 		{"few gids", hostWith(), Trial{IDs: api.IDs{Mode: api.SubordinateIDs, UIDs: 65537, GIDs: 1001}}, "ids", Warning, "only 1001"},
-		{"NFS", hostWith(), Trial{Err: Data.Failed(errors.New("mount: invalid argument"))}, "data", Fatal, "crib up --data-dir"},
+		{"NFS", hostWith(), Trial{Err: Data.Errorf("mount: invalid argument")}, "data", Fatal, "crib up --data-dir"},
 		{"no nameserver", hostWith("etc/resolv.conf", "# nameserver 192.0.2.1"), Trial{}, "dns", Warning, "no nameserver"},
 		{"stub", hostWith("etc/resolv.conf", "nameserver 127.0.0.53"), Trial{}, "dns", OK, "127.0.0.53"},
 		{"unknown", hostWith(), Trial{Err: errors.New("odd")}, "start", Fatal, "odd"},

@@ -8,7 +8,6 @@ import (
 
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
-	"crib/sandbox/process/cgroup"
 )
 
 // Trial is what came of rehearsing a start.
@@ -16,7 +15,7 @@ type Trial struct {
 	Layout    layout.Layout
 	LayoutErr error
 	IDs       api.IDs
-	Cgroup    cgroup.Delegation
+	Cgroup    api.Cgroup
 	Err       error
 }
 
@@ -66,7 +65,7 @@ func ids(ids api.IDs) Finding {
 	return fine("ids", "%d user ids and %d group ids", ids.UIDs, ids.GIDs)
 }
 
-func (h Host) limits(own cgroup.Delegation) Finding {
+func (h Host) limits(own api.Cgroup) Finding {
 	const cost = "CPU, memory and process limits are not enforced"
 	const boot = "boot with systemd.unified_cgroup_hierarchy=1 on the kernel's command line"
 	delegate := []string{

@@ -5,39 +5,18 @@ import (
 	"fmt"
 	"strings"
 	"syscall"
+
+	"crib/internal/cause"
 )
 
-// Step is a part of a sandbox's start that depends on the host.
-type Step string
-
+// The kinds of error that come from the host, each named for the part of a start that failed.
 const (
-	Kernel     Step = "kernel"
-	Namespaces Step = "namespaces" // making them, and being root in them
-	IDHelper   Step = "ids"        // newuidmap and newgidmap
-	Data       Step = "data"
+	Kernel     cause.Kind = "kernel"
+	Namespaces cause.Kind = "namespaces" // making them, and being root in them
+	MaskedProc cause.Kind = "proc"       // mounting a new /proc
+	IDHelper   cause.Kind = "ids"        // newuidmap and newgidmap
+	Data       cause.Kind = "data"       // the data folder's file system
 )
-
-// Failure is an error that knows its step, in a form that can pass between processes.
-type Failure struct {
-	Step    Step
-	Message string
-}
-
-func (f Failure) Error() string { return f.Message }
-
-// Failed marks an error, if there is one, as this step's.
-func (s Step) Failed(err error) error {
-	if err == nil {
-		return nil
-	}
-	return Failure{s, err.Error()}
-}
-
-// StepOf returns "" for an error that no step has marked.
-func StepOf(err error) Step {
-	failure, _ := errors.AsType[Failure](err)
-	return failure.Step
-}
 
 // Explain adds the relevant finding, if there is one, to the error of a start.
 func Explain(err error) error {
@@ -52,19 +31,13 @@ func Explain(err error) error {
 }
 
 func (h Host) diagnose(err error) (_ Finding, known bool) {
-	if strings.Contains(err.Error(), syscall.EMFILE.Error()) { // any step can run out, in any process
+	if errors.Is(err, syscall.EMFILE) { // any step can run out, in any process
 		return fatal("descriptors", h.fewDescriptors(), moreDescriptors, raiseDescriptors), true
 	}
-	step := StepOf(err)
-	if step == "" && strings.HasPrefix(err.Error(), "mount /proc:") {
+	switch cause.Of(err) {
+	case MaskedProc:
 		return fatal("namespaces", "parts of /proc are masked, as in a container, so the kernel refuses a new one",
 			"start the container with --security-opt systempaths=unconfined"), true
-	}
-	// The node's first use of its capabilities, and the one namespace that it makes itself.
-	if strings.HasPrefix(err.Error(), "detach from the host's mounts:") || strings.HasPrefix(err.Error(), "create the node network:") {
-		step = Namespaces
-	}
-	switch step {
 	case Kernel:
 		return fatal("kernel", err.Error(), "install a newer kernel; on WSL2, run \"wsl --update\" in Windows"), true
 	case Namespaces:
@@ -83,7 +56,7 @@ func (h Host) diagnose(err error) (_ Finding, known bool) {
 func CheckKernel(release string) error {
 	var major, minor int
 	if _, err := fmt.Sscanf(release, "%d.%d", &major, &minor); err == nil && (major < 5 || major == 5 && minor < 15) {
-		return Kernel.Failed(fmt.Errorf("the kernel is Linux %s, and crib needs 5.15 or later", release))
+		return Kernel.Errorf("the kernel is Linux %s, and crib needs 5.15 or later", release)
 	}
 	return nil
 }

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"crib/internal/shell"
+	"crib/internal/usertext"
 )
 
 // whyNoNamespaces is only for after a failure: most of these signs are also seen where crib works.
@@ -42,5 +42,5 @@ func (h Host) needsProfile() Finding {
 	profile := fmt.Sprintf(`abi <abi/4.0>, profile crib "%s" flags=(unconfined) { userns, }`, path)
 	return fatal("namespaces", "AppArmor restricts user namespaces to programs whose profile allows them",
 		"install a profile for this binary, which needs sudo once, and again if you move the binary",
-		`printf '%s\n' `+shell.Quote(profile)+" | sudo tee /etc/apparmor.d/crib", "sudo apparmor_parser -r /etc/apparmor.d/crib")
+		`printf '%s\n' `+usertext.ShellQuote(profile)+" | sudo tee /etc/apparmor.d/crib", "sudo apparmor_parser -r /etc/apparmor.d/crib")
 }

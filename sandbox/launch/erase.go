@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
 	"crib/sandbox/layout"
@@ -16,7 +17,7 @@ const EraserName = "crib-eraser"
 
 // Erase stops a sandbox and deletes all that it has stored.
 func Erase(ctx context.Context, l layout.Layout) error {
-	if err := Stop(ctx, l); err != nil && !errors.Is(err, api.ErrDown) {
+	if err := Stop(ctx, l); err != nil && !errors.Is(err, rpc.ErrDown) {
 		return err
 	}
 	if l.Dangling() {
@@ -33,7 +34,7 @@ func Erase(ctx context.Context, l layout.Layout) error {
 	// Files of subordinate ids, and read-only folders, yield only to the sandbox's root.
 	if os.RemoveAll(l.Data) != nil {
 		_, err := spawn(ctx, EraserName, &api.Config{Layout: l}, os.Stderr, true)
-		if doctor.StepOf(err) == doctor.IDHelper { // then the sandbox is likely to have had a single id too
+		if errors.Is(err, doctor.IDHelper) { // then the sandbox is likely to have had a single id too
 			_, err = spawn(ctx, EraserName, &api.Config{Layout: l, IDs: SingleID}, os.Stderr, true)
 		}
 		if err != nil {
@@ -45,7 +46,7 @@ func Erase(ctx context.Context, l layout.Layout) error {
 
 // Eraser runs that role.
 func Eraser() error {
-	config, launcher, err := Hear()
+	config, launcher, err := ReadConfig()
 	if err != nil {
 		return err
 	}

@@ -148,9 +148,9 @@ func (p idPlan) write(pid int) error {
 		var helpers errgroup.Group
 		helpers.Go(func() error { return p.uids.writeWith("newuidmap", pid) })
 		helpers.Go(func() error { return p.gids.writeWith("newgidmap", pid) })
-		return doctor.IDHelper.Failed(helpers.Wait())
+		return doctor.IDHelper.Wrap(helpers.Wait())
 	}
-	return doctor.Namespaces.Failed(p.writeDirectly(pid))
+	return doctor.Namespaces.Wrap(p.writeDirectly(pid))
 }
 
 func (p idPlan) writeDirectly(pid int) error {

@@ -35,7 +35,6 @@ import (
 const (
 	NodeName   = "crib-node"
 	ServerName = "crib-server"
-	KubeName   = "crib-kube"
 )
 
 // SocketFD is where the node finds the socket to the launcher.
@@ -63,7 +62,7 @@ func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 		return nil, err
 	}
 	if err := config.Layout.Create(); errors.As(err, new(*fs.PathError)) { // the runtime folder has passed its check
-		return nil, doctor.Data.Failed(err)
+		return nil, doctor.Data.Wrap(err)
 	} else if err != nil {
 		return nil, err
 	}
@@ -103,7 +102,7 @@ func spawn(ctx context.Context, role string, config *api.Config, log *os.File, a
 		_ = child.Process.Kill()
 		_ = child.Wait()
 		// Only newuidmap can tell whether a directory service knows a user whom /etc/passwd does not.
-		if doctor.StepOf(err) == doctor.IDHelper && !inPasswd() {
+		if errors.Is(err, doctor.IDHelper) && !inPasswd() {
 			config.IDs = api.IDs{Mode: api.SingleID, WhySingle: noAccount()}
 			return spawn(ctx, role, config, log, attached, keep...)
 		}
@@ -116,7 +115,7 @@ func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
 	if err := ids.write(pid); err != nil {
 		return err
 	}
-	if err := config.Cgroup.Settle(pid); err != nil {
+	if err := cgroup.MoveToLeaf(config.Cgroup, pid); err != nil {
 		return err
 	}
 	if err := json.NewEncoder(socket).Encode(config); err != nil {
@@ -150,7 +149,7 @@ func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cm
 
 	node := &exec.Cmd{Path: binary, Args: []string{role}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
 	if err := node.Start(); err != nil {
-		return nil, doctor.Namespaces.Failed(fmt.Errorf("create the sandbox's namespaces: %w", err))
+		return nil, doctor.Namespaces.Errorf("create the sandbox's namespaces: %w", err)
 	}
 	return node, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
@@ -27,7 +28,7 @@ func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 	}()
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for node := api.NewClient(l.NodeSocket()); ; time.Sleep(10 * time.Millisecond) {
+	for node := rpc.NewClient(l.NodeSocket()); ; time.Sleep(10 * time.Millisecond) {
 		switch err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
 		case err == nil:
 			// The holder's runtime folder, for the message below.
@@ -35,7 +36,7 @@ func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 		case !errors.Is(err, unix.EWOULDBLOCK):
 			return nil, fmt.Errorf("lock %s: %w", l.Lock(), err)
 		}
-		if _, err := api.AwaitServer.Do(ctx, node, api.None{}); err == nil {
+		if _, err := api.AwaitServer.Do(ctx, node, rpc.None{}); err == nil {
 			return nil, ErrRunning
 		}
 		if dir, _ := os.ReadFile(l.Lock()); len(dir) > 0 && string(dir) != l.RuntimeDir() {

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"fmt"
 	"os"
 
 	"crib/sandbox/api"
@@ -21,7 +20,7 @@ func Rehearse(ctx context.Context, config api.Config) (ids api.IDs, err error) {
 	}
 	if data := config.Layout.Data; data != "" {
 		if config.Layout.Data, err = os.MkdirTemp(layout.Nearest(data), layout.Probe); err != nil {
-			return ids, doctor.Data.Failed(fmt.Errorf("the data folder %s cannot be written: %w", data, err))
+			return ids, doctor.Data.Errorf("the data folder %s cannot be written: %w", data, err)
 		}
 		defer os.RemoveAll(config.Layout.Data)
 	}

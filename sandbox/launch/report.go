@@ -9,17 +9,12 @@ import (
 	"net"
 	"os"
 
+	"crib/internal/cause"
 	"crib/sandbox/api"
-	"crib/sandbox/doctor"
 )
 
-type report struct {
-	Error string
-	Step  doctor.Step
-}
-
-// Hear returns the launcher's Config, and the socket for the Report.
-func Hear() (config api.Config, launcher *os.File, err error) {
+// ReadConfig returns the launcher's Config, and the socket for the Report.
+func ReadConfig() (config api.Config, launcher *os.File, err error) {
 	launcher = os.NewFile(SocketFD, "launcher")
 	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
 		return config, nil, fmt.Errorf("hear from the launcher: %w", err)
@@ -30,23 +25,16 @@ func Hear() (config api.Config, launcher *os.File, err error) {
 // Report tells a role's parent that it is ready, or why it will not be, and closes the socket.
 func Report(parent io.WriteCloser, failure error) {
 	defer parent.Close()
-	var r report
-	if failure != nil {
-		r = report{failure.Error(), doctor.StepOf(failure)}
-	}
-	_ = json.NewEncoder(parent).Encode(r) // a parent that has gone changes nothing
+	_ = json.NewEncoder(parent).Encode(cause.Export(failure)) // a parent that has gone changes nothing
 }
 
 // AwaitReport returns the error that the child gave to Report.
 func AwaitReport(child io.Reader) error {
-	var r report
-	if err := json.NewDecoder(child).Decode(&r); err != nil {
+	var failure *cause.Remote
+	if err := json.NewDecoder(child).Decode(&failure); err != nil {
 		return errors.New(`it ended without a word; see "crib logs"`)
 	}
-	if r.Error != "" {
-		return r.Step.Failed(errors.New(r.Error))
-	}
-	return nil
+	return failure.Err()
 }
 
 // Listen opens one of the sandbox's sockets. The lock shows that any old one is dead.

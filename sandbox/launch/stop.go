@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 	"crib/sandbox/layout"
 )
 
@@ -16,15 +16,15 @@ import (
 const orderlyStop = 5 * time.Second
 
 // Stop ends a sandbox, and returns once none of its processes is left. It
-// returns api.ErrDown if there is none.
+// returns rpc.ErrDown if there is none.
 func Stop(ctx context.Context, l layout.Layout) error {
-	pid, err := api.ListenerPID(ctx, l.NodeSocket())
+	pid, err := rpc.ListenerPID(ctx, l.NodeSocket())
 	if err != nil {
 		return err
 	}
 	pidfd, err := unix.PidfdOpen(pid, 0)
 	if errors.Is(err, unix.ESRCH) {
-		return api.ErrDown
+		return rpc.ErrDown
 	} else if err != nil {
 		return fmt.Errorf("find the node, pid %d: %w", pid, err)
 	}

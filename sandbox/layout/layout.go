@@ -99,14 +99,11 @@ func (l Layout) NodeSocket() string { return filepath.Join(l.Run, "node.sock") }
 // ImageSocket takes pulls and loads. Its name is no longer than the node's, whose length Find checks.
 func (l Layout) ImageSocket() string { return filepath.Join(l.Run, "img.sock") }
 
-func (l Layout) KubeSocket() string { return filepath.Join(l.Run, "kube.sock") }
-
-// Lifeline is locked by the client that a pod depends on.
-func (l Layout) Lifeline(podUID string) string {
+// OwnerLock is held by a client whose pod is to end with it. See cri.WhenAbandoned.
+func (l Layout) OwnerLock(podUID string) string {
 	return filepath.Join(l.Run, filepath.Base(podUID)+".lifeline")
 }
 
-func (l Layout) Kube() string       { return filepath.Join(l.Data, "kube") }
 func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
 func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
 func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }

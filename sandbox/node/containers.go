@@ -9,10 +9,9 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crib/internal/cause"
-	"crib/lab/trace"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
-	"crib/sandbox/usage"
 )
 
 // container fails for one that an earlier node ran: the server knows those only from their records.
@@ -40,7 +39,7 @@ func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (a
 		return api.Container{}, c.Remove(ctx)
 	}
 	n.containers[c.ID] = c
-	n.traceRoot(ctx, files)
+	n.observer.ContainerCreated(ctx, files)
 	return c.Container, nil
 }
 
@@ -50,7 +49,7 @@ func (n *node) startContainer(ctx context.Context, request api.Start) (api.Statu
 		return api.Status{}, err
 	}
 	if c.Status().Phase == api.Created {
-		n.startScopes.Store(c.ID, trace.ScopeOf(ctx))
+		n.observer.ContainerStarting(ctx, c.ID)
 	}
 	err = c.Start(ctx, request)
 	return c.Status(), err
@@ -76,8 +75,7 @@ func (n *node) removeContainer(ctx context.Context, id string) (api.Status, erro
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.containers, id)
-	n.startScopes.Delete(id)
-	n.trace.Step(trace.ScopeOf(ctx), "root unmounted")
+	n.observer.ContainerRemoved(ctx, id)
 	return c.Status(), nil
 }
 
@@ -97,23 +95,23 @@ func (n *node) killContainers(ctx context.Context, match func(*container.Contain
 	return exits, kills.Wait()
 }
 
-func (n *node) reopenLog(_ context.Context, id string) (api.None, error) {
+func (n *node) reopenLog(_ context.Context, id string) (rpc.None, error) {
 	c, err := n.container(id)
 	if err != nil {
-		return api.None{}, err
+		return rpc.None{}, err
 	}
-	return api.None{}, c.ReopenLog()
+	return rpc.None{}, c.ReopenLog()
 }
 
-func (n *node) limit(_ context.Context, request api.Limits) (api.None, error) {
+func (n *node) limit(_ context.Context, request api.Limits) (rpc.None, error) {
 	c, err := n.container(request.ID)
 	if err != nil {
-		return api.None{}, err
+		return rpc.None{}, err
 	}
-	return api.None{}, c.Limit(request.Resources)
+	return rpc.None{}, c.Limit(request.Resources)
 }
 
-func (n *node) measure(_ context.Context, ids []string) (map[string]usage.Sample, error) {
+func (n *node) measure(_ context.Context, ids []string) (map[string]api.Usage, error) {
 	var known []*container.Container
 	for _, id := range ids {
 		if c, err := n.container(id); err == nil {
@@ -137,4 +135,10 @@ func (n *node) containerStatus(_ context.Context, id string) (api.Status, error)
 		return api.Status{}, err
 	}
 	return c.Status(), nil
+}
+
+// statusChanged is called when any container starts or exits.
+func (n *node) statusChanged(status api.Status) {
+	n.observer.ContainerChanged(status)
+	n.watchers.notify(status)
 }

@@ -7,23 +7,27 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
 	"golang.org/x/sys/unix"
 
+	"crib/internal/thread"
+	"crib/sandbox/api"
+	"crib/sandbox/doctor"
 	"crib/sandbox/layout"
+	"crib/sandbox/pod"
 	"crib/sandbox/process/cgroup"
 )
 
 // prepareNamespaces furnishes the namespaces that the launcher made, and moves
 // the calling thread, alone, into a new one: the node network.
-func prepareNamespaces(own cgroup.Delegation) error {
+func prepareNamespaces(own api.Cgroup) error {
 	unix.Umask(0o022) // containers inherit it, and the user's may be anything
 	const noFrills = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
 	// The host's later mounts, such as a USB disk, still arrive.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
-		return fmt.Errorf("detach from the host's mounts: %w", err)
+		return doctor.Namespaces.Errorf("detach from the host's mounts: %w", err)
 	}
 	if err := unix.Mount("proc", "/proc", "proc", noFrills, ""); err != nil {
-		return fmt.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, so start it with --security-opt systempaths=unconfined", err)
+		return doctor.MaskedProc.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, so start it with --security-opt systempaths=unconfined", err)
 	}
-	if err := own.Mount(); err != nil {
+	if err := cgroup.Mount(own); err != nil {
 		return err
 	}
 	// Copy-up swaps a folder for a writable tmpfs of links to what it held.
@@ -39,8 +43,18 @@ func prepareNamespaces(own cgroup.Delegation) error {
 		return fmt.Errorf("share the sandbox's mounts: %w", err)
 	}
 	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
-		return fmt.Errorf("create the node network: %w", err)
+		return doctor.Namespaces.Errorf("create the node network: %w", err)
 	}
 	// Until a child's execve(2) it shares this memory, from inside a container's PID namespace.
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// inNodeNetwork calls f on a thread in the node network. A process that f starts is in there too.
+func inNodeNetwork(f func() error) error {
+	return thread.Disposable(func() error {
+		if err := pod.Join(layout.NodeNetwork, unix.CLONE_NEWNET); err != nil {
+			return err
+		}
+		return f()
+	})
 }

@@ -20,8 +20,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/guard"
-	"crib/lab/fault"
-	"crib/lab/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
@@ -33,18 +31,17 @@ import (
 )
 
 type node struct {
-	config      api.Config
-	startedAt   time.Time
-	network     *nodenet.Network
-	streams     *stream.Server
-	streamURL   string
-	runtime     container.Runtime
-	server      *supervisor
-	watchers    watchers
-	trace       trace.Hub
-	faults      *fault.Rules
-	startScopes sync.Map // container id → trace.Scope, until the exit
-	kube        kube
+	config    api.Config
+	startedAt time.Time
+	network   *nodenet.Network
+	streams   *stream.Server
+	streamURL string
+	runtime   container.Runtime
+	server    *supervisor
+	watchers  watchers
+	observer  Observer
+	roles     roles
+	binds     binds
 
 	mu         sync.Mutex
 	pods       map[string]*pod.Pod
@@ -52,20 +49,21 @@ type node struct {
 }
 
 // Main runs the node. It must be called on the main thread.
-func Main() error {
+func Main(observer Observer) error {
 	// The launcher's files must not reach any child.
 	if err := unix.CloseRange(launch.SocketFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	n := &node{
-		startedAt: time.Now(), kube: kube{bound: map[string]bool{}},
+		startedAt: time.Now(), observer: observer,
+		roles: roles{byName: map[string]role{}}, binds: binds{targets: map[string]bool{}},
 		pods: map[string]*pod.Pod{}, containers: map[string]*container.Container{},
 	}
 	// Handling a signal also undoes an "ignore" from the user's shell, which containers would inherit.
 	quit := make(chan os.Signal, 1)
 	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
-	config, launcher, err := launch.Hear()
+	config, launcher, err := launch.ReadConfig()
 	if err != nil {
 		return err
 	}
@@ -98,7 +96,6 @@ func (n *node) start() error {
 		return err
 	}
 	n.runtime = container.Runtime{Template: template, Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
-	n.faults = fault.NewRules(&n.trace)
 
 	// The server starts up meanwhile. Its first call waits in this socket's backlog.
 	control, err := launch.Listen(n.config.Layout.NodeSocket())

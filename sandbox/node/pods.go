@@ -4,8 +4,6 @@ import (
 	"context"
 
 	"crib/internal/cause"
-	"crib/lab/trace"
-	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 	"crib/sandbox/pod"
@@ -32,7 +30,7 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 		return api.Pod{}, p.Stop()
 	}
 	n.pods[p.ID] = p
-	n.tracePod(ctx, p.Pod)
+	n.observer.PodStarted(ctx, p.Pod)
 	return p.Pod, nil
 }
 
@@ -51,14 +49,14 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.pods, id)
-	n.trace.Step(trace.ScopeOf(ctx), "namespaces and address given back")
+	n.observer.PodStopped(ctx)
 	return exits, nil
 }
 
-func (n *node) podTraffic(_ context.Context, id string) (nodenet.Traffic, error) {
+func (n *node) podTraffic(_ context.Context, id string) (api.Traffic, error) {
 	p, err := n.pod(id)
 	if err != nil {
-		return nodenet.Traffic{}, err
+		return api.Traffic{}, err
 	}
 	return p.Traffic()
 }

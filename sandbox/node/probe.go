@@ -19,7 +19,7 @@ import (
 // Rehearse is the role that takes those steps of a node's start that depend on
 // the host, and ends. It must be called on the main thread.
 func Rehearse() error {
-	config, launcher, err := launch.Hear()
+	config, launcher, err := launch.ReadConfig()
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func probeData(data string) error {
 		return fmt.Errorf("statfs %s: %w", data, err)
 	}
 	if disk.Flags&unix.ST_NOEXEC != 0 {
-		return doctor.Data.Failed(errors.New("the data folder is mounted noexec"))
+		return doctor.Data.Errorf("the data folder is mounted noexec")
 	}
 	// The trial takes as long as the rest of the node's start, and these always pass it.
 	if (disk.Type == unix.EXT4_SUPER_MAGIC || disk.Type == unix.BTRFS_SUPER_MAGIC) && disk.Flags&unix.ST_RDONLY == 0 {
@@ -57,7 +57,7 @@ func probeData(data string) error {
 		slog.Warn("the data folder is too full to probe", "error", err)
 		return nil
 	}
-	return doctor.Data.Failed(fmt.Errorf("the data folder cannot hold an overlay: %w", err))
+	return doctor.Data.Errorf("the data folder cannot hold an overlay: %w", err)
 }
 
 func tryOverlay(dir string) error {

@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
@@ -9,6 +10,7 @@ import (
 	"time"
 
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
@@ -19,17 +21,16 @@ func (n *node) routes() http.Handler {
 	api.RestartServer.Handle(mux, n.restartServer)
 	api.SetPodRange.Handle(mux, n.setPodRange)
 	api.Watch.Handle(mux, n.watch)
-	api.ShellHandler(shell).Handle(mux)
+	api.Shell.Handle(mux, shell)
 
-	n.trace.Handle(mux)
-	n.faults.Handle(mux)
+	n.observer.Handle(mux)
 
-	api.StartKube.Handle(mux, n.startKube)
-	api.StopKube.Handle(mux, n.stopKube)
-	api.Bind.Handle(mux, n.bind)
+	api.StartRole.Handle(mux, n.startRole)
+	api.StopRole.Handle(mux, n.stopRole)
+	api.Bind.Handle(mux, n.binds.bind)
 	api.Publish.Handle(mux, n.publish)
-	api.Import.Handle(mux, n.network.Import)
-	api.Borrow.Handle(mux, n.network.Borrow)
+	api.ForwardToUser.Handle(mux, n.network.ForwardToUser)
+	api.AddAddress.Handle(mux, n.network.AddAddress)
 
 	api.RunPod.Handle(mux, n.runPod)
 	api.StopPod.Handle(mux, n.stopPod)
@@ -54,18 +55,23 @@ func (n *node) routes() http.Handler {
 	return mux
 }
 
-func (n *node) info(context.Context, api.None) (api.NodeInfo, error) {
-	return api.NodeInfo{Config: n.config, StartedAt: n.startedAt, StreamURL: n.streamURL, Addresses: n.network.Addresses()}, nil
+func (n *node) info(context.Context, rpc.None) (api.NodeInfo, error) {
+	return api.NodeInfo{Config: n.config, StartedAt: n.startedAt, StreamURL: n.streamURL, Addresses: api.Addresses(n.network.Addresses())}, nil
 }
 
-func (n *node) restartServer(_ context.Context, downFor time.Duration) (api.None, error) {
+func (n *node) restartServer(_ context.Context, downFor time.Duration) (rpc.None, error) {
 	slog.Info("restarting the CRI server on request", "downFor", downFor)
-	return api.None{}, n.server.restart(downFor)
+	return rpc.None{}, n.server.restart(downFor)
 }
 
-func (n *node) setPodRange(_ context.Context, addresses netip.Prefix) (api.None, error) {
+func (n *node) setPodRange(_ context.Context, addresses netip.Prefix) (rpc.None, error) {
 	if err := n.network.SetPodRange(addresses); err != nil {
-		return api.None{}, cause.Invalid.Errorf("%w", err)
+		return rpc.None{}, cause.Invalid.Errorf("%w", err)
 	}
-	return api.None{}, nil
+	return rpc.None{}, nil
+}
+
+func (n *node) publish(p api.Publication) (io.Closer, error) {
+	target := netip.AddrPortFrom(n.network.Addresses().Node, p.NodePort)
+	return n.network.Publish(p.Listen, target, p.Protocol)
 }

@@ -5,23 +5,14 @@ import (
 	"fmt"
 	"net"
 
-	"crib/internal/cause"
-	"crib/lab/trace"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/stream"
 )
 
-var streamErrors = cause.Table{stream.ErrInvalid: cause.Invalid, stream.ErrTooManyPending: cause.Exhausted}
-
-// streamsFor ties a URL's session to the call that asks for it, in the trace and for the fault rules.
+// streamsFor returns the streaming server with the observer's hooks for the call in ctx.
 func (n *node) streamsFor(ctx context.Context) *stream.Server {
-	scope := trace.ScopeOf(ctx)
-	return n.streams.With(stream.Hooks{
-		Runtime:   n.trace.Runtime(scope, sessions{n}),
-		Observer:  n.trace.Observer(scope),
-		Interfere: func(transport string) stream.Interference { return n.faults.ForSession(scope, transport) },
-	})
+	return n.streams.With(n.observer.SessionHooks(ctx, sessions{n}))
 }
 
 func (n *node) execURL(ctx context.Context, request api.Exec) (string, error) {
@@ -32,8 +23,7 @@ func (n *node) execURL(ctx context.Context, request api.Exec) (string, error) {
 	if err := c.CheckRunning(); err != nil {
 		return "", err
 	}
-	url, err := n.streamsFor(ctx).ExecURL(request.ID, request.Command, request.Streams)
-	return url, streamErrors.Sort(err)
+	return n.streamsFor(ctx).ExecURL(request.ID, request.Command, stream.Streams(request.Streams))
 }
 
 func (n *node) attachURL(ctx context.Context, request api.Attach) (string, error) {
@@ -44,16 +34,14 @@ func (n *node) attachURL(ctx context.Context, request api.Attach) (string, error
 	if err := c.CheckAttach(request); err != nil {
 		return "", err
 	}
-	url, err := n.streamsFor(ctx).AttachURL(request.ID, request.Streams)
-	return url, streamErrors.Sort(err)
+	return n.streamsFor(ctx).AttachURL(request.ID, stream.Streams(request.Streams))
 }
 
 func (n *node) portForwardURL(ctx context.Context, request api.PortForward) (string, error) {
 	if _, err := n.pod(request.ID); err != nil {
 		return "", err
 	}
-	url, err := n.streamsFor(ctx).PortForwardURL(request.ID, request.Ports)
-	return url, streamErrors.Sort(err)
+	return n.streamsFor(ctx).PortForwardURL(request.ID, request.Ports)
 }
 
 // sessions is the stream.Runtime: what happens when a client opens one of those URLs.

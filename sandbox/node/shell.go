@@ -1,15 +1,13 @@
 package node
 
 import (
+	"context"
 	"fmt"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
-	"crib/internal/thread"
 	"crib/sandbox/api"
-	"crib/sandbox/layout"
-	"crib/sandbox/pod"
 	"crib/sandbox/process/proctable"
 	"crib/sandbox/process/reaper"
 )
@@ -17,7 +15,7 @@ import (
 // shell runs a command of the user's in the sandbox and its node network. The
 // node does this on their behalf because a Go process, with its many threads,
 // cannot join a user namespace.
-func shell(command api.Command, stdio []int, signals <-chan syscall.Signal) (int, error) {
+func shell(ctx context.Context, command api.Command, stdio []int, signals <-chan syscall.Signal) (int, error) {
 	child, err := startShell(command, stdio)
 	if err != nil {
 		return 0, fmt.Errorf("run %s in %s: %w", command.Path, command.Dir, err)
@@ -26,11 +24,10 @@ func shell(command api.Command, stdio []int, signals <-chan syscall.Signal) (int
 		select {
 		case <-child.Done():
 			return child.Wait(), nil
-		case sig, connected := <-signals:
-			if !connected {
-				proctable.KillAll(proctable.InSession(child.PID))
-				return child.Wait(), nil
-			}
+		case <-ctx.Done(): // the caller has hung up
+			proctable.KillAll(proctable.InSession(child.PID))
+			return child.Wait(), nil
+		case sig := <-signals:
 			_ = syscall.Kill(-child.PID, sig) // the whole group, as a terminal would
 		}
 	}
@@ -42,10 +39,7 @@ func startShell(command api.Command, stdio []int) (child *reaper.Child, err erro
 		defer unix.Close(fd)
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
-	err = thread.Disposable(func() (err error) {
-		if err := pod.Join(layout.NodeNetwork, unix.CLONE_NEWNET); err != nil {
-			return err
-		}
+	err = inNodeNetwork(func() (err error) {
 		child, err = reaper.Start(string(command.Path), texts(command.Args), attr)
 		return err
 	})

@@ -7,7 +7,7 @@ import (
 	"syscall"
 	"time"
 
-	"crib/sandbox/api"
+	"crib/internal/rpc"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/process/reaper"
@@ -42,7 +42,7 @@ func (s *supervisor) restart(downFor time.Duration) error {
 }
 
 // await returns once a server listens, for a "crib up" that finds the node running.
-func (s *supervisor) await(ctx context.Context, _ api.None) (api.None, error) {
+func (s *supervisor) await(ctx context.Context, _ rpc.None) (rpc.None, error) {
 	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
 		s.mu.Lock()
 		settled := s.away || s.server != nil && !s.server.Exited()
@@ -51,7 +51,7 @@ func (s *supervisor) await(ctx context.Context, _ api.None) (api.None, error) {
 			break
 		}
 	}
-	return api.None{}, ctx.Err()
+	return rpc.None{}, ctx.Err()
 }
 
 // stop is final: it keeps the lock.
@@ -80,7 +80,7 @@ func (s *supervisor) revive() {
 }
 
 func (s *supervisor) startLocked() error {
-	server, err := startRole(s.binary, launch.ServerName, s.layout)
+	server, err := spawnRole(s.binary, launch.ServerName, s.layout)
 	if err != nil {
 		slog.Error("the CRI server did not start", "error", err)
 		s.pending = time.AfterFunc(retryDelay, s.revive)

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"sync"
 
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 )
 
@@ -45,7 +46,7 @@ func (w *watchers) leave(wake chan struct{}) {
 	delete(w.queues, wake)
 }
 
-func (n *node) watch(ctx context.Context, _ api.None) iter.Seq[api.Update] {
+func (n *node) watch(ctx context.Context, _ rpc.None) iter.Seq[api.Update] {
 	return func(yield func(api.Update) bool) {
 		// Listening starts before the snapshot. A change may then come twice, but never not at all.
 		wake := make(chan struct{}, 1)

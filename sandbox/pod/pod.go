@@ -32,13 +32,6 @@ type Pod struct {
 	stopped bool
 }
 
-// NetworkErrors gives kinds to the errors of package nodenet.
-var NetworkErrors = cause.Table{
-	nodenet.ErrPortTaken:   cause.Exists,
-	nodenet.ErrInvalidPort: cause.Invalid,
-	nodenet.ErrNoAddress:   cause.Exhausted,
-}
-
 // Run makes a pod, or leaves nothing behind.
 func Run(spec api.PodSpec, network *nodenet.Network) (*Pod, error) {
 	dir := filepath.Join(layout.Scratch, "pods", spec.ID)
@@ -63,8 +56,12 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 		return err
 	}
 	if !spec.NodeNetwork {
-		if p.link, err = network.Connect(p.Network, spec.Ports); err != nil {
-			return NetworkErrors.Sort(err)
+		var ports []nodenet.Port
+		for _, port := range spec.Ports {
+			ports = append(ports, nodenet.Port(port))
+		}
+		if p.link, err = network.Connect(p.Network, ports); err != nil {
+			return err
 		}
 		p.Address = p.link.Address()
 	}
@@ -112,11 +109,12 @@ func (p *Pod) unshare(name string, flag int) (string, error) {
 }
 
 // Traffic returns the counters of the pod's own interface.
-func (p *Pod) Traffic() (nodenet.Traffic, error) {
+func (p *Pod) Traffic() (api.Traffic, error) {
 	if p.link == nil {
-		return nodenet.Traffic{}, cause.WrongState.Errorf("pod %s has no network of its own", p.ID)
+		return api.Traffic{}, cause.WrongState.Errorf("pod %s has no network of its own", p.ID)
 	}
-	return p.link.Traffic()
+	traffic, err := p.link.Traffic()
+	return api.Traffic(traffic), err
 }
 
 // Stop gives everything back. The containers must have exited. It is safe to repeat.

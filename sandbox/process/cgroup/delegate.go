@@ -13,59 +13,50 @@ import (
 	systemd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
 	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
 )
 
 const systemdPatience = 20 * time.Second
 
-// Delegation is the cgroup that a sandbox has for itself, if any.
-type Delegation struct {
-	Dir         string // as the host sees it
-	Controllers []string
-	// WhyNone names what the host lacks, and the fix.
-	WhyNone string
-}
-
-// Exists reports whether the sandbox has a cgroup.
-func (d Delegation) Exists() bool { return d.Dir != "" }
-
 // Delegate puts the calling process alone in a cgroup that it may write to. The
 // node, started from there, gets that as the root of its cgroup namespace.
-func Delegate(ctx context.Context, sandbox string) Delegation {
+func Delegate(ctx context.Context, sandbox string) api.Cgroup {
 	var fs unix.Statfs_t
 	if unix.Statfs(Root, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC {
-		return Delegation{WhyNone: "this host is not on cgroup v2; boot it with systemd.unified_cgroup_hierarchy=1"}
+		return api.Cgroup{WhyNone: "this host is not on cgroup v2; boot it with systemd.unified_cgroup_hierarchy=1"}
 	}
 	if d, err := ownCgroup(); err == nil {
 		return d
 	}
 	if err := enterScope(ctx, sandbox); err != nil {
-		return Delegation{WhyNone: fmt.Sprintf("systemd gave no cgroup (%v); log in to a systemd session, or start crib alone in a writable cgroup", err)}
+		return api.Cgroup{WhyNone: fmt.Sprintf("systemd gave no cgroup (%v); log in to a systemd session, or start crib alone in a writable cgroup", err)}
 	}
 	d, err := ownCgroup()
 	if err != nil {
-		return Delegation{WhyNone: fmt.Sprintf("the cgroup from systemd is of no use (%v); set Delegate=cpu memory pids for user@.service", err)}
+		return api.Cgroup{WhyNone: fmt.Sprintf("the cgroup from systemd is of no use (%v); set Delegate=cpu memory pids for user@.service", err)}
 	}
 	return d
 }
 
-func ownCgroup() (Delegation, error) {
+func ownCgroup() (api.Cgroup, error) {
 	membership, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
-		return Delegation{}, err
+		return api.Cgroup{}, err
 	}
 	_, path, _ := strings.Cut(string(membership), "0::")
 	g := Group(filepath.Join(Root, strings.TrimSpace(path)))
 	if err := errors.Join(unix.Access(string(g), unix.W_OK), unix.Access(g.file("cgroup.subtree_control"), unix.W_OK)); err != nil {
-		return Delegation{}, fmt.Errorf("%s is not writable", g)
+		return api.Cgroup{}, fmt.Errorf("%s is not writable", g)
 	}
 	if g.read("cgroup.procs") != strconv.Itoa(os.Getpid()) {
-		return Delegation{}, fmt.Errorf("%s has other processes", g)
+		return api.Cgroup{}, fmt.Errorf("%s has other processes", g)
 	}
 	controllers := strings.Fields(g.read("cgroup.controllers"))
 	if len(controllers) == 0 {
-		return Delegation{}, fmt.Errorf("%s has no controllers", g)
+		return api.Cgroup{}, fmt.Errorf("%s has no controllers", g)
 	}
-	return Delegation{Dir: string(g), Controllers: controllers}, nil
+	return api.Cgroup{Dir: string(g), Controllers: controllers}, nil
 }
 
 // enterScope does what "systemd-run --user --scope -p Delegate=yes" would.
@@ -115,8 +106,8 @@ func dialSystemd(ctx context.Context) (*dbus.Conn, error) {
 	return conn, nil
 }
 
-// Settle moves the caller and the node to a leaf, since a cgroup with processes of its own cannot pass on controllers.
-func (d Delegation) Settle(node int) error {
+// MoveToLeaf moves the caller and the node to a leaf, since a cgroup with processes of its own cannot pass on controllers.
+func MoveToLeaf(d api.Cgroup, node int) error {
 	if !d.Exists() {
 		return nil
 	}
@@ -133,7 +124,7 @@ func (d Delegation) Settle(node int) error {
 }
 
 // Mount shows the sandbox's own cgroup at Root. The node calls it.
-func (d Delegation) Mount() error {
+func Mount(d api.Cgroup) error {
 	if !d.Exists() {
 		return nil
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"crib/sandbox/usage"
+	"crib/sandbox/api"
 )
 
 // table is a file with a name and a number on each line.
@@ -44,7 +44,7 @@ func orZero(n *uint64) uint64 {
 func (g Group) OOMKilled() bool { return g.table("memory.events").get("oom_kill") > 0 }
 
 // Measure replaces what /proc could only estimate, and adds what only a cgroup knows.
-func (g Group) Measure(s *usage.Sample) {
+func (g Group) Measure(s *api.Usage) {
 	cpu, memory, events := g.table("cpu.stat"), g.table("memory.stat"), g.table("memory.events")
 	s.UserCPU = time.Duration(cpu.get("user_usec")) * time.Microsecond
 	s.SystemCPU = time.Duration(cpu.get("system_usec")) * time.Microsecond
@@ -54,7 +54,7 @@ func (g Group) Measure(s *usage.Sample) {
 		s.PageFaults, s.MajorPageFaults = memory.get("pgfault"), memory.get("pgmajfault")
 		s.Swap = orZero(number(g.read("memory.swap.current")))
 	}
-	s.Cgroup = &usage.Cgroup{
+	s.Cgroup = &api.CgroupUsage{
 		Periods: cpu["nr_periods"], ThrottledPeriods: cpu["nr_throttled"], ThrottledMicroseconds: cpu["throttled_usec"],
 		Cache: memory["file"], Kernel: memory["kernel"], Peak: number(g.read("memory.peak")),
 		LimitHits: events["max"], OOMKills: events["oom_kill"], MaxThreads: number(g.read("pids.max")),
@@ -64,9 +64,9 @@ func (g Group) Measure(s *usage.Sample) {
 	}
 }
 
-func parseDisks(text string) (disks []usage.Disk) {
+func parseDisks(text string) (disks []api.DiskUsage) {
 	for line := range strings.Lines(text) {
-		var d usage.Disk
+		var d api.DiskUsage
 		if _, err := fmt.Sscanf(line, "%d:%d rbytes=%d wbytes=%d rios=%d wios=%d", &d.Major, &d.Minor, &d.ReadBytes, &d.WrittenBytes, &d.Reads, &d.Writes); err == nil {
 			disks = append(disks, d)
 		}
@@ -74,8 +74,8 @@ func parseDisks(text string) (disks []usage.Disk) {
 	return disks
 }
 
-func parsePressure(text string) *usage.Pressure {
-	var p usage.Pressure
+func parsePressure(text string) *api.Pressure {
+	var p api.Pressure
 	const stall = " avg10=%f avg60=%f avg300=%f total=%d"
 	if _, err := fmt.Sscanf(text, "some"+stall+"\nfull"+stall,
 		&p.Some.Avg10, &p.Some.Avg60, &p.Some.Avg300, &p.Some.Total, &p.Full.Avg10, &p.Full.Avg60, &p.Full.Avg300, &p.Full.Total); err != nil {

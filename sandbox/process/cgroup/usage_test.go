@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"crib/sandbox/usage"
+	"crib/sandbox/api"
 )
 
 func TestMeasure(t *testing.T) {
@@ -22,7 +22,7 @@ func TestMeasure(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	var s usage.Sample
+	var s api.Usage
 	g.Measure(&s)
 	c := s.Cgroup
 	if s.CPU() != 30*time.Microsecond || s.WorkingSet != 700 || s.Anonymous != 600 || *c.Cache != 400 || *c.MaxThreads != 0 {
@@ -31,10 +31,10 @@ func TestMeasure(t *testing.T) {
 	if c.Periods != nil || c.Peak != nil || c.IOPressure != nil {
 		t.Errorf("figures without a source: %+v", c)
 	}
-	if want := (usage.Disk{Major: 8, Minor: 16, ReadBytes: 1, WrittenBytes: 2, Reads: 3, Writes: 4}); c.Disks[0] != want {
+	if want := (api.DiskUsage{Major: 8, Minor: 16, ReadBytes: 1, WrittenBytes: 2, Reads: 3, Writes: 4}); c.Disks[0] != want {
 		t.Errorf("got %+v, want %+v", c.Disks, want)
 	}
-	want := usage.Pressure{Some: usage.Stall{Avg10: 1.5, Total: 7 * time.Microsecond}, Full: usage.Stall{Avg300: 0.25, Total: 2 * time.Microsecond}}
+	want := api.Pressure{Some: api.Stall{Avg10: 1.5, Total: 7 * time.Microsecond}, Full: api.Stall{Avg300: 0.25, Total: 2 * time.Microsecond}}
 	if *c.CPUPressure != want {
 		t.Errorf("got %+v, want %+v", c.CPUPressure, want)
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"crib/sandbox/usage"
+	"crib/sandbox/api"
 )
 
 // tick is USER_HZ, which is the same on every Linux that Go runs on.
@@ -25,8 +25,8 @@ func ByMountNamespace() (map[uint64][]int, error) {
 }
 
 // Measure adds up the processes, and the children that they have waited for. One that ends meanwhile adds nothing.
-func Measure(pids []int) usage.Sample {
-	s := usage.Sample{At: time.Now()}
+func Measure(pids []int) api.Usage {
+	s := api.Usage{At: time.Now()}
 	for _, pid := range pids {
 		fields := statFields(pid)
 		if fields == nil {
@@ -50,7 +50,7 @@ func Measure(pids []int) usage.Sample {
 }
 
 // addMemory uses proportional sizes, so a page that processes share is counted once in all.
-func addMemory(s *usage.Sample, pid int) {
+func addMemory(s *api.Usage, pid int) {
 	totals := map[string]*uint64{"Pss:": &s.Memory, "Pss_Anon:": &s.Anonymous, "Pss_File:": &s.MappedFiles, "SwapPss:": &s.Swap}
 	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 	for line := range strings.Lines(string(rollup)) {
@@ -61,7 +61,7 @@ func addMemory(s *usage.Sample, pid int) {
 	}
 }
 
-func addDescriptors(s *usage.Sample, pid int) {
+func addDescriptors(s *api.Usage, pid int) {
 	dir := fmt.Sprintf("/proc/%d/fd/", pid)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -1,6 +1,7 @@
-package api
+package rpc
 
 import (
+	"cmp"
 	"context"
 	"net"
 
@@ -25,12 +26,10 @@ func PeerPID(conn *net.UnixConn) (int, error) {
 		return 0, err
 	}
 	var credentials *unix.Ucred
-	if controlErr := raw.Control(func(fd uintptr) {
+	controlErr := raw.Control(func(fd uintptr) {
 		credentials, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
-	}); controlErr != nil {
-		return 0, controlErr
-	}
-	if err != nil {
+	})
+	if err := cmp.Or(controlErr, err); err != nil {
 		return 0, err
 	}
 	return int(credentials.Pid), nil

@@ -1,10 +1,9 @@
-// Package usage describes what a container consumes.
-package usage
+package api
 
 import "time"
 
-// Sample is a container's usage at one moment. Sizes are in bytes.
-type Sample struct {
+// Usage is what a container consumes at one moment. Sizes are in bytes.
+type Usage struct {
 	At                 time.Time
 	UserCPU, SystemCPU time.Duration
 
@@ -14,14 +13,14 @@ type Sample struct {
 	Processes, Threads, Descriptors, Sockets uint64
 
 	// Cgroup has the figures that only a cgroup knows, or is nil.
-	Cgroup *Cgroup
+	Cgroup *CgroupUsage
 }
 
 // CPU is all the processor time so far.
-func (s Sample) CPU() time.Duration { return s.UserCPU + s.SystemCPU }
+func (s Usage) CPU() time.Duration { return s.UserCPU + s.SystemCPU }
 
 // Add adds the figures that a pod's stats have.
-func (s *Sample) Add(other Sample) {
+func (s *Usage) Add(other Usage) {
 	s.UserCPU += other.UserCPU
 	s.SystemCPU += other.SystemCPU
 	s.Memory += other.Memory
@@ -32,19 +31,19 @@ func (s *Sample) Add(other Sample) {
 	s.Processes += other.Processes
 }
 
-// Cgroup holds a nil for each figure whose controller or file is missing.
-type Cgroup struct {
+// CgroupUsage holds a nil for each figure whose controller or file is missing.
+type CgroupUsage struct {
 	Periods, ThrottledPeriods, ThrottledMicroseconds *uint64
 
 	Cache, Kernel, Peak, LimitHits, OOMKills *uint64
 	MaxThreads                               *uint64 // 0 for no limit
 
-	Disks                                   []Disk
+	Disks                                   []DiskUsage
 	CPUPressure, MemoryPressure, IOPressure *Pressure
 }
 
-// Disk is the traffic of one block device.
-type Disk struct {
+// DiskUsage is the traffic of one block device.
+type DiskUsage struct {
 	Major, Minor                           uint32
 	ReadBytes, WrittenBytes, Reads, Writes uint64
 }

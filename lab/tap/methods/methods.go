@@ -1,0 +1,111 @@
+// Package methods is the lab's one table of CRI methods. The log, the trace and the
+// fault rules all read it, so a new CRI call needs one row here and no other edit.
+package methods
+
+import (
+	"maps"
+	"slices"
+
+	"crib/internal/usertext"
+)
+
+// Effect is what a call does to the runtime's state.
+type Effect int
+
+const (
+	// Other is for a call that is neither a query nor a change, such as Exec.
+	Other Effect = iota
+	// Query is for a call that only reads state. A kubelet polls with these.
+	Query
+	// Change is for a call that makes, changes or removes a pod, a container, an image or a setting.
+	Change
+)
+
+// Subject is what a request names. One that names a container also names that container's pod.
+type Subject int
+
+const (
+	Node Subject = iota
+	Pod
+	Container
+)
+
+// Reply is the form of a call's answer.
+type Reply int
+
+const (
+	Single  Reply = iota // one message
+	Stream               // many messages
+	Session              // a URL, at which the client opens a streaming session
+)
+
+// Method is one row of the table.
+type Method struct {
+	Effect  Effect
+	Subject Subject
+	Reply   Reply
+}
+
+// A test holds this against the CRI's protobuf definition.
+var table = map[string]Method{
+	"Version":             {Query, Node, Single},
+	"Status":              {Query, Node, Single},
+	"RuntimeConfig":       {Query, Node, Single},
+	"UpdateRuntimeConfig": {Change, Node, Single},
+	"GetContainerEvents":  {Other, Node, Stream},
+
+	"RunPodSandbox":             {Change, Pod, Single},
+	"StopPodSandbox":            {Change, Pod, Single},
+	"RemovePodSandbox":          {Change, Pod, Single},
+	"UpdatePodSandboxResources": {Change, Pod, Single},
+	"PodSandboxStatus":          {Query, Pod, Single},
+	"CheckpointPod":             {Other, Pod, Single},
+	"RestorePod":                {Other, Node, Single},
+	"ListPodSandbox":            {Query, Node, Single},
+	"StreamPodSandboxes":        {Query, Node, Stream},
+
+	"CreateContainer":          {Change, Container, Single},
+	"StartContainer":           {Change, Container, Single},
+	"StopContainer":            {Change, Container, Single},
+	"RemoveContainer":          {Change, Container, Single},
+	"UpdateContainerResources": {Change, Container, Single},
+	"ReopenContainerLog":       {Other, Container, Single},
+	"CheckpointContainer":      {Other, Container, Single},
+	"ContainerStatus":          {Query, Container, Single},
+	"ListContainers":           {Query, Node, Single},
+	"StreamContainers":         {Query, Node, Stream},
+
+	"ExecSync":    {Other, Container, Single},
+	"Exec":        {Other, Container, Session},
+	"Attach":      {Other, Container, Session},
+	"PortForward": {Other, Pod, Session},
+
+	"ContainerStats":          {Query, Container, Single},
+	"PodSandboxStats":         {Query, Pod, Single},
+	"ListContainerStats":      {Query, Node, Single},
+	"ListPodSandboxStats":     {Query, Node, Single},
+	"ListMetricDescriptors":   {Query, Node, Single},
+	"ListPodSandboxMetrics":   {Query, Node, Single},
+	"StreamContainerStats":    {Query, Node, Stream},
+	"StreamPodSandboxStats":   {Query, Node, Stream},
+	"StreamPodSandboxMetrics": {Query, Node, Stream},
+
+	"PullImage":    {Change, Pod, Single},
+	"RemoveImage":  {Change, Node, Single},
+	"ImageStatus":  {Query, Node, Single},
+	"ImageFsInfo":  {Query, Node, Single},
+	"ListImages":   {Query, Node, Single},
+	"StreamImages": {Query, Node, Stream},
+}
+
+// Named returns a method's row, or a zero one for an unknown name.
+func Named(name string) Method { return table[name] }
+
+// IsQuery reports whether the named method only reads state.
+func IsQuery(name string) bool { return table[name].Effect == Query }
+
+// Names returns the names of all methods, sorted.
+func Names() []string { return slices.Sorted(maps.Keys(table)) }
+
+// Check refuses a name that no method has, and suggests the nearest.
+func Check(name string) error { return usertext.CheckName("CRI method", name, Names()) }

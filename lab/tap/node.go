@@ -1,0 +1,101 @@
+package tap
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync"
+
+	"crib/lab/fault"
+	"crib/lab/trace"
+	"crib/sandbox/api"
+	"crib/sandbox/layout"
+	"crib/sandbox/node"
+	"crib/stream"
+)
+
+// nodeTap is the node.Observer. The trace and the fault rules live here, in the
+// node's process, so that they outlast a restart of the server.
+type nodeTap struct {
+	hub    *trace.Hub
+	faults *fault.Rules
+	// startScopes maps a container's id to the trace.Scope of its StartContainer,
+	// so that its exit can be shown as a result of that call.
+	startScopes sync.Map
+}
+
+// Node returns the lab's node.Observer.
+func Node() node.Observer {
+	hub := new(trace.Hub)
+	return &nodeTap{hub: hub, faults: fault.NewRules(hub)}
+}
+
+func (t *nodeTap) Handle(mux *http.ServeMux) {
+	t.hub.Handle(mux)
+	t.faults.Handle(mux)
+}
+
+func (t *nodeTap) PodStarted(ctx context.Context, p api.Pod) {
+	scope := trace.ScopeOf(ctx)
+	scope.Pod = p.ID
+	var namespaces []string
+	if p.Network != layout.NodeNetwork {
+		namespaces = append(namespaces, "net", "uts")
+	}
+	if p.IPC != "" {
+		namespaces = append(namespaces, "ipc")
+	}
+	if len(namespaces) > 0 {
+		t.hub.Step(scope, "namespaces made: "+strings.Join(namespaces, ", "))
+	}
+	if p.Address.IsValid() {
+		t.hub.Step(scope, "address given: "+p.Address.String())
+	}
+}
+
+func (t *nodeTap) PodStopped(ctx context.Context) {
+	t.hub.Step(trace.ScopeOf(ctx), "namespaces and address given back")
+}
+
+func (t *nodeTap) ContainerCreated(ctx context.Context, files api.ContainerFiles) {
+	scope := trace.ScopeOf(ctx)
+	scope.Container = files.ID
+	t.hub.Step(scope, fmt.Sprintf("root mounted: a writable layer over the image's %d", len(files.Root)))
+}
+
+func (t *nodeTap) ContainerStarting(ctx context.Context, id string) {
+	t.startScopes.Store(id, trace.ScopeOf(ctx))
+}
+
+func (t *nodeTap) ContainerChanged(status api.Status) {
+	stored, ok := t.startScopes.Load(status.ID)
+	if !ok {
+		return
+	}
+	scope := stored.(trace.Scope)
+	if status.Phase != api.Exited {
+		t.hub.Step(scope, fmt.Sprint("process started: pid ", status.PID))
+		return
+	}
+	t.startScopes.Delete(status.ID)
+	t.hub.Publish(trace.Event{
+		Kind: trace.Step, From: trace.Container, To: trace.Server, Scope: scope,
+		Text: fmt.Sprint("exit seen: code ", status.ExitCode),
+	})
+}
+
+func (t *nodeTap) ContainerRemoved(ctx context.Context, id string) {
+	t.startScopes.Delete(id)
+	t.hub.Step(trace.ScopeOf(ctx), "root unmounted")
+}
+
+// SessionHooks ties a session to the call that asked for its URL, in the trace and for the fault rules.
+func (t *nodeTap) SessionHooks(ctx context.Context, runtime stream.Runtime) stream.Hooks {
+	scope := trace.ScopeOf(ctx)
+	return stream.Hooks{
+		Runtime:   t.hub.Runtime(scope, runtime),
+		Observer:  t.hub.Observer(scope),
+		Interfere: func(transport string) stream.Interference { return t.faults.ForSession(scope, transport) },
+	}
+}

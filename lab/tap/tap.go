@@ -1,0 +1,43 @@
+// Package tap is where the lab attaches to the runtime. It implements the two
+// observers that the runtime declares, and main.go plugs them in:
+//
+//	in the server:  client --> trace --> log --> faults --> the CRI handler
+//	in the node:    each step and each session --> the trace's hub and the fault rules
+//
+// Read tap.go for the server's side and node.go for the node's. Package methods
+// says what kind of call each method is.
+package tap
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"crib/cri"
+	"crib/cri/server"
+	"crib/internal/rpc"
+	"crib/lab/trace"
+)
+
+// serverTap is the server.Observer.
+type serverTap struct {
+	node     *rpc.Client
+	runtime  *cri.Runtime
+	recorder *trace.Recorder
+}
+
+// Server is the lab's server.NewObserver.
+func Server(ctx context.Context, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
+	recorder, err := trace.NewRecorder(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	return serverTap{node, runtime, recorder}, nil
+}
+
+// Interceptors has the trace outermost, so that it records what the client sees, and the
+// faults innermost, so that a fault is logged and traced like a real failure.
+func (t serverTap) Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor) {
+	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary},
+		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream}
+}

@@ -1,0 +1,82 @@
+package tap
+
+import (
+	"cmp"
+	"context"
+	"path"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"crib/lab/tap/methods"
+	"crib/lab/trace"
+)
+
+func (t serverTap) traceUnary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
+	scope, recordReply := t.recordCall(ctx, info.FullMethod, request.(proto.Message))
+	reply, err := handler(scope.With(ctx), request)
+	message, _ := reply.(proto.Message)
+	recordReply(message, err)
+	return reply, err
+}
+
+// traceStream records the start and the end of a streamed call, but not its messages.
+func (t serverTap) traceStream(
+	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
+) error {
+	scope, recordReply := t.recordCall(stream.Context(), info.FullMethod, nil)
+	err := handler(service, scopedStream{stream, scope.With(stream.Context())})
+	recordReply(nil, err)
+	return err
+}
+
+// scopedStream gives a streamed call's handler a context that carries the scope.
+type scopedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s scopedStream) Context() context.Context { return s.ctx }
+
+// recordCall records a request, and returns its scope and a function to record its reply.
+func (t serverTap) recordCall(
+	ctx context.Context, fullMethod string, request proto.Message,
+) (trace.Scope, func(reply proto.Message, err error)) {
+	scope := trace.Scope{Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx)}
+	scope = t.identify(scope, request)
+	byHand := scope.Caller == trace.UsersShell || scope.Caller == "crictl"
+	polling := methods.IsQuery(scope.Method) && !byHand
+	call := trace.Event{Kind: trace.Call, From: trace.Client, To: trace.Server, Scope: scope, Polling: polling}
+	t.recorder.Record(call, request)
+
+	start := time.Now()
+	return scope, func(reply proto.Message, err error) {
+		if err != nil {
+			reply = nil
+		}
+		result := status.Convert(err)
+		t.recorder.Record(trace.Event{
+			Kind: trace.Reply, From: trace.Server, To: trace.Client,
+			Scope:   t.identify(scope, reply), // the reply to a Run or a Create has the new id
+			Polling: polling && err == nil,
+			Code:    result.Code().String(),
+			Text:    result.Message(),
+			TookMS:  float64(time.Since(start).Microseconds()) / 1000,
+		}, reply)
+	}
+}
+
+// identify adds to scope the pod and the container that a request or a reply is about.
+func (t serverTap) identify(scope trace.Scope, message proto.Message) trace.Scope {
+	named := methods.TargetOf(message)
+	found := t.runtime.Identify(named.PodID, named.ContainerID)
+	scope.Pod = cmp.Or(found.PodID, scope.Pod)
+	scope.PodName = cmp.Or(found.PodName, named.PodName, scope.PodName)
+	scope.Container = cmp.Or(found.ContainerID, scope.Container)
+	scope.ContainerName = cmp.Or(found.ContainerName, named.ContainerName, scope.ContainerName)
+	return scope
+}

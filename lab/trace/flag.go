@@ -1,0 +1,34 @@
+package trace
+
+import (
+	"log/slog"
+	"os"
+	"syscall"
+
+	"crib/sandbox/layout"
+)
+
+// Flag is a boolean that the node sets and the server reads on every call, such as
+// "someone is reading the trace".
+//
+// It is a file in the sandbox's tmpfs, and the value is the file's name. Checking it costs a
+// microsecond. And unlike a message, a change is visible before the command that made it returns.
+type Flag string
+
+func (f Flag) path() string { return layout.Scratch + "/" + string(f) }
+
+// Set is for the node.
+func (f Flag) Set(on bool) {
+	var err error
+	if on {
+		err = os.WriteFile(f.path(), nil, 0o600)
+	} else {
+		err = os.RemoveAll(f.path())
+	}
+	if err != nil {
+		slog.Error("the server will not hear of a change", "error", err)
+	}
+}
+
+// IsSet is for the server.
+func (f Flag) IsSet() bool { return syscall.Access(f.path(), syscall.F_OK) == nil }

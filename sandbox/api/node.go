@@ -1,0 +1,91 @@
+package api
+
+import (
+	"net/netip"
+	"time"
+
+	"crib/sandbox/layout"
+)
+
+// Config is what the launcher tells the node.
+type Config struct {
+	Layout  layout.Layout
+	Options Options
+	IDs     IDs
+	Cgroup  Cgroup
+	Version string
+}
+
+// Options are the user's choices at "crib up". They hold until "crib down".
+type Options struct {
+	RegistryMirrors   []string
+	AllowHostLoopback bool
+}
+
+// IDMode says which user and group ids a sandbox has.
+type IDMode string
+
+const (
+	SubordinateIDs IDMode = "subordinate"
+	SingleID       IDMode = "single"
+	RootIDs        IDMode = "root" // started by root: every id is the host's own
+)
+
+// IDs describes a sandbox's id maps. Inside, ids count from 0 without gaps.
+type IDs struct {
+	Mode       IDMode
+	UIDs, GIDs uint32 // how many
+	// WhySingle names what the host lacks, and the fix.
+	WhySingle string
+}
+
+// Cgroup is the cgroup that the host has delegated to a sandbox, if any.
+type Cgroup struct {
+	Dir         string // as the host sees it
+	Controllers []string
+	// WhyNone names what the host lacks, and the fix.
+	WhyNone string
+}
+
+// Exists reports whether the sandbox has a cgroup.
+func (c Cgroup) Exists() bool { return c.Dir != "" }
+
+// NodeInfo describes a running sandbox.
+type NodeInfo struct {
+	Config
+	StartedAt time.Time
+	StreamURL string
+	Addresses Addresses
+}
+
+// Addresses are those of the node network.
+type Addresses struct {
+	Node, DNS netip.Addr
+	Host      netip.Addr // leads to the user's loopback; zero unless that is allowed
+	Pods      netip.Prefix
+}
+
+// Update is one message of Watch.
+type Update struct {
+	Pods       []Pod
+	Containers []Status
+}
+
+// Command is a program for Shell to run. Its text is in bytes, because JSON
+// would replace whatever is not UTF-8.
+type Command struct {
+	Path, Dir []byte
+	Args, Env [][]byte
+	// Terminal makes stdin the controlling terminal.
+	Terminal bool
+}
+
+// Folder asks for a bind mount of Source at Target, which only the sandbox sees.
+type Folder struct{ Source, Target string }
+
+// Publication leads from a port of the user's to a port on the node's address.
+type Publication struct {
+	Protocol string
+	Listen   netip.AddrPort
+	NodePort uint16
+}

@@ -1,0 +1,43 @@
+package api
+
+import "net/netip"
+
+// PodSpec asks for a pod's namespaces.
+type PodSpec struct {
+	ID, Hostname string
+	// These use the node's namespace in place of a new one. NodeNetwork covers the UTS namespace too.
+	NodeNetwork, NodeIPC bool
+	Sysctls              []Sysctl
+	Ports                []Port
+}
+
+// Sysctl is one kernel setting, named as sysctl(8) names it.
+type Sysctl struct{ Name, Value string }
+
+// Port maps a host port to a port of the pod.
+type Port struct {
+	Protocol  string     // "tcp" or "udp"
+	HostIP    netip.Addr // may be zero
+	Host, Pod uint16
+}
+
+// Pod is a running pod.
+type Pod struct {
+	ID      string
+	Address netip.Addr // zero in the node network
+	// These are the paths of its namespaces and its /dev/shm, for an OCI spec.
+	Network, UTS, IPC, PID string
+	SharedMemory           string
+}
+
+// Traffic is the counters of a pod's interface.
+type Traffic struct {
+	RxBytes, RxPackets, RxDropped, RxErrors uint64
+	TxBytes, TxPackets, TxDropped, TxErrors uint64
+}
+
+// PortForward asks to reach a pod's ports.
+type PortForward struct {
+	ID    string
+	Ports []int32
+}

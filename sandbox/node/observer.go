@@ -1,0 +1,28 @@
+package node
+
+import (
+	"context"
+	"net/http"
+
+	"crib/sandbox/api"
+	"crib/stream"
+)
+
+// Observer is told what the node does. Its methods run in PID 1, some with the node's lock
+// held, so they must not block. Each context is that of the call which caused the step.
+type Observer interface {
+	// Handle may add calls of the observer's own to the node's socket.
+	Handle(*http.ServeMux)
+
+	PodStarted(context.Context, api.Pod)
+	PodStopped(context.Context)
+
+	ContainerCreated(context.Context, api.ContainerFiles)
+	ContainerStarting(ctx context.Context, id string)
+	// ContainerChanged comes when a container's process has started, and when it has exited.
+	ContainerChanged(api.Status)
+	ContainerRemoved(ctx context.Context, id string)
+
+	// SessionHooks is asked for each streaming URL. The hooks may wrap runtime.
+	SessionHooks(ctx context.Context, runtime stream.Runtime) stream.Hooks
+}
