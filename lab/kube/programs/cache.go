@@ -12,19 +12,20 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// cache is a directory whose name carries the version of this layout:
+// cache is the directory of downloaded programs. Its name ends in the version of this layout:
 //
-//	amd64/v1.35.2/kubelet   a download; to be there is to have been verified
+//	amd64/v1.35.2/kubelet   a download, put here only once its checksum is verified
 //	amd64/v3.6.6/etcd
 //	partial/                downloads in progress
-//	versions/               memos
+//	versions/               the versions that programs reported (version_cache.go)
 type cache string
 
 func openCache() (cache, error) {
 	dir, err := os.UserCacheDir()
-	if err == nil {
-		dir, err = filepath.Abs(dir)
+	if err != nil {
+		return "", fmt.Errorf("find the cache directory: %w", err)
 	}
+	dir, err = filepath.Abs(dir)
 	if err != nil {
 		return "", fmt.Errorf("find the cache directory: %w", err)
 	}
@@ -40,11 +41,11 @@ func (c cache) has(name string, v Version) bool {
 	return err == nil
 }
 
-// newest returns the latest patch of a minor that has all the named programs.
-func (c cache) newest(names []string, want wish) (best Version, ok bool) {
+// newest returns the latest release that want allows and for which all the named programs are cached.
+func (c cache) newest(names []string, want constraint) (best Version, ok bool) {
 	entries, _ := os.ReadDir(filepath.Join(string(c), runtime.GOARCH)) // absent before the first download
 	for _, entry := range entries {
-		release, err := parseWish(entry.Name())
+		release, err := parseConstraint(entry.Name())
 		if err != nil || !want.allows(release.Version) || release.Patch < best.Patch {
 			continue
 		}
@@ -55,19 +56,19 @@ func (c cache) newest(names []string, want wish) (best Version, ok bool) {
 	return best, ok
 }
 
-// add publishes what fill writes, if it succeeds. Two cribs need no lock: each
-// fills a file of its own, and they rename the same bytes into place.
+// add caches what fill writes, if fill succeeds. Two crib processes need no lock: each
+// fills a temporary file of its own, and both rename the same bytes into place.
 func (c cache) add(name string, v Version, fill func(io.Writer) error) error {
 	path, partial := c.path(name, v), filepath.Join(string(c), "partial")
 	if err := os.MkdirAll(partial, 0o700); err != nil {
 		return err
 	}
-	sweep(partial)
+	removeStale(partial)
 	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(partial), renameio.WithPermissions(0o755))
 	if err != nil {
 		return err
 	}
-	defer file.Cleanup() //nolint:errcheck // sweep removes what this cannot
+	defer file.Cleanup() //nolint:errcheck // removeStale removes what this cannot
 	if err := fill(file); err != nil {
 		return err
 	}
@@ -77,8 +78,8 @@ func (c cache) add(name string, v Version, fill func(io.Writer) error) error {
 	return file.CloseAtomicallyReplace()
 }
 
-// sweep removes what killed cribs left. A live download is never idle so long.
-func sweep(dir string) {
+// removeStale removes the partial downloads of killed processes. A running download is never idle for an hour.
+func removeStale(dir string) {
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {
 		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > time.Hour {

@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// downloader fills the cache from two sites, which are laid out so:
+// downloader fills the cache from two sites, which have this layout:
 //
 //	kubernetes/stable-1.35.txt
 //	kubernetes/v1.35.2/bin/linux/amd64/kubelet
@@ -27,7 +27,7 @@ import (
 //	etcd/v3.6.6/SHA256SUMS
 type downloader struct {
 	kubernetes, etcd string
-	patience         time.Duration // with a site that sends nothing
+	idleTimeout      time.Duration // how long a site may send nothing
 
 	mu       sync.Mutex // held while progress runs
 	progress func(name string, done, total int64)
@@ -38,15 +38,15 @@ func newDownloader(progress func(name string, done, total int64)) *downloader {
 		return strings.TrimRight(cmp.Or(os.Getenv(variable), official), "/")
 	}
 	return &downloader{
-		kubernetes: site("CRIB_KUBERNETES_MIRROR", "https://dl.k8s.io/release"),
-		etcd:       site("CRIB_ETCD_MIRROR", "https://github.com/etcd-io/etcd/releases/download"),
-		patience:   15 * time.Second,
-		progress:   progress,
+		kubernetes:  site("CRIB_KUBERNETES_MIRROR", "https://dl.k8s.io/release"),
+		etcd:        site("CRIB_ETCD_MIRROR", "https://github.com/etcd-io/etcd/releases/download"),
+		idleTimeout: 15 * time.Second,
+		progress:    progress,
 	}
 }
 
-// supply adds the named programs to found, and downloads those not yet cached.
-func (d *downloader) supply(ctx context.Context, names []string, want wish, found map[string]Program) error {
+// addMissing adds the named programs to found, and downloads those not yet cached.
+func (d *downloader) addMissing(ctx context.Context, names []string, want constraint, found map[string]Program) error {
 	cache, err := openCache()
 	if err != nil {
 		return err
@@ -76,8 +76,8 @@ func (d *downloader) supply(ctx context.Context, names []string, want wish, foun
 	return group.Wait()
 }
 
-// resolve settles the patch. It prefers the cache, so as to work offline.
-func (d *downloader) resolve(ctx context.Context, c cache, names []string, want wish) (Version, error) {
+// resolve picks the exact release of Kubernetes to use. It prefers a cached one, so that crib works offline.
+func (d *downloader) resolve(ctx context.Context, c cache, names []string, want constraint) (Version, error) {
 	names = slices.DeleteFunc(slices.Clone(names), func(name string) bool { return name == Etcd })
 	if want.exact || len(names) == 0 {
 		return want.Version, nil
@@ -85,11 +85,11 @@ func (d *downloader) resolve(ctx context.Context, c cache, names []string, want 
 	if v, ok := c.newest(names, want); ok {
 		return v, nil
 	}
-	text, err := d.text(ctx, fmt.Sprintf("%s/stable-%d.%d.txt", d.kubernetes, want.Major, want.Minor))
+	text, err := d.getText(ctx, fmt.Sprintf("%s/stable-%d.%d.txt", d.kubernetes, want.Major, want.Minor))
 	if err != nil {
 		return Version{}, err
 	}
-	stable, err := parseWish(text)
+	stable, err := parseConstraint(text)
 	if err != nil || !stable.exact || !want.allows(stable.Version) {
 		return Version{}, fmt.Errorf("the site gives %.40q as its latest release", text)
 	}
@@ -98,11 +98,11 @@ func (d *downloader) resolve(ctx context.Context, c cache, names []string, want 
 
 func (d *downloader) fetchKubernetes(ctx context.Context, w io.Writer, name string, v Version) error {
 	url := fmt.Sprintf("%s/%s/bin/linux/%s/%s", d.kubernetes, v.tag(), runtime.GOARCH, name)
-	sum, err := d.text(ctx, url+".sha256")
+	sum, err := d.getText(ctx, url+".sha256")
 	if err != nil {
 		return err
 	}
-	return d.verified(ctx, name, url, sum, func(body io.Reader) error {
+	return d.getVerified(ctx, name, url, sum, func(body io.Reader) error {
 		_, err := io.Copy(w, body)
 		return err
 	})
@@ -112,13 +112,13 @@ func (d *downloader) fetchEtcd(ctx context.Context, w io.Writer, name string, v 
 	base := fmt.Sprintf("%s/%s/", d.etcd, v.tag())
 	dir := fmt.Sprintf("etcd-%s-linux-%s", v.tag(), runtime.GOARCH)
 	archive := dir + ".tar.gz"
-	sums, err := d.text(ctx, base+"SHA256SUMS")
+	sums, err := d.getText(ctx, base+"SHA256SUMS")
 	if err != nil {
 		return err
 	}
 	for line := range strings.Lines(sums) {
 		if fields := strings.Fields(line); len(fields) == 2 && fields[1] == archive {
-			return d.verified(ctx, name, base+archive, fields[0], func(body io.Reader) error {
+			return d.getVerified(ctx, name, base+archive, fields[0], func(body io.Reader) error {
 				return extract(w, body, dir+"/"+name)
 			})
 		}

@@ -120,9 +120,9 @@ func TestSilentSite(t *testing.T) {
 		}
 		<-r.Context().Done()
 	}))
-	d := &downloader{patience: 100 * time.Millisecond}
+	d := &downloader{idleTimeout: 100 * time.Millisecond}
 	for _, path := range []string{"/at-once", "/midway"} {
-		_, err := d.text(t.Context(), server.URL+path)
+		_, err := d.getText(t.Context(), server.URL+path)
 		wantError(t, err, path, "sent nothing")
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)

@@ -5,17 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"time"
 )
 
-// answerLimit leaves time to read a large program from a slow disk.
-const answerLimit = 30 * time.Second
+// versionTimeout is long enough to load a large program from a slow disk.
+const versionTimeout = 30 * time.Second
 
-// How the servers, kubectl and etcd print their versions.
-var answerPattern = regexp.MustCompile(`(?m)^(?:Kubernetes|Client Version:|etcd Version:) v?(\d+)\.(\d+)\.(\d+)`)
+// versionOutput matches the version as the Kubernetes servers, kubectl and etcd print it.
+var versionOutput = regexp.MustCompile(`(?m)^(?:Kubernetes|Client Version:|etcd Version:) v?(\d+)\.(\d+)\.(\d+)`)
 
 // Inspect returns the program at path, with the version that it reports.
 func Inspect(ctx context.Context, path string) (Program, error) {
@@ -26,21 +27,25 @@ func Inspect(ctx context.Context, path string) (Program, error) {
 	if _, err := exec.LookPath(path); err != nil {
 		return Program{}, fmt.Errorf("cannot run %s: %w", path, errors.Unwrap(err))
 	}
-	memo := memoOf(path)
-	version, ok := memo.recall()
-	if !ok {
-		if version, err = ask(ctx, path); err != nil {
-			return Program{}, err
-		}
-		memo.keep(version)
+	entry := versionEntryOf(path)
+	if version, ok := entry.load(); ok {
+		return Program{path, version}, nil
+	}
+	version, err := queryVersion(ctx, path)
+	if err != nil {
+		return Program{}, err
+	}
+	if err := entry.save(version); err != nil {
+		// This happens in a read-only home, and only costs time at the next start.
+		slog.Debug("cannot remember a program's version", "error", err)
 	}
 	return Program{path, version}, nil
 }
 
-// ask runs the program. Its build information would be quicker to read, but
-// Kubernetes sets its version with linker flags, which -trimpath leaves out.
-func ask(ctx context.Context, path string) (Version, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, answerLimit, fmt.Errorf("no answer in %s", answerLimit))
+// queryVersion runs the program to learn its version. Its build information would be quicker to
+// read, but Kubernetes sets its version with linker flags, which -trimpath leaves out of that.
+func queryVersion(ctx context.Context, path string) (Version, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, versionTimeout, fmt.Errorf("no answer in %s", versionTimeout))
 	defer cancel()
 	args := []string{"--version"}
 	if filepath.Base(path) == Kubectl {
@@ -53,12 +58,13 @@ func ask(ctx context.Context, path string) (Version, error) {
 		if ctx.Err() != nil {
 			err = context.Cause(ctx)
 		}
-		if out = bytes.TrimSpace(out); len(out) > 0 {
+		out = bytes.TrimSpace(out)
+		if len(out) > 0 {
 			err = fmt.Errorf("%w: %.300q", err, out)
 		}
 		return Version{}, fmt.Errorf("ask %s for its version: %w", path, err)
 	}
-	match := answerPattern.FindStringSubmatch(string(out))
+	match := versionOutput.FindStringSubmatch(string(out))
 	if match == nil {
 		return Version{}, nil
 	}

@@ -1,5 +1,7 @@
 // Package programs finds the programs of Kubernetes and etcd on this machine,
 // and downloads the official releases of those that it lacks.
+//
+// Read Find, in programs.go, first.
 package programs
 
 import (
@@ -26,15 +28,15 @@ const (
 	Kubectl           = "kubectl"
 )
 
-// kubernetes is in the order of who has the say on the version of a download.
+// kubernetes lists its programs by precedence: the first one that is installed decides which release is downloaded.
 var kubernetes = []string{APIServer, Kubelet, ControllerManager, Scheduler, Proxy, Kubectl}
 
 // Request says which programs to find, and where to look first.
 type Request struct {
 	Names  []string
 	BinDir string
-	// Version is the Kubernetes that the user asked for: 1.35, 1.35.2, v1.35.2,
-	// or empty. It never displaces an etcd, or a build with no version.
+	// Version is the Kubernetes that the user asked for: 1.35, 1.35.2, v1.35.2, or empty. An installed
+	// program of another version is passed over, unless it is etcd or a build that reports no version.
 	Version string
 	// Progress, if set, is told of the bytes of each download, by one goroutine
 	// at a time. The total is -1 until the end if the site does not give it.
@@ -51,10 +53,11 @@ type Program struct {
 // cache, else from its official site. A program that was found on this machine
 // may be of a version that is not supported.
 func Find(ctx context.Context, r Request) (map[string]Program, error) {
-	var want wish
+	var want constraint
 	if r.Version != "" {
 		var err error
-		if want, err = parseWish(r.Version); err != nil {
+		want, err = parseConstraint(r.Version)
+		if err != nil {
 			return nil, fmt.Errorf("--version: %w; for a build of your own, use --bin-dir alone", err)
 		}
 	}
@@ -65,7 +68,8 @@ func Find(ctx context.Context, r Request) (map[string]Program, error) {
 	var missing []string
 	for _, name := range r.Names {
 		p, ok := found[name]
-		if !ok || name != Etcd && p.Version != (Version{}) && !want.allows(p.Version) {
+		wrongVersion := name != Etcd && p.Version != (Version{}) && !want.allows(p.Version)
+		if !ok || wrongVersion {
 			delete(found, name)
 			missing = append(missing, name)
 		}
@@ -73,34 +77,37 @@ func Find(ctx context.Context, r Request) (map[string]Program, error) {
 	if len(missing) == 0 {
 		return found, nil
 	}
-	if want, err = narrow(want, found); err == nil {
-		err = newDownloader(r.Progress).supply(ctx, missing, want, found)
-	}
+	const hint = "to use programs that you have, name their directory with --bin-dir"
+	want, err = releaseToDownload(want, found)
 	if err != nil {
-		return nil, fmt.Errorf("%w; to use programs that you have, name their directory with --bin-dir", err)
+		return nil, fmt.Errorf("%w; %s", err, hint)
+	}
+	if err := newDownloader(r.Progress).addMissing(ctx, missing, want, found); err != nil {
+		return nil, fmt.Errorf("%w; %s", err, hint)
 	}
 	return found, nil
 }
 
-// narrow picks the release for what is missing, to go with what was found.
-func narrow(want wish, found map[string]Program) (wish, error) {
+// releaseToDownload picks the release of the missing programs, so that it matches the programs that were found.
+func releaseToDownload(want constraint, found map[string]Program) (constraint, error) {
 	for _, name := range kubernetes {
 		p := found[name]
 		if p.Version.Supported() {
-			return wish{p.Version, true}, nil
+			return constraint{p.Version, true}, nil
 		}
 		// Many machines have some old kubectl, which is no reason to refuse.
 		if p.Version != (Version{}) && name != Kubectl {
-			return wish{}, fmt.Errorf("%w; choose one with --version", unsupported(fmt.Sprintf("%s (%s)", p.Path, p.Version)))
+			err := unsupported(fmt.Sprintf("%s (%s)", p.Path, p.Version))
+			return constraint{}, fmt.Errorf("%w; choose one with --version", err)
 		}
 	}
-	if want == (wish{}) {
+	if want == (constraint{}) {
 		want.Version = Version{Major: 1, Minor: newestMinor}
 	}
 	return want, nil
 }
 
-// installed inspects, all at once, the programs that are in binDir or on PATH.
+// installed finds the programs that are in binDir or on PATH, and inspects them concurrently.
 func installed(ctx context.Context, names []string, binDir string) (map[string]Program, error) {
 	if binDir != "" {
 		if _, err := os.ReadDir(binDir); err != nil {
@@ -132,8 +139,8 @@ func installed(ctx context.Context, names []string, binDir string) (map[string]P
 	return found, nil
 }
 
-// locate takes a file in binDir even if it cannot run, so that the user hears
-// of it and does not get another program unawares.
+// locate looks in binDir, then on PATH. It returns a file in binDir even if that cannot
+// run, so that the user gets an error rather than, silently, another program.
 func locate(name, binDir string) (string, bool) {
 	if binDir != "" {
 		path := filepath.Join(binDir, name)

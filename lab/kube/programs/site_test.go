@@ -150,7 +150,7 @@ func expect(t *testing.T, r Request, want versions) {
 	}
 	for name, version := range want {
 		p := found[name]
-		says, err := ask(t.Context(), p.Path)
+		says, err := queryVersion(t.Context(), p.Path)
 		if err != nil || says.String() != version || p.Version != says || !filepath.IsAbs(p.Path) {
 			t.Errorf("%s is %v and says %v (%v), want %s", name, p, says, err, version)
 		}

@@ -19,8 +19,8 @@ const (
 	programLimit = 1 << 30
 )
 
-// text returns a small file, without the space around it.
-func (d *downloader) text(ctx context.Context, address string) (string, error) {
+// getText returns a small file, without the space around it.
+func (d *downloader) getText(ctx context.Context, address string) (string, error) {
 	var text strings.Builder
 	err := d.get(ctx, address, textLimit, func(body io.Reader, _ int64) error {
 		_, err := io.Copy(&text, body)
@@ -29,17 +29,17 @@ func (d *downloader) text(ctx context.Context, address string) (string, error) {
 	return strings.TrimSpace(text.String()), err
 }
 
-// verified streams a file to use, and then fails unless it had the SHA-256 sum.
-func (d *downloader) verified(ctx context.Context, name, address, sum string, use func(io.Reader) error) error {
+// getVerified streams a file to read, and fails afterwards if its SHA-256 is not sum.
+func (d *downloader) getVerified(ctx context.Context, name, address, sum string, read func(io.Reader) error) error {
 	return d.get(ctx, address, programLimit, func(body io.Reader, total int64) error {
 		var done int64
 		hash := sha256.New()
-		body = io.TeeReader(body, tap(func(p []byte) {
+		body = io.TeeReader(body, writerFunc(func(p []byte) {
 			hash.Write(p)
 			done += int64(len(p))
 			d.report(name, done, total)
 		}))
-		if err := use(body); err != nil {
+		if err := read(body); err != nil {
 			return err
 		}
 		// The sum also covers what follows the wanted member of an archive.
@@ -56,13 +56,17 @@ func (d *downloader) verified(ctx context.Context, name, address, sum string, us
 	})
 }
 
-// get passes the body at address to use. A slow site may take as long as it
-// needs, but not a silent one. The default client obeys HTTPS_PROXY and its kin.
-func (d *downloader) get(ctx context.Context, address string, limit int64, use func(body io.Reader, size int64) error) (err error) {
+// get passes the body at address to read. There is no overall timeout, only one for a site that sends nothing.
+// http.DefaultClient obeys HTTPS_PROXY and the other proxy variables.
+func (d *downloader) get(
+	ctx context.Context, address string, limit int64, read func(body io.Reader, size int64) error,
+) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	silence := time.AfterFunc(d.patience, func() { cancel(fmt.Errorf("the site sent nothing for %s", d.patience)) })
-	defer silence.Stop()
+	idle := time.AfterFunc(d.idleTimeout, func() {
+		cancel(fmt.Errorf("the site sent nothing for %s", d.idleTimeout))
+	})
+	defer idle.Stop()
 
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
@@ -73,7 +77,7 @@ func (d *downloader) get(ctx context.Context, address string, limit int64, use f
 			err = fmt.Errorf("%s: %w", request.URL.Redacted(), explain(ctx, err))
 		}
 	}()
-	// Else the client would unzip an archive that a mirror labels as gzip-encoded.
+	// Without this, the client would unzip an archive that a mirror labels as gzip-encoded.
 	request.Header.Set("Accept-Encoding", "identity")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
@@ -87,7 +91,8 @@ func (d *downloader) get(ctx context.Context, address string, limit int64, use f
 		return &http.MaxBytesError{Limit: limit}
 	}
 	body := http.MaxBytesReader(nil, response.Body, limit)
-	return use(io.TeeReader(body, tap(func([]byte) { silence.Reset(d.patience) })), response.ContentLength)
+	resetIdle := writerFunc(func([]byte) { idle.Reset(d.idleTimeout) })
+	return read(io.TeeReader(body, resetIdle), response.ContentLength)
 }
 
 // explain puts the failure of a transfer in a user's words, without the URL.
@@ -107,10 +112,10 @@ func explain(ctx context.Context, err error) error {
 	return err
 }
 
-// tap is a writer that only looks at the bytes.
-type tap func([]byte)
+// writerFunc is an io.Writer that passes the bytes to a function, and never fails.
+type writerFunc func([]byte)
 
-func (t tap) Write(p []byte) (int, error) {
-	t(p)
+func (f writerFunc) Write(p []byte) (int, error) {
+	f(p)
 	return len(p), nil
 }

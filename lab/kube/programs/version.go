@@ -12,7 +12,7 @@ const (
 	newestMinor = 37
 )
 
-// etcdFor gives each supported minor an etcd that its kubeadm installs.
+// etcdFor maps each supported minor release of Kubernetes to the etcd that its kubeadm installs.
 var etcdFor = map[int]Version{
 	34: {3, 6, 5},
 	35: {3, 6, 6},
@@ -20,8 +20,8 @@ var etcdFor = map[int]Version{
 	37: {3, 7, 0},
 }
 
-// Version is a release of Kubernetes or of etcd. It is zero when a build does
-// not say, as a developer's own may not.
+// Version is a release of Kubernetes or of etcd. It is zero for a build that
+// reports no version, such as a developer's own.
 type Version struct{ Major, Minor, Patch int }
 
 // String returns the form "1.35.2".
@@ -36,35 +36,35 @@ func (v Version) Supported() bool {
 
 func (v Version) tag() string { return "v" + v.String() }
 
-// wish is the releases that will do: one, or every patch of a minor. The zero
-// wish allows all.
-type wish struct {
+// A constraint is the set of acceptable releases: exactly one, or every patch
+// of a minor release. The zero constraint allows all.
+type constraint struct {
 	Version
 	exact bool
 }
 
-var wishPattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?$`)
+var constraintPattern = regexp.MustCompile(`^v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?$`)
 
-func parseWish(text string) (wish, error) {
-	match := wishPattern.FindStringSubmatch(text)
+func parseConstraint(text string) (constraint, error) {
+	match := constraintPattern.FindStringSubmatch(text)
 	if match == nil {
-		return wish{}, fmt.Errorf("%q is not a Kubernetes version such as 1.35 or 1.35.2", text)
+		return constraint{}, fmt.Errorf("%q is not a Kubernetes version such as 1.35 or 1.35.2", text)
 	}
-	w := wish{versionOf(match), match[3] != ""}
-	if !w.Supported() {
-		return wish{}, unsupported("Kubernetes " + text)
+	c := constraint{versionOf(match), match[3] != ""}
+	if !c.Supported() {
+		return constraint{}, unsupported("Kubernetes " + text)
 	}
-	return w, nil
+	return c, nil
 }
 
-func (w wish) allows(v Version) bool {
-	if w.exact {
-		return v == w.Version
+func (c constraint) allows(v Version) bool {
+	if c.exact {
+		return v == c.Version
 	}
-	return w == wish{} || v.Major == w.Major && v.Minor == w.Minor
+	return c == constraint{} || v.Major == c.Major && v.Minor == c.Minor
 }
 
-// versionOf converts a match with three groups of digits. An empty one is 0.
+// versionOf converts a regexp match with three groups of digits. An empty group is 0.
 func versionOf(match []string) Version {
 	var v Version
 	v.Major, _ = strconv.Atoi(match[1])
