@@ -18,12 +18,12 @@ const (
 	// The upstream may try several nameservers before it answers.
 	upstreamTimeout = 15 * time.Second
 	maxForwarded    = 1024
-	// ExternalName Services can name each other in a circle.
-	maxAliases = 8
+	// maxCNAMEs limits a chain of CNAMEs, since ExternalName Services can name each other in a loop.
+	maxCNAMEs = 8
 )
 
 // ServeDNS returns once it listens on UDP and TCP, and serves until ctx ends.
-// What is not the cluster's to answer goes to upstream.
+// Queries for names outside the cluster are forwarded to upstream.
 func (v *View) ServeDNS(ctx context.Context, listen, upstream netip.AddrPort) error {
 	udp, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(listen))
 	if err != nil {
@@ -39,7 +39,7 @@ func (v *View) ServeDNS(ctx context.Context, listen, upstream netip.AddrPort) er
 		{Handler: r, PacketConn: udp, UDPSize: dns.DefaultMsgSize},
 		{Handler: r, Listener: tcp, MaxTCPQueries: -1},
 	} {
-		// A server that has not started refuses to shut down.
+		// Shutdown fails on a server that has not started, so arrange for it only once this one has.
 		server.NotifyStartedFunc = func() { context.AfterFunc(ctx, func() { _ = server.Shutdown() }) }
 		go func() {
 			if err := server.ActivateAndServe(); err != nil {
@@ -53,7 +53,7 @@ func (v *View) ServeDNS(ctx context.Context, listen, upstream netip.AddrPort) er
 type resolver struct {
 	view     *View
 	upstream netip.AddrPort
-	slots    chan struct{}
+	slots    chan struct{} // a semaphore that limits the queries being forwarded
 }
 
 func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
@@ -75,6 +75,7 @@ func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
 	}
 }
 
+// answer builds the reply to a query. It follows CNAMEs, upstream too if they lead out of the cluster.
 func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	if len(query.Question) != 1 {
 		return forwarder.NewReply(query, dns.RcodeFormatError)
@@ -89,10 +90,10 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	reply := forwarder.NewReply(query, dns.RcodeSuccess)
 	reply.Authoritative = true
 	name := question.Name
-	for range maxAliases {
+	for range maxCNAMEs {
 		aliases, _ := z.find(name, dns.TypeCNAME)
 		if len(aliases) == 0 {
-			z.complete(reply, name, question.Qtype)
+			z.addAnswer(reply, name, question.Qtype)
 			return reply
 		}
 		reply.Answer = append(reply.Answer, aliases[0])
@@ -116,22 +117,23 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	return forwarder.NewReply(query, dns.RcodeServerFailure)
 }
 
-// owns is true of the whole domain, and of the reverse names of known addresses.
+// owns reports whether the cluster answers for name: any name in its domain, or the reverse name of a known address.
 func (z zone) owns(name string) bool {
 	_, known := z[dns.CanonicalName(name)]
 	return known || dns.IsSubDomain(origin, name)
 }
 
-// complete ends a reply with the records that were asked for, or with a denial.
-func (z zone) complete(reply *dns.Msg, name string, kind uint16) {
-	records, exists := z.find(name, kind)
+// addAnswer adds the records that were asked for to reply. If there are none, it
+// adds the SOA record, which tells the client how long it may cache that (RFC 2308).
+func (z zone) addAnswer(reply *dns.Msg, name string, qtype uint16) {
+	records, exists := z.find(name, qtype)
 	if !exists {
 		reply.Rcode = dns.RcodeNameError
 	}
 	if len(records) == 0 {
-		reply.Ns = []dns.RR{authority()}
+		reply.Ns = []dns.RR{soaRecord()}
 	}
-	// Most clients take the first address, and a headless Service has no other balancer.
+	// Shuffle, since most clients take the first address, and nothing else balances a headless Service's load.
 	rand.Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
 	reply.Answer = append(reply.Answer, records...)
 	for _, record := range records {
@@ -143,7 +145,7 @@ func (z zone) complete(reply *dns.Msg, name string, kind uint16) {
 	reply.Extra = dns.Dedup(reply.Extra, nil)
 }
 
-// forward keeps the client's protocol, so a truncated reply makes the client come back over TCP.
+// forward asks upstream over the client's own protocol, so that a truncated UDP reply makes the client retry over TCP.
 func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
 	select {
 	case r.slots <- struct{}{}:

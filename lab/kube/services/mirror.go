@@ -20,8 +20,8 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// The API server is on this machine. client-go's own backoff, made for crowds
-// of clients, would leave names stale for up to a minute after a restart.
+// reconnectInterval replaces client-go's backoff, which is made for many clients of a remote API
+// server. That would leave DNS names stale for up to a minute after this local one restarts.
 const reconnectInterval = 500 * time.Millisecond
 
 // source lists and watches one resource in all namespaces.
@@ -34,8 +34,8 @@ type source struct {
 // since an API server on an old etcd cannot stream one.
 func (source) IsWatchListSemanticsUnSupported() bool { return true }
 
-// newSources does without client-go's clientset, which registers every API
-// group as the program starts, whatever its role.
+// newSources avoids client-go's clientset, which would register every API group
+// at the start of every crib process, whether or not it runs a cluster.
 func newSources(config *rest.Config) (services, endpointSlices source, err error) {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(core.AddToScheme, discovery.AddToScheme)
@@ -44,7 +44,8 @@ func newSources(config *rest.Config) (services, endpointSlices source, err error
 	}
 	config = rest.CopyConfig(config)
 	config.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	if services, err = newSource(*config, "/api", core.SchemeGroupVersion, "services"); err != nil {
+	services, err = newSource(*config, "/api", core.SchemeGroupVersion, "services")
+	if err != nil {
 		return source{}, source{}, err
 	}
 	endpointSlices, err = newSource(*config, "/apis", discovery.SchemeGroupVersion, "endpointslices")
@@ -60,14 +61,14 @@ func newSource(config rest.Config, path string, version schema.GroupVersion, res
 	return source{cache.NewListWatchFromClient(client, resource, core.NamespaceAll, fields.Everything()), resource}, nil
 }
 
-// mirror is a copy of all the objects of one type, which a reflector writes.
-// It keeps what it last saw while the API server is away.
+// mirror is a local copy of all the objects of one type, kept current by a client-go reflector.
+// It keeps what it last saw while the API server is unreachable.
 type mirror[T runtime.Object] struct {
 	cache.Store
 	onChange   func()
 	synced     chan struct{}
 	markSynced func()
-	failure    atomic.Pointer[error] // the last since a list succeeded
+	failure    atomic.Pointer[error] // the latest error; a successful list clears it
 }
 
 func newMirror[T runtime.Object](onChange func()) *mirror[T] {
@@ -80,7 +81,8 @@ func newMirror[T runtime.Object](onChange func()) *mirror[T] {
 	}
 }
 
-func (m *mirror[T]) follow(ctx context.Context, from source) {
+// watch keeps the mirror current until ctx ends.
+func (m *mirror[T]) watch(ctx context.Context, from source) {
 	var example T
 	reflector := cache.NewReflectorWithOptions(from, example, m, cache.ReflectorOptions{
 		Name:    from.resource,
@@ -88,13 +90,17 @@ func (m *mirror[T]) follow(ctx context.Context, from source) {
 	})
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		err := reflector.ListAndWatchWithContext(ctx)
-		if err != nil && ctx.Err() == nil && m.failure.Swap(&err) == nil {
+		if err == nil || ctx.Err() != nil {
+			return
+		}
+		previous := m.failure.Swap(&err)
+		if previous == nil { // log an outage once
 			slog.Warn("cannot follow the API server; will keep trying", "resource", from.resource, "error", err)
 		}
 	}, reconnectInterval)
 }
 
-func (m *mirror[T]) awaitSync(ctx context.Context) error {
+func (m *mirror[T]) waitForSync(ctx context.Context) error {
 	select {
 	case <-m.synced:
 		return nil

@@ -31,15 +31,15 @@ type publication struct {
 	failure atomic.Pointer[error]
 }
 
-// PublishNodePorts runs until ctx ends. It calls publish for each node port,
-// which returns once the port is open and keeps it open until its own ctx ends.
-// Calls for different ports overlap. A failure is logged once, retried every
-// few seconds, and listed by Problems meanwhile.
+// PublishNodePorts calls publish for each node port, until ctx ends. publish must return once the
+// port is open, and keep it open until the ctx that it was given ends. Calls for different ports
+// overlap. A failure is logged once, retried every few seconds, and listed by Problems meanwhile.
 func (v *View) PublishNodePorts(ctx context.Context, publish func(ctx context.Context, port NodePort) error) {
 	var running sync.WaitGroup
 	for ctx.Err() == nil {
+		changed := v.reconcile(ctx, publish, &running)
 		select {
-		case <-v.reconcile(ctx, publish, &running):
+		case <-changed:
 		case <-ctx.Done():
 		}
 	}
@@ -49,7 +49,7 @@ func (v *View) PublishNodePorts(ctx context.Context, publish func(ctx context.Co
 	clear(v.publications)
 }
 
-// reconcile starts and stops publications. The channel closes when it is due again.
+// reconcile starts and stops publications to match the Services. The returned channel closes at the next change.
 func (v *View) reconcile(ctx context.Context, publish publishFunc, running *sync.WaitGroup) <-chan struct{} {
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -79,7 +79,8 @@ func (v *View) nodePorts() map[NodePort]string {
 	for _, service := range v.services.all() {
 		for _, port := range service.Spec.Ports {
 			if port.NodePort != 0 {
-				ports[NodePort{strings.ToLower(string(port.Protocol)), uint16(port.NodePort)}] = service.Namespace + "/" + service.Name
+				key := NodePort{strings.ToLower(string(port.Protocol)), uint16(port.NodePort)}
+				ports[key] = service.Namespace + "/" + service.Name
 			}
 		}
 	}
@@ -88,11 +89,12 @@ func (v *View) nodePorts() map[NodePort]string {
 
 func (p *publication) run(ctx context.Context, publish publishFunc, port NodePort, service string) {
 	for {
-		err := p.hold(ctx, publish, port)
+		err := p.keepOpen(ctx, publish, port)
 		if ctx.Err() != nil {
 			return
 		}
-		if p.failure.Swap(&err) == nil {
+		previous := p.failure.Swap(&err)
+		if previous == nil {
 			slog.Warn("cannot publish a node port", "service", service, "port", port.String(), "error", err)
 		}
 		select {
@@ -103,12 +105,12 @@ func (p *publication) run(ctx context.Context, publish publishFunc, port NodePor
 	}
 }
 
-// hold keeps the port open until ctx ends, or says why it cannot be opened.
-func (p *publication) hold(ctx context.Context, publish publishFunc, port NodePort) error {
+// keepOpen opens the port and blocks until ctx ends, or returns why it cannot be opened.
+func (p *publication) keepOpen(ctx context.Context, publish publishFunc, port NodePort) error {
 	if port.Protocol != "tcp" && port.Protocol != "udp" {
 		return errors.New("only TCP and UDP can be published")
 	}
-	// A failed attempt lets go of whatever it has tied to its context.
+	// Each attempt has its own context, so that a failed one releases whatever publish tied to it.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if err := publish(ctx, port); err != nil {
@@ -119,7 +121,7 @@ func (p *publication) hold(ctx context.Context, publish publishFunc, port NodePo
 	return nil
 }
 
-// Problems has a line for each node port that cannot be published, naming its Service.
+// Problems returns a line for each node port that cannot be published, naming its Service.
 func (v *View) Problems() []string {
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -1,5 +1,7 @@
-// Package services follows a cluster's Services, to give them names in DNS and
+// Package services watches a cluster's Services, to give them names in DNS and
 // to publish their node ports.
+//
+// Read view.go first. dns.go and nodeports.go are the two users of the View.
 package services
 
 import (
@@ -12,31 +14,31 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// View follows the cluster's Services and EndpointSlices.
+// View is a local, current copy of the cluster's Services and EndpointSlices.
 type View struct {
 	services *mirror[*core.Service]
 	slices   *mirror[*discovery.EndpointSlice]
 
 	mu           sync.Mutex
-	zone         zone          // nil from a change until the next query
+	zone         zone          // dropped at each change, and rebuilt by the next query
 	changed      chan struct{} // closed and replaced at each change
 	publications map[NodePort]*publication
 }
 
-// Watch returns once the view has synced. The view keeps up, through restarts
-// of the API server too, until ctx ends.
+// Watch returns a View once it has listed the existing objects. The View stays
+// current until ctx ends, even across restarts of the API server.
 func Watch(ctx context.Context, config *rest.Config) (*View, error) {
 	services, slices, err := newSources(config)
 	if err != nil {
 		return nil, fmt.Errorf("watch Services: %w", err)
 	}
 	v := newView()
-	go v.services.follow(ctx, services)
-	go v.slices.follow(ctx, slices)
-	if err := v.services.awaitSync(ctx); err != nil {
+	go v.services.watch(ctx, services)
+	go v.slices.watch(ctx, slices)
+	if err := v.services.waitForSync(ctx); err != nil {
 		return nil, fmt.Errorf("watch Services: %w", err)
 	}
-	if err := v.slices.awaitSync(ctx); err != nil {
+	if err := v.slices.waitForSync(ctx); err != nil {
 		return nil, fmt.Errorf("watch EndpointSlices: %w", err)
 	}
 	return v, nil
@@ -44,12 +46,12 @@ func Watch(ctx context.Context, config *rest.Config) (*View, error) {
 
 func newView() *View {
 	v := &View{changed: make(chan struct{}), publications: map[NodePort]*publication{}}
-	v.services = newMirror[*core.Service](v.noteChange)
-	v.slices = newMirror[*discovery.EndpointSlice](v.noteChange)
+	v.services = newMirror[*core.Service](v.onChange)
+	v.slices = newMirror[*discovery.EndpointSlice](v.onChange)
 	return v
 }
 
-func (v *View) noteChange() {
+func (v *View) onChange() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.zone = nil

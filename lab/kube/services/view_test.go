@@ -70,9 +70,9 @@ func TestWatchFollowsChangesAndRestarts(t *testing.T) {
 	v, err := Watch(t.Context(), &rest.Config{Host: "http://" + address.String()})
 	must(t, err)
 	server := serve(t, v)
-	await := func(name, want string, patience time.Duration) {
+	await := func(name, want string, timeout time.Duration) {
 		t.Helper()
-		for deadline := time.Now().Add(patience); ; time.Sleep(5 * time.Millisecond) {
+		for deadline := time.Now().Add(timeout); ; time.Sleep(5 * time.Millisecond) {
 			got := lookUp(t, server, dns.TypeA, name+".ns.svc@")
 			if got == want {
 				return

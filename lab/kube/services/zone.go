@@ -18,18 +18,18 @@ const Domain = "cluster.local"
 
 const (
 	origin = Domain + "."
-	ttl    = 5 // seconds, for denials too
+	ttl    = 5 // seconds, for negative answers too
 	// The version of https://github.com/kubernetes/dns/blob/master/docs/specification.md.
 	schemaVersion = "1.1.0"
 )
 
 // zone holds records by lower-case name, and does not change once built.
-// A name that only has names below it is there, with no records.
+// Every parent of a name is present too, even with no records, so that a query for it is not NXDOMAIN.
 type zone map[string][]dns.RR
 
 func newZone(services []*core.Service, endpointSlices []*discovery.EndpointSlice) zone {
 	z := zone{"svc." + origin: nil, "pod." + origin: nil}
-	z.add(authority())
+	z.add(soaRecord())
 	z.add(&dns.TXT{Hdr: header("dns-version."+origin, dns.TypeTXT), Txt: []string{schemaVersion}})
 
 	owned := map[types.NamespacedName][]*discovery.EndpointSlice{}
@@ -66,19 +66,20 @@ func (z zone) addService(service *core.Service, endpointSlices []*discovery.Endp
 	}
 	for _, slice := range endpointSlices {
 		for _, endpoint := range slice.Endpoints {
-			// The API has an unknown readiness count as ready.
+			// The EndpointSlice API says to treat unknown readiness as ready.
 			if !ptr.Deref(endpoint.Conditions.Ready, true) && !service.Spec.PublishNotReadyAddresses {
 				continue
 			}
 			for _, address := range parseAddresses(endpoint.Addresses) {
-				host := cmp.Or(ptr.Deref(endpoint.Hostname, ""), dashed(address)) + "." + name
+				host := cmp.Or(ptr.Deref(endpoint.Hostname, ""), dashedAddress(address)) + "." + name
 				z.addHost(host, address)
 				if !headless {
 					continue
 				}
 				z.add(addressRecord(name, address))
 				for _, port := range slice.Ports {
-					z.addPort(name, ptr.Deref(port.Name, ""), ptr.Deref(port.Protocol, core.ProtocolTCP), ptr.Deref(port.Port, 0), host)
+					protocol := ptr.Deref(port.Protocol, core.ProtocolTCP)
+					z.addPort(name, ptr.Deref(port.Name, ""), protocol, ptr.Deref(port.Port, 0), host)
 				}
 			}
 		}
@@ -92,8 +93,8 @@ func (z zone) addHost(name string, address netip.Addr) {
 	}
 }
 
-// addPort lists every port under the Service's own name, as CoreDNS does beyond
-// the specification: StatefulSets find their peers that way.
+// addPort adds a port's SRV records. Like CoreDNS, and beyond the specification, it also lists
+// every port under the Service's own name, which is how StatefulSets find their peers.
 func (z zone) addPort(service, port string, protocol core.Protocol, number int32, target string) {
 	names := []string{service}
 	if port != "" {
@@ -115,14 +116,14 @@ func (z zone) add(record dns.RR) {
 	}
 }
 
-// find returns copies of a name's records of the given types, spelled as the name is.
-func (z zone) find(name string, kinds ...uint16) (found []dns.RR, exists bool) {
+// find returns copies of a name's records of the given types. The copies keep the letter case of name.
+func (z zone) find(name string, qtypes ...uint16) (found []dns.RR, exists bool) {
 	records, exists := z[dns.CanonicalName(name)]
 	if !exists {
 		records, exists = podRecords(dns.CanonicalName(name))
 	}
 	for _, record := range records {
-		if slices.Contains(kinds, record.Header().Rrtype) || slices.Contains(kinds, dns.TypeANY) {
+		if slices.Contains(qtypes, record.Header().Rrtype) || slices.Contains(qtypes, dns.TypeANY) {
 			record = dns.Copy(record)
 			record.Header().Name = name
 			found = append(found, record)
@@ -136,8 +137,9 @@ func podRecords(name string) (records []dns.RR, exists bool) {
 	if !dns.IsSubDomain("pod."+origin, name) {
 		return nil, false
 	}
-	switch labels := dns.SplitDomainName(name); len(labels) - dns.CountLabel("pod."+origin) {
-	case 1:
+	labels := dns.SplitDomainName(name)
+	switch len(labels) - dns.CountLabel("pod."+origin) {
+	case 1: // NAMESPACE.pod
 		return nil, true
 	case 2:
 		if address, err := netip.ParseAddr(strings.ReplaceAll(labels[0], "-", ".")); err == nil && address.Is4() {
@@ -147,7 +149,7 @@ func podRecords(name string) (records []dns.RR, exists bool) {
 	return nil, false
 }
 
-func authority() dns.RR {
+func soaRecord() dns.RR {
 	return &dns.SOA{
 		Hdr: header(origin, dns.TypeSOA), Ns: "ns.dns." + origin, Mbox: "hostmaster." + origin,
 		Serial: 1, Refresh: 7200, Retry: 1800, Expire: 86400, Minttl: ttl,
@@ -161,8 +163,8 @@ func addressRecord(name string, address netip.Addr) dns.RR {
 	return &dns.AAAA{Hdr: header(name, dns.TypeAAAA), AAAA: address.AsSlice()}
 }
 
-func header(name string, kind uint16) dns.RR_Header {
-	return dns.RR_Header{Name: name, Rrtype: kind, Class: dns.ClassINET, Ttl: ttl}
+func header(name string, qtype uint16) dns.RR_Header {
+	return dns.RR_Header{Name: name, Rrtype: qtype, Class: dns.ClassINET, Ttl: ttl}
 }
 
 // parseAddresses leaves out the names that a slice of type FQDN holds.
@@ -176,6 +178,6 @@ func parseAddresses(texts []string) []netip.Addr {
 	return addresses
 }
 
-func dashed(address netip.Addr) string {
+func dashedAddress(address netip.Addr) string {
 	return strings.ReplaceAll(strings.ReplaceAll(address.String(), ".", "-"), ":", "-")
 }
