@@ -12,22 +12,22 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// adminClient makes the few requests that crib has for the API server. client-go's
-// clientset would add its start-up time to every role.
+// adminClient makes crib's few requests to the API server, as the administrator.
+// Linking client-go's clientset instead would slow the start of every crib process.
 type adminClient struct {
 	config *rest.Config
 	http   *http.Client
 	server string
 }
 
-var errAbsent = errors.New("not found")
+var errNotFound = errors.New("not found")
 
 func newAdminClient(config *rest.Config) (adminClient, error) {
 	client, err := rest.HTTPClientFor(config)
 	return adminClient{config, client, config.Host}, err
 }
 
-// do sends any body as a server-side apply.
+// do makes one request. A body, if there is one, is YAML for a server-side apply.
 func (a adminClient) do(ctx context.Context, method, path, body string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, a.server+path, strings.NewReader(body))
 	if err != nil {
@@ -45,14 +45,15 @@ func (a adminClient) do(ctx context.Context, method, path, body string) ([]byte,
 	reply, err := io.ReadAll(response.Body)
 	switch {
 	case response.StatusCode == http.StatusNotFound:
-		err = fmt.Errorf("%s %s: %w", method, path, errAbsent)
+		err = fmt.Errorf("%s %s: %w", method, path, errNotFound)
 	case response.StatusCode >= http.StatusMultipleChoices:
 		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, reply)
 	}
 	return reply, err
 }
 
-func (a adminClient) exists(ctx context.Context, path string) bool {
+// ok reports whether a GET of path succeeds.
+func (a adminClient) ok(ctx context.Context, path string) bool {
 	_, err := a.do(ctx, http.MethodGet, path, "")
 	return err == nil
 }
@@ -62,5 +63,6 @@ func get[Object any](ctx context.Context, a adminClient, path string) (object Ob
 	if err != nil {
 		return object, err
 	}
-	return object, json.Unmarshal(reply, &object)
+	err = json.Unmarshal(reply, &object)
+	return object, err
 }

@@ -10,32 +10,35 @@ import (
 
 // The calls that the kube role answers on its socket.
 const (
-	// Up starts the cluster. A caller that hangs up before the last step calls it off.
+	// Up starts the cluster. If the caller disconnects before the last step, the start is canceled.
 	Up      rpc.Feed[Plan, Step]           = "KubeUp"
 	Inspect rpc.Call[rpc.None, Status]     = "KubeInspect"
-	Restart rpc.Call[Restarting, []string] = "KubeRestart" // answers with warnings
+	Restart rpc.Call[Restarting, []string] = "KubeRestart" // returns warnings
 	Stop    rpc.Call[rpc.None, rpc.None]   = "KubeStop"
 )
 
 // Components are a cluster's programs, in the order that they start.
-var Components = []string{programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubelet, programs.Proxy}
+var Components = []string{
+	programs.Etcd, programs.APIServer, programs.ControllerManager, programs.Scheduler, programs.Kubelet, programs.Proxy,
+}
 
 // Plan is a cluster as the user asks for it.
 type Plan struct {
 	Programs map[string]programs.Program
-	Flags    map[string][]string // more of them, by component
+	Flags    map[string][]string // the user's extra flags, by component
 	Kubelet  KubeletOptions
 	Caller   Caller
-	// These are zero, or have a zero port, where crib is to choose.
+	// Where the API server listens, and the range of Service addresses.
+	// crib chooses whatever is left zero, the port included.
 	API      netip.AddrPort
 	Services netip.Prefix
 }
 
-// Caller is what components take from the shell that asks for them.
+// Caller describes the shell that ran the command. Components inherit its directory and environment.
 type Caller struct {
 	Dir      string
 	Env      []string
-	Patience time.Duration // for each step
+	Patience time.Duration // the timeout of each step
 }
 
 // Step is one line of progress. The last has Done or Error set.
@@ -46,7 +49,7 @@ type Step struct {
 	Error   string
 }
 
-// Restarting names a component. Kubelet counts only for the kubelet.
+// Restarting is the request to restart one component. Kubelet is ignored for the other components.
 type Restarting struct {
 	Component string
 	Kubelet   KubeletOptions

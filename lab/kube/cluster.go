@@ -2,7 +2,6 @@ package kube
 
 import (
 	"context"
-	"errors"
 	"os"
 	"slices"
 	"sync"
@@ -17,15 +16,15 @@ import (
 	"crib/sandbox/api"
 )
 
-// cluster is a one-node cluster. It ends with the kube role's process.
+// cluster is a one-node cluster. It lives as long as the kube role's process.
 type cluster struct {
 	plan     Plan
 	node     api.NodeInfo
-	client   *rpc.Client
+	client   *rpc.Client // to the node
 	folder   Folder
 	nodeName string
-	server   string // the API server's URL, the same inside the sandbox and outside
-	lock     *os.File
+	server   string   // the API server's URL, the same inside the sandbox and outside
+	lock     *os.File // from Folder.lock; kept here so that the garbage collector does not close it
 	admin    adminClient
 	view     *services.View
 
@@ -34,38 +33,44 @@ type cluster struct {
 	problems   []string
 }
 
-// up reports each step, and returns once pods can run.
-func (c *cluster) up(ctx context.Context, report func(Step)) error {
-	lasting := context.WithoutCancel(ctx)
-	if err := c.prepare(lasting); err != nil {
+// up starts the components in order, reports each step, and returns once pods can run.
+func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
+	c.node, err = api.Info.Do(ctx, c.client, rpc.None{})
+	if err != nil {
+		return err
+	}
+	// ctx ends with the request, but published ports and cluster DNS must outlive that.
+	clusterCtx := context.WithoutCancel(ctx)
+	if err := c.prepare(clusterCtx); err != nil {
 		return err
 	}
 	kubelet, err := c.kubeletCommand(ctx, c.plan.Kubelet)
 	if err != nil {
 		return err
 	}
-	await := func(text, blame string, done func(context.Context) bool) error {
-		if err := c.await(ctx, c.plan.Caller, Components, blame, text, done); err != nil {
+	waitFor := func(goal, component string, done check) error {
+		if err := c.waitFor(ctx, c.plan.Caller, Components, component, goal, done); err != nil {
 			return err
 		}
-		report(Step{Text: text})
+		report(Step{Text: goal})
 		return nil
 	}
 
 	c.start(programs.Etcd)
-	// The API server would back off for a second from a port that is still closed.
-	if err := await("etcd is listening", programs.Etcd, c.health(programs.Etcd)); err != nil {
+	// If the API server found etcd's port closed, it would wait a second before it tried again.
+	if err := waitFor("etcd is listening", programs.Etcd, c.healthCheck(programs.Etcd)); err != nil {
 		return err
 	}
 	c.start(programs.APIServer)
-	// The kubelet needs none of the roles that the API server goes on to create, so it gets a head start.
-	answers := func(ctx context.Context) bool { return c.admin.exists(ctx, "/livez/ping") }
-	if err := await("the API server answers", programs.APIServer, answers); err != nil {
+	// The API server answers before it is ready: it has its RBAC roles still to create.
+	// The kubelet needs none of those, so it starts in between.
+	answers := func(ctx context.Context) bool { return c.admin.ok(ctx, "/livez/ping") }
+	if err := waitFor("the API server answers", programs.APIServer, answers); err != nil {
 		return err
 	}
 	nodeReady := c.nodeReadySince(time.Now())
 	c.run(programs.Kubelet, c.plan.Kubelet.Program, kubelet, c.plan.Caller)
-	if err := await("the API server is ready", programs.APIServer, c.health(programs.APIServer)); err != nil {
+	if err := waitFor("the API server is ready", programs.APIServer, c.healthCheck(programs.APIServer)); err != nil {
 		return err
 	}
 	if err := c.saveState(); err != nil {
@@ -73,20 +78,25 @@ func (c *cluster) up(ctx context.Context, report func(Step)) error {
 	}
 	c.start(programs.ControllerManager)
 	c.start(programs.Scheduler)
-	extras := guard.Start(func() error { return errors.Join(c.guardResize(ctx), c.startServices(lasting)) })
-	if err := await("the node is Ready", programs.Kubelet, nodeReady); err != nil {
+	addons := guard.Start(func() error {
+		if err := c.applyResizePolicy(ctx); err != nil {
+			return err
+		}
+		return c.startServices(clusterCtx)
+	})
+	if err := waitFor("the node is Ready", programs.Kubelet, nodeReady); err != nil {
 		return err
 	}
-	if err := <-extras; err != nil {
+	if err := <-addons; err != nil {
 		return err
 	}
-	// kube-proxy too would back off, from a node that is not there yet.
+	// kube-proxy starts last: if its Node object did not exist yet, it would wait before it tried again.
 	hasProxy := c.startProxy()
-	if err := await("pods can run", programs.ControllerManager, c.podsCanRun); err != nil {
+	if err := waitFor("pods can run", programs.ControllerManager, c.podsCanRun); err != nil {
 		return err
 	}
 	if hasProxy {
-		if err := await("Services work", programs.Proxy, c.health(programs.Proxy)); err != nil {
+		if err := waitFor("Services work", programs.Proxy, c.healthCheck(programs.Proxy)); err != nil {
 			return err
 		}
 	}
@@ -96,21 +106,24 @@ func (c *cluster) up(ctx context.Context, report func(Step)) error {
 	return c.folder.writeKubeconfig(c.folder.Kubeconfig(), c.nodeName, c.server, admin)
 }
 
+// prepare makes what the components need before any starts: addresses, certificates and kubeconfigs.
 func (c *cluster) prepare(ctx context.Context) (err error) {
 	f := c.folder
-	if c.lock, err = f.claim(); err != nil {
+	c.lock, err = f.lock()
+	if err != nil {
 		return err
 	}
-	if err := c.settleAddresses(ctx); err != nil {
+	if err := c.chooseAddresses(ctx); err != nil {
 		return err
 	}
-	if _, err := f.authority(serviceAccounts); err != nil {
+	if _, err := f.loadOrCreateCA(serviceAccounts); err != nil {
 		return err
 	}
 	if err := f.issue(c.identities()...); err != nil {
 		return err
 	}
-	for _, user := range []string{admin, programs.ControllerManager, programs.Scheduler, programs.Proxy, programs.Kubelet} {
+	users := []string{admin, programs.ControllerManager, programs.Scheduler, programs.Proxy, programs.Kubelet}
+	for _, user := range users {
 		if err := f.writeKubeconfig(f.kubeconfigOf(user), c.nodeName, c.server, user); err != nil {
 			return err
 		}
@@ -123,7 +136,9 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 	return err
 }
 
+// kubeletCommand sets the sandbox up for the cluster's kubelet, and returns its command line.
 func (c *cluster) kubeletCommand(ctx context.Context, options KubeletOptions) ([]string, error) {
 	options.Flags = slices.Concat(c.plan.Flags[programs.Kubelet], options.Flags)
-	return Kubelet{KubeletOptions: options, Node: c.node, kubeconfig: c.folder.kubeconfigOf(programs.Kubelet)}.prepare(ctx, c.client)
+	kubelet := Kubelet{KubeletOptions: options, Node: c.node, kubeconfig: c.folder.kubeconfigOf(programs.Kubelet)}
+	return kubelet.configure(ctx, c.client)
 }

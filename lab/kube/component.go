@@ -19,17 +19,17 @@ const (
 	stopGrace  = time.Second
 	maxBackoff = 30 * time.Second
 	tailLines  = 12
-	maxLog     = 32 << 20
+	maxLogSize = 32 << 20
 )
 
 // component keeps one program running.
 type component struct {
-	name    string
-	command []string
-	caller  Caller
-	log     string
-	logFrom int64 // where this component's output starts
-	stop    func()
+	name      string
+	command   []string
+	caller    Caller
+	log       string
+	logOffset int64 // where its output starts in log, which also holds that of earlier starts
+	stop      func()
 
 	mu     sync.Mutex
 	status ComponentStatus
@@ -40,10 +40,10 @@ func startComponent(name string, program programs.Program, command []string, cal
 		name: name, command: command, caller: caller, log: log,
 		status: ComponentStatus{Name: name, Path: program.Path, Version: program.Version.String(), Running: true},
 	}
-	if info, err := os.Stat(log); err == nil && info.Size() > maxLog {
+	if info, err := os.Stat(log); err == nil && info.Size() > maxLogSize {
 		_ = os.Rename(log, log+".1")
 	} else if err == nil {
-		c.logFrom = info.Size()
+		c.logOffset = info.Size()
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan struct{})
@@ -58,9 +58,10 @@ func startComponent(name string, program programs.Program, command []string, cal
 	return c
 }
 
+// supervise runs the program, and restarts it each time that it dies, until ctx ends.
 func (c *component) supervise(ctx context.Context) {
 	for backoff := time.Second; ; backoff = min(2*backoff, maxBackoff) {
-		began := time.Now()
+		started := time.Now()
 		exit := c.runOnce(ctx)
 		if ctx.Err() != nil {
 			return
@@ -69,7 +70,7 @@ func (c *component) supervise(ctx context.Context) {
 		c.update(func(s *ComponentStatus) {
 			s.Running, s.Deaths, s.LastExit, s.LogTail = false, s.Deaths+1, exit, c.tail()
 		})
-		if time.Since(began) > maxBackoff {
+		if time.Since(started) > maxBackoff {
 			backoff = time.Second
 		}
 		select {
@@ -81,7 +82,8 @@ func (c *component) supervise(ctx context.Context) {
 	}
 }
 
-// runOnce returns how the program ended. Signals go to its whole group, which has any wrapper and what that wraps.
+// runOnce runs the program to its end, and returns how it ended. Signals go to its whole
+// process group, so that they reach both a --wrap command and the program under it.
 func (c *component) runOnce(ctx context.Context) string {
 	log, err := os.OpenFile(c.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
@@ -91,15 +93,26 @@ func (c *component) runOnce(ctx context.Context) string {
 	cmd := exec.CommandContext(ctx, c.command[0], c.command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.caller.Dir, c.caller.Env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }, stopGrace
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = stopGrace
 	if err := cmd.Start(); err != nil {
 		return err.Error()
 	}
 	_ = cmd.Wait()
-	for deadline := time.Now().Add(stopGrace); syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) == nil && time.Now().Before(deadline); {
+	killGroup(cmd.Process.Pid)
+	return cmd.ProcessState.String()
+}
+
+// killGroup kills what is left of a process group, and waits up to stopGrace for it to be gone.
+func killGroup(pgid int) {
+	deadline := time.Now().Add(stopGrace)
+	for {
+		err := syscall.Kill(-pgid, syscall.SIGKILL) // fails once the group is empty
+		if err != nil || !time.Now().Before(deadline) {
+			return
+		}
 		time.Sleep(5 * time.Millisecond)
 	}
-	return cmd.ProcessState.String()
 }
 
 func (c *component) update(change func(*ComponentStatus)) {
@@ -125,15 +138,16 @@ func (c *component) output() string {
 	if err != nil {
 		return err.Error()
 	}
-	from := min(max(c.logFrom, info.Size()-256<<10), info.Size())
+	from := min(max(c.logOffset, info.Size()-256<<10), info.Size())
 	data := make([]byte, info.Size()-from)
 	n, _ := file.ReadAt(data, from)
 	return string(data[:n])
 }
 
+// tail returns the last lines of the log, indented for an error message.
 func (c *component) tail() string {
 	lines := strings.Split(strings.TrimSpace(c.output()), "\n")
-	// The end of a Go panic is the least of it.
+	// Show a panic from its first line; the goroutine dump after it is noise.
 	for i, line := range slices.Backward(lines) {
 		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
 			lines = lines[i:min(i+tailLines, len(lines))]

@@ -1,5 +1,7 @@
-// Package kube runs the unmodified Kubernetes programs in a sandbox: a kubelet
-// alone (kubelet.go), or a one-node cluster under the kube role (cluster.go).
+// Package kube runs the unmodified Kubernetes programs in a sandbox: either a kubelet alone, or a
+// one-node cluster. A cluster is supervised by a process of its own, the kube role (role.go).
+//
+// Read kubelet.go first, for what a kubelet needs. Then read cluster.go, which starts a cluster step by step.
 package kube
 
 import (
@@ -17,20 +19,20 @@ import (
 // Folder holds all that Kubernetes keeps in a sandbox.
 type Folder string
 
-// FolderOf returns a sandbox's.
+// FolderOf returns a sandbox's Folder.
 func FolderOf(l layout.Layout) Folder { return Folder(filepath.Join(l.Data, "kube")) }
 
 func (f Folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)
 }
 
-// Kubeconfig is the administrator's. It exists from "crib kube up" to "crib kube down".
+// Kubeconfig is the path of the administrator's kubeconfig. The file exists from "crib kube up" to "crib kube down".
 func (f Folder) Kubeconfig() string { return f.path("kubeconfig") }
 
 // Manifests holds static pods, unless the user names another folder.
 func (f Folder) Manifests() string { return f.path("manifests") }
 
-// Log is the output of one of the cluster's components.
+// Log is the path of a component's log file.
 func (f Folder) Log(component string) string { return f.path("logs", component+".log") }
 
 func (f Folder) create() error {
@@ -42,8 +44,9 @@ func (f Folder) create() error {
 	return nil
 }
 
-// claim makes the caller the one that runs the sandbox's kubelet. Two would each delete the other's pods.
-func (f Folder) claim() (*os.File, error) {
+// lock creates the folder, and takes the exclusive right to run the sandbox's kubelet, until the
+// returned file is closed. Two kubelets would each delete the other's pods.
+func (f Folder) lock() (*os.File, error) {
 	if err := f.create(); err != nil {
 		return nil, err
 	}
@@ -54,25 +57,27 @@ func (f Folder) claim() (*os.File, error) {
 	if err := unix.FcntlFlock(lock.Fd(), unix.F_OFD_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
 		lock.Close()
 		if errors.Is(err, unix.EWOULDBLOCK) {
-			return nil, errors.New(`this sandbox has a kubelet already; stop "crib kubelet", run "crib kube down", or use another --name`)
+			return nil, errors.New(`this sandbox has a kubelet already; ` +
+				`stop "crib kubelet", run "crib kube down", or use another --name`)
 		}
 		return nil, fmt.Errorf("lock %s: %w", lock.Name(), err)
 	}
 	return lock, nil
 }
 
-// HasKubelet reports whether someone has made the claim. Unlike flock(2), this kind of lock can be asked about without taking it.
+// HasKubelet reports whether some process holds the lock. It is an open file description
+// lock (fcntl(2)) because that, unlike flock(2), can be tested without being taken.
 func (f Folder) HasKubelet() bool {
 	lock, err := os.Open(f.path("lock"))
 	if err != nil {
-		return false // there never was one
+		return false // no kubelet has ever run here
 	}
 	defer lock.Close()
 	holder := unix.Flock_t{Type: unix.F_WRLCK}
 	return unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
 }
 
-// NodeName is the same on every machine, and differs between sandboxes.
+// NodeName returns the name of a sandbox's Node object. It depends only on the sandbox's name, not on the machine.
 func NodeName(l layout.Layout) string {
 	if l.Name == layout.DefaultName {
 		return "crib"

@@ -19,21 +19,24 @@ import (
 
 // Join makes k a node of the cluster in kubeconfig, whose API server reaches it at public.
 func (k *Kubelet) Join(kubeconfig, public string) (err error) {
-	if k.public, err = ParseAddress(public, kubeletPort); err != nil {
+	k.public, err = ParseAddress(public, kubeletPort)
+	if err != nil {
 		return fmt.Errorf("--publish: %w", err)
 	}
 	if k.public.Addr().IsLoopback() {
-		return errors.New("--publish: a node's address cannot be a loopback one; name your machine's address on its network")
+		return errors.New("--publish: a node's address cannot be a loopback one; " +
+			"name your machine's address on its network")
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
-	if err == nil {
-		err = rest.LoadTLSFiles(config)
-	}
 	if err != nil {
 		return fmt.Errorf("--kubeconfig %s: %w", kubeconfig, err)
 	}
+	if err := rest.LoadTLSFiles(config); err != nil {
+		return fmt.Errorf("--kubeconfig %s: %w", kubeconfig, err)
+	}
 	if len(config.CAData) == 0 {
-		return fmt.Errorf("--kubeconfig %s: it names no certificate authority, by which the kubelet could know its API server", kubeconfig)
+		return fmt.Errorf("--kubeconfig %s: it names no certificate authority, "+
+			"by which the kubelet could know its API server", kubeconfig)
 	}
 	server, err := url.Parse(config.Host)
 	if err != nil {
@@ -41,31 +44,37 @@ func (k *Kubelet) Join(kubeconfig, public string) (err error) {
 	}
 	k.kubeconfig, k.joinedCA = kubeconfig, config.CAData
 
-	// In the node network, these two addresses are the node's own.
+	// Inside the node network, a loopback address and the public address both lead to the node
+	// itself. An API server at either must be reached by forwarding to the user's network.
 	host := server.Hostname()
 	if strings.EqualFold(host, "localhost") {
 		host = "127.0.0.1"
 	}
 	if address, err := netip.ParseAddrPort(host + ":" + cmp.Or(server.Port(), "443")); err == nil {
 		if address.Addr().IsLoopback() || address.Addr() == k.public.Addr() {
-			k.imported = address
+			k.forwardedAPI = address
 		}
 	}
 	return nil
 }
 
+// connect lets the kubelet and the API server of the cluster that it joins reach each other.
 func (k Kubelet) connect(ctx context.Context, node *rpc.Client) error {
 	if err := os.WriteFile(FolderOf(k.Node.Layout).cert(joinedCA), k.joinedCA, 0o600); err != nil {
 		return err
 	}
-	if err := api.Publish.Take(ctx, node, api.Publication{Protocol: "tcp", Listen: k.public, NodePort: k.public.Port()}); err != nil {
+	port := api.Publication{Protocol: "tcp", Listen: k.public, NodePort: k.public.Port()}
+	if err := api.Publish.Take(ctx, node, port); err != nil {
 		return err
 	}
 	// The kubelet reports only an address that it finds on an interface.
-	if err := api.AddAddress.Take(ctx, node, k.public.Addr()); err != nil || !k.imported.IsValid() {
+	if err := api.AddAddress.Take(ctx, node, k.public.Addr()); err != nil {
 		return err
 	}
-	return api.ForwardToUser.Take(ctx, node, k.imported)
+	if !k.forwardedAPI.IsValid() {
+		return nil
+	}
+	return api.ForwardToUser.Take(ctx, node, k.forwardedAPI)
 }
 
 // ParseAddress reads IP or IP:PORT.

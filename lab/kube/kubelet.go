@@ -3,7 +3,6 @@ package kube
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/netip"
 	"os"
@@ -32,21 +31,22 @@ type KubeletOptions struct {
 	Flags []string
 }
 
-// Kubelet is one way to run the kubelet in one sandbox.
+// Kubelet describes how to run the kubelet in a sandbox: alone, in crib's cluster, or joined to another.
 type Kubelet struct {
 	KubeletOptions
 	Node api.NodeInfo
 
-	kubeconfig string         // empty without an API server
-	public     netip.AddrPort // how another cluster reaches it, if it has joined one
-	imported   netip.AddrPort // that cluster's API server, if the node network cannot reach it by itself
-	joinedCA   []byte
+	kubeconfig   string         // empty without an API server
+	public       netip.AddrPort // how another cluster reaches it, if it has joined one
+	forwardedAPI netip.AddrPort // that cluster's API server, if the node network cannot reach it by itself
+	joinedCA     []byte         // that cluster's certificate authority
 }
 
-// Prepare sets the sandbox up for a kubelet that the caller runs, until ctx ends. It returns the command line.
+// Prepare sets the sandbox up for a kubelet, and returns the command line for the caller to run.
+// The folder's lock and any published port are held until ctx ends.
 func (k Kubelet) Prepare(ctx context.Context, node *rpc.Client) ([]string, error) {
 	f := FolderOf(k.Node.Layout)
-	lock, err := f.claim()
+	lock, err := f.lock()
 	if err != nil {
 		return nil, err
 	}
@@ -59,34 +59,44 @@ func (k Kubelet) Prepare(ctx context.Context, node *rpc.Client) ([]string, error
 			return nil, err
 		}
 	}
-	return k.prepare(ctx, node)
+	return k.configure(ctx, node)
 }
 
-var adminIdentity = identity{file: admin, authority: clusterCA, user: "crib-admin", group: masters}
+var adminIdentity = identity{file: admin, authority: clusterCA, user: "crib-admin", group: mastersGroup}
 
-func (k Kubelet) prepare(ctx context.Context, node *rpc.Client) ([]string, error) {
+// configure mounts the kubelet's folders, writes its files, and returns its command line.
+func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, error) {
 	f, name := FolderOf(k.Node.Layout), NodeName(k.Node.Layout)
 	config, err := k.Config()
 	if err != nil {
 		return nil, err
 	}
-	// The kubelet has fixed paths in both, whatever its configuration says.
-	for _, folder := range []api.Folder{{Source: f.path("kubelet"), Target: kubeletRoot}, {Source: f.path("var-log"), Target: "/var/log"}} {
+	// The kubelet uses fixed paths under both targets, whatever its configuration says.
+	for _, folder := range []api.Folder{
+		{Source: f.path("kubelet"), Target: kubeletRoot},
+		{Source: f.path("var-log"), Target: "/var/log"},
+	} {
 		if _, err := api.Bind.Do(ctx, node, folder); err != nil {
 			return nil, err
 		}
 	}
 	address := cmp.Or(k.public.Addr(), k.Node.Addresses.Node).String()
-	if err := errors.Join(
-		f.issue(identity{file: kubeletServing, authority: clusterCA, user: name, hosts: []string{name, address, "127.0.0.1", "localhost"}}),
-		// The user's own names a loopback address, as a rule, which means nothing in a pod.
-		os.WriteFile(f.path("resolv.conf"), []byte(dns.ResolvConf(dns.UserSearches(), []string{k.Node.Addresses.DNS.String()}, nil)), 0o644),
-		os.WriteFile(f.path("kubelet.yaml"), config, 0o600),
-	); err != nil {
+	hosts := []string{name, address, "127.0.0.1", "localhost"}
+	if err := f.issue(identity{file: kubeletServing, authority: clusterCA, user: name, hosts: hosts}); err != nil {
+		return nil, err
+	}
+	// The user's resolv.conf usually names a loopback nameserver, which a pod cannot reach.
+	resolvConf := dns.ResolvConf(dns.UserSearches(), []string{k.Node.Addresses.DNS.String()}, nil)
+	if err := os.WriteFile(f.path("resolv.conf"), []byte(resolvConf), 0o644); err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(f.path("kubelet.yaml"), config, 0o600); err != nil {
 		return nil, err
 	}
 
-	command := []string{k.Program.Path, "--config=" + f.path("kubelet.yaml"), "--hostname-override=" + name, "--node-ip=" + address}
+	command := []string{
+		k.Program.Path, "--config=" + f.path("kubelet.yaml"), "--hostname-override=" + name, "--node-ip=" + address,
+	}
 	if k.kubeconfig != "" {
 		command = append(command, "--kubeconfig="+k.kubeconfig)
 	}

@@ -21,7 +21,7 @@ const (
 	kubeletRoot       = "/var/lib/kubelet"
 	kubeletPort       = 10250
 	kubeletHealthPort = 10248
-	volumePlugins     = kubeletRoot + "/volumeplugins" // the default, under /usr, is not the user's
+	volumePlugins     = kubeletRoot + "/volumeplugins" // the user cannot write to the default, under /usr
 )
 
 // kubeletConfig is the part of KubeletConfiguration that crib sets.
@@ -69,14 +69,15 @@ type toggle struct {
 	Enabled bool `json:"enabled"`
 }
 
-func (k Kubelet) generated() kubeletConfig {
+// baseConfig returns crib's settings, before the user's patch.
+func (k Kubelet) baseConfig() kubeletConfig {
 	f := FolderOf(k.Node.Layout)
 	c := kubeletConfig{
 		APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration",
 		ContainerRuntimeEndpoint: k.Node.Layout.Endpoint(),
 		StaticPodPath:            cmp.Or(k.Manifests, f.Manifests()),
 		FileCheckFrequency:       "5s",
-		PodLogsDir:               f.path("pod-logs"), // where the user's shell sees it, for "crictl logs"
+		PodLogsDir:               f.path("pod-logs"), // visible outside the sandbox too, for "crictl logs"
 		VolumePluginDir:          volumePlugins,
 		CgroupsPerQOS:            k.Node.Cgroup.Exists(),
 		EnforceNodeAllocatable:   []string{},
@@ -84,16 +85,17 @@ func (k Kubelet) generated() kubeletConfig {
 		Port:                     cmp.Or(k.public.Port(), kubeletPort),
 		TLSCertFile:              f.cert(kubeletServing), TLSPrivateKeyFile: f.key(kubeletServing),
 	}
-	if v := k.Program.Version; v.Minor < 37 { // a build that does not say has 0
+	if k.Program.Version.Minor < 37 { // also true of a build that reports no version
 		c.FeatureGates = map[string]bool{"KubeletInUserNamespace": true}
 	}
 	if c.CgroupsPerQOS {
 		c.EnforceNodeAllocatable = []string{"pods"}
 	}
-	// The disk is the user's, and a nearly full one must not cost them images and pods.
+	// Turn off image garbage collection and disk eviction. The disk is shared with the user's
+	// other files, and they should not lose images and pods because it is nearly full.
 	c.ImageGCHighThresholdPercent, c.EvictionHard.NodeFS, c.EvictionHard.ImageFS = 100, "0%", "0%"
 
-	// Pods can reach the kubelet's port, so it takes a certificate even without an API server.
+	// Pods can reach the kubelet's port, so it requires a client certificate even without an API server.
 	c.Authentication.X509.ClientCAFile, c.Authorization.Mode = f.cert(clusterCA), "AlwaysAllow"
 	if k.kubeconfig != "" {
 		c.Authentication.Webhook.Enabled, c.Authorization.Mode = true, "Webhook"
@@ -109,12 +111,13 @@ func (k Kubelet) generated() kubeletConfig {
 
 // Config returns the kubelet's configuration file, with the user's patch merged in.
 func (k Kubelet) Config() ([]byte, error) {
-	config, err := json.Marshal(k.generated())
+	config, err := json.Marshal(k.baseConfig())
 	if err != nil {
 		return nil, err
 	}
 	if k.ConfigPatch != "" {
-		if config, err = applyPatch(config, k.ConfigPatch); err != nil {
+		config, err = applyPatch(config, k.ConfigPatch)
+		if err != nil {
 			return nil, fmt.Errorf("--config-patch %s: %w", k.ConfigPatch, err)
 		}
 	}
@@ -127,7 +130,8 @@ func applyPatch(config []byte, path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	for reader := documents.NewYAMLReader(bufio.NewReader(bytes.NewReader(text))); ; {
+	reader := documents.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
+	for {
 		document, err := reader.Read()
 		if errors.Is(err, io.EOF) {
 			return config, nil
@@ -142,7 +146,8 @@ func applyPatch(config []byte, path string) ([]byte, error) {
 		case patch[0] != '{':
 			return nil, errors.New(`it must hold settings such as "maxPods: 20", with a space after each colon`)
 		default:
-			if config, err = jsonpatch.MergePatch(config, patch); err != nil {
+			config, err = jsonpatch.MergePatch(config, patch)
+			if err != nil {
 				return nil, err
 			}
 		}

@@ -14,6 +14,7 @@ import (
 	"crib/sandbox/api"
 )
 
+// startProxy starts kube-proxy, and reports whether it did. Without the program nft it records a problem instead.
 func (c *cluster) startProxy() bool {
 	var path string
 	for _, variable := range componentEnv(c.plan.Caller.Env) {
@@ -21,25 +22,28 @@ func (c *cluster) startProxy() bool {
 			path = value
 		}
 	}
-	if !slices.ContainsFunc(filepath.SplitList(path), func(dir string) bool { return isProgram(filepath.Join(dir, "nft")) }) {
+	hasNft := func(dir string) bool { return isExecutable(filepath.Join(dir, "nft")) }
+	if !slices.ContainsFunc(filepath.SplitList(path), hasNft) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.problems = append(c.problems,
-			`kube-proxy is not running, so Service addresses and node ports lead nowhere: it needs the program nft. Install the package nftables, then run "crib kube down" and "crib kube up".`)
+			`kube-proxy is not running, so Service addresses and node ports lead nowhere: it needs the program nft. `+
+				`Install the package nftables, then run "crib kube down" and "crib kube up".`)
 		return false
 	}
 	c.start(programs.Proxy)
 	return true
 }
 
-func isProgram(path string) bool {
+func isExecutable(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// startServices serves the cluster's DNS on the node's address, and keeps its node ports on the user's loopback.
+// startServices serves the cluster's DNS on the node's address, and publishes node ports on the user's loopback.
 func (c *cluster) startServices(ctx context.Context) (err error) {
-	if c.view, err = services.Watch(ctx, c.admin.config); err != nil {
+	c.view, err = services.Watch(ctx, c.admin.config)
+	if err != nil {
 		return fmt.Errorf("watch the Services: %w", err)
 	}
 	go c.view.PublishNodePorts(ctx, func(ctx context.Context, port services.NodePort) error {
@@ -47,5 +51,6 @@ func (c *cluster) startServices(ctx context.Context) (err error) {
 			Protocol: port.Protocol, Listen: netip.AddrPortFrom(loopback, port.Port), NodePort: port.Port,
 		})
 	})
-	return c.view.ServeDNS(ctx, netip.AddrPortFrom(c.node.Addresses.Node, 53), netip.AddrPortFrom(c.node.Addresses.DNS, 53))
+	listen, upstream := netip.AddrPortFrom(c.node.Addresses.Node, 53), netip.AddrPortFrom(c.node.Addresses.DNS, 53)
+	return c.view.ServeDNS(ctx, listen, upstream)
 }

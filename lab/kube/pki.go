@@ -22,25 +22,25 @@ import (
 	"k8s.io/client-go/util/keyutil"
 )
 
-// The authorities are made once. etcd has its own, so that no certificate which
-// the cluster hands out can reach it. All other certificates are made anew at
+// The certificate authorities (CAs) are made once. etcd has its own, so that it accepts
+// no certificate that the cluster issues. All other certificates are made again at
 // each start, since the node's address may have changed.
 const (
-	clusterCA = "ca"
-	etcdCA    = "etcd-ca"
-	frontCA   = "front-proxy-ca" // for extension API servers
+	clusterCA    = "ca"
+	etcdCA       = "etcd-ca"
+	frontProxyCA = "front-proxy-ca" // for extension API servers
 )
 
 const (
-	authorityLife   = 20 * 365 * 24 * time.Hour
-	certificateLife = 365 * 24 * time.Hour
-	masters         = "system:masters"
+	caLifetime   = 20 * 365 * 24 * time.Hour
+	certLifetime = 365 * 24 * time.Hour
+	mastersGroup = "system:masters"
 )
 
 func (f Folder) cert(name string) string { return f.path("pki", name+".crt") }
 func (f Folder) key(name string) string  { return f.path("pki", name+".key") }
 
-// identity is a certificate to issue. One with hosts can serve as well as call.
+// identity is a certificate to issue. Each is a client certificate; one with hosts is a server certificate too.
 type identity struct {
 	file, authority string
 	user, group     string
@@ -49,12 +49,12 @@ type identity struct {
 
 func (f Folder) issue(identities ...identity) error {
 	for _, id := range identities {
-		authority, err := f.authority(id.authority)
+		authority, err := f.loadOrCreateCA(id.authority)
 		if err != nil {
 			return err
 		}
 		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: id.user}, NotAfter: time.Now().Add(certificateLife),
+			Subject: pkix.Name{CommonName: id.user}, NotAfter: time.Now().Add(certLifetime),
 			KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		}
 		if id.group != "" {
@@ -77,12 +77,13 @@ func (f Folder) issue(identities ...identity) error {
 	return nil
 }
 
-func (f Folder) authority(name string) (tls.Certificate, error) {
+func (f Folder) loadOrCreateCA(name string) (tls.Certificate, error) {
 	if _, err := os.Stat(f.cert(name)); errors.Is(err, fs.ErrNotExist) {
-		if err := f.sign(name, &x509.Certificate{
-			Subject: pkix.Name{CommonName: "crib-" + name}, NotAfter: time.Now().Add(authorityLife),
+		template := &x509.Certificate{
+			Subject: pkix.Name{CommonName: "crib-" + name}, NotAfter: time.Now().Add(caLifetime),
 			IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		}, nil); err != nil {
+		}
+		if err := f.sign(name, template, nil); err != nil {
 			return tls.Certificate{}, err
 		}
 	}
@@ -93,7 +94,7 @@ func (f Folder) authority(name string) (tls.Certificate, error) {
 	return pair, nil
 }
 
-// sign writes a new key, and then its certificate. Without an authority that signs itself.
+// sign writes a new key, and then its certificate. With a nil authority, the certificate is self-signed.
 func (f Folder) sign(name string, template *x509.Certificate, authority *tls.Certificate) error {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
@@ -103,18 +104,21 @@ func (f Folder) sign(name string, template *x509.Certificate, authority *tls.Cer
 	if authority != nil {
 		parent, signer = authority.Leaf, authority.PrivateKey
 	}
-	template.NotBefore = time.Now().Add(-time.Hour) // a laptop's clock gets set back
+	template.NotBefore = time.Now().Add(-time.Hour) // in case the clock is set back, as a laptop's can be
 	signed, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {
 		return fmt.Errorf("sign the certificate %s: %w", name, err)
 	}
-	keyPEM, keyErr := keyutil.MarshalPrivateKeyToPEM(key)
-	certPEM, certErr := cert.EncodeCertificates(&x509.Certificate{Raw: signed})
-	if err := errors.Join(keyErr, certErr); err != nil {
-		return err
+	keyPEM, err := keyutil.MarshalPrivateKeyToPEM(key)
+	if err != nil {
+		return fmt.Errorf("encode the key %s: %w", name, err)
+	}
+	certPEM, err := cert.EncodeCertificates(&x509.Certificate{Raw: signed})
+	if err != nil {
+		return fmt.Errorf("encode the certificate %s: %w", name, err)
 	}
 	write := os.WriteFile
-	if authority == nil { // the others are made anew after a crash
+	if authority == nil { // only a CA must survive a crash intact; the next start replaces the others
 		write = func(path string, data []byte, mode fs.FileMode) error { return renameio.WriteFile(path, data, mode) }
 	}
 	if err := write(f.key(name), keyPEM, 0o600); err != nil {
@@ -125,10 +129,16 @@ func (f Folder) sign(name string, template *x509.Certificate, authority *tls.Cer
 
 // writeKubeconfig embeds the credentials, so the file can be copied.
 func (f Folder) writeKubeconfig(path, cluster, server, user string) error {
-	ca, caErr := os.ReadFile(f.cert(clusterCA))
-	certificate, certErr := os.ReadFile(f.cert(user))
-	key, keyErr := os.ReadFile(f.key(user))
-	if err := errors.Join(caErr, certErr, keyErr); err != nil {
+	ca, err := os.ReadFile(f.cert(clusterCA))
+	if err != nil {
+		return err
+	}
+	certificate, err := os.ReadFile(f.cert(user))
+	if err != nil {
+		return err
+	}
+	key, err := os.ReadFile(f.key(user))
+	if err != nil {
 		return err
 	}
 	return clientcmd.WriteToFile(kubeconfig.Config{

@@ -19,9 +19,16 @@ const (
 	probeTimeout = 5 * time.Second
 )
 
-// await polls done. It fails if one of the watched components dies, or with blame's log if patience runs out.
-func (c *cluster) await(ctx context.Context, caller Caller, watched []string, blame, goal string, done func(context.Context) bool) error {
-	for deadline := time.Now().Add(caller.Patience); ; time.Sleep(pollInterval) {
+// A check reports whether the cluster has reached some goal.
+type check func(context.Context) bool
+
+// waitFor polls done until it is true. It fails as soon as a watched component dies.
+// On a timeout, the error shows the log of the component that is responsible for the goal.
+func (c *cluster) waitFor(
+	ctx context.Context, caller Caller, watched []string, responsible, goal string, done check,
+) error {
+	deadline := time.Now().Add(caller.Patience)
+	for {
 		for _, name := range watched {
 			if running := c.component(name); running != nil && running.inspect().Deaths > 0 {
 				status := running.inspect()
@@ -37,13 +44,15 @@ func (c *cluster) await(ctx context.Context, caller Caller, watched []string, bl
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case time.Now().After(deadline):
-			return fmt.Errorf("waited %v until %s. The end of %s's log:\n%s", caller.Patience, goal, blame, c.component(blame).tail())
+			return fmt.Errorf("waited %v until %s. The end of %s's log:\n%s",
+				caller.Patience, goal, responsible, c.component(responsible).tail())
 		}
+		time.Sleep(pollInterval)
 	}
 }
 
-// health returns the check that a component has started.
-func (c *cluster) health(component string) func(context.Context) bool {
+// healthCheck returns the check that a component has started.
+func (c *cluster) healthCheck(component string) check {
 	switch component {
 	case programs.Etcd:
 		return func(ctx context.Context) bool {
@@ -51,20 +60,20 @@ func (c *cluster) health(component string) func(context.Context) bool {
 			return err == nil && conn.Close() == nil
 		}
 	case programs.APIServer:
-		return func(ctx context.Context) bool { return c.admin.exists(ctx, "/readyz") }
+		return func(ctx context.Context) bool { return c.admin.ok(ctx, "/readyz") }
 	case programs.Kubelet:
 		return healthz(kubeletHealthPort)
 	case programs.Proxy:
 		return healthz(proxyHealthPort)
 	}
-	// The others open no port. A bad flag ends them well within this time.
-	began := time.Now()
-	return func(context.Context) bool { return time.Since(began) > time.Second }
+	// The others open no port, so take them as healthy after a second. A bad flag makes them exit well before that.
+	started := time.Now()
+	return func(context.Context) bool { return time.Since(started) > time.Second }
 }
 
-func healthz(port int) func(context.Context) bool {
+func healthz(port int) check {
 	local := adminClient{http: http.DefaultClient, server: fmt.Sprint("http://127.0.0.1:", port)}
-	return func(ctx context.Context) bool { return local.exists(ctx, "/healthz") }
+	return func(ctx context.Context) bool { return local.ok(ctx, "/healthz") }
 }
 
 // readyNode returns the node, and whether it is Ready.
@@ -82,20 +91,22 @@ func readyCondition(node corev1.Node) corev1.NodeCondition {
 	return corev1.NodeCondition{}
 }
 
-// nodeReadySince does not believe a Ready that etcd has kept from the last run.
-func (c *cluster) nodeReadySince(start time.Time) func(context.Context) bool {
+// nodeReadySince checks for a Ready condition reported since start. etcd may still hold one from the last run.
+func (c *cluster) nodeReadySince(start time.Time) check {
 	return func(ctx context.Context) bool {
 		node, ready := c.readyNode(ctx)
 		return ready && !readyCondition(node).LastHeartbeatTime.Time.Before(start.Truncate(time.Second))
 	}
 }
 
-// podsCanRun waits for what the controller manager does for a new cluster.
+// podsCanRun reports whether the controller manager has done what the first pod needs: removed
+// the node's taints, and created the default service account and the ConfigMap with the cluster's CA.
 func (c *cluster) podsCanRun(ctx context.Context) bool {
 	node, ready := c.readyNode(ctx)
-	return ready && !slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
+	tainted := slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Key == corev1.TaintNodeNotReady || taint.Key == corev1.TaintNodeUnreachable
-	}) &&
-		c.admin.exists(ctx, "/api/v1/namespaces/default/serviceaccounts/default") &&
-		c.admin.exists(ctx, "/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
+	})
+	return ready && !tainted &&
+		c.admin.ok(ctx, "/api/v1/namespaces/default/serviceaccounts/default") &&
+		c.admin.ok(ctx, "/api/v1/namespaces/default/configmaps/kube-root-ca.crt")
 }

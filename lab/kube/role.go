@@ -15,7 +15,6 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/rpc"
-	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
@@ -23,14 +22,14 @@ import (
 // RoleName is the argv[0] of the process that supervises a cluster.
 const RoleName = "crib-kube"
 
-// Socket is where that process answers the commands.
+// Socket is the path at which that process serves the calls in api.go.
 func Socket(l layout.Layout) string { return filepath.Join(l.Run, "kube.sock") }
 
-// errNoCluster has the kind of rpc.ErrDown: to a command, both mean that there is no cluster.
+// errNoCluster has the same kind as rpc.ErrDown, since to a command both mean that there is no cluster.
 var errNoCluster = cause.Unavailable.Errorf("the cluster is not running")
 
-// role is the process that supervises a cluster, so that none of this runs in
-// PID 1. It is wholly in the node network. If it dies, the node kills the components.
+// role is the process that supervises a cluster, so that none of this runs in the sandbox's PID 1.
+// All its threads are in the node's network namespace. If it dies, the node kills the components.
 type role struct {
 	layout   layout.Layout
 	changing sync.Mutex // held by up, restart and stop
@@ -48,7 +47,10 @@ func Main() error {
 		Restart.Handle(mux, r.restart)
 		Stop.Handle(mux, r.stop)
 		listener, err := launch.Listen(Socket(l))
-		return func() error { return http.Serve(listener, mux) }, err
+		if err != nil {
+			return nil, err
+		}
+		return func() error { return http.Serve(listener, mux) }, nil
 	})
 }
 
@@ -60,26 +62,23 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 			yield(Step{Done: true})
 			return
 		}
-		ctx, callOff := context.WithCancel(ctx)
-		defer callOff()
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
 		report := func(step Step) {
 			if ctx.Err() == nil && !yield(step) {
-				callOff()
+				cancel()
 			}
 		}
 		c := &cluster{
-			plan: plan, client: rpc.NewClient(r.layout.NodeSocket()), folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
+			plan: plan, client: rpc.NewClient(r.layout.NodeSocket()),
+			folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
 			components: map[string]*component{},
 		}
-		var err error
-		if c.node, err = api.Info.Do(ctx, c.client, rpc.None{}); err == nil {
-			err = c.up(ctx, report)
-		}
-		if err != nil {
+		if err := c.up(ctx, report); err != nil {
 			slog.Error("the cluster did not come up", "error", err)
 			c.stop()
 			report(Step{Error: err.Error()})
-			os.Exit(1) // which gives back the ports and the lock
+			os.Exit(1) // exiting releases the published ports and the folder's lock
 		}
 		r.cluster.Store(c)
 		report(Step{Done: true})
@@ -116,13 +115,14 @@ func (r *role) restart(ctx context.Context, request Restarting) ([]string, error
 	return c.restart(ctx, request)
 }
 
-// stop ends the components in good order. The caller then has the node end this process.
+// stop shuts the components down cleanly. The caller then asks the node to end this process.
 func (r *role) stop(context.Context, rpc.None) (rpc.None, error) {
 	if !r.changing.TryLock() {
 		return rpc.None{}, errors.New("the cluster is starting or restarting")
 	}
 	defer r.changing.Unlock()
-	if c := r.cluster.Swap(nil); c != nil {
+	c := r.cluster.Swap(nil)
+	if c != nil {
 		c.stop()
 	}
 	return rpc.None{}, nil

@@ -15,8 +15,8 @@ func TestFormat1Opens(t *testing.T) {
 	if err := os.WriteFile(path, []byte(`{"version":1,"record":{"services":"10.99.0.0/24","apiPort":6444}}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	got, err := record.Read[stored](filepath.Join(filepath.Dir(path), stateFile))
-	if want := (stored{netip.MustParsePrefix("10.99.0.0/24"), 6444}); err != nil || got != want {
+	got, err := record.Read[savedState](filepath.Join(filepath.Dir(path), stateFile))
+	if want := (savedState{netip.MustParsePrefix("10.99.0.0/24"), 6444}); err != nil || got != want {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }

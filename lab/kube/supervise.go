@@ -10,6 +10,7 @@ import (
 	"crib/lab/kube/programs"
 )
 
+// start runs a component other than the kubelet, with crib's flags and then the user's.
 func (c *cluster) start(name string) {
 	program := c.plan.Programs[name]
 	c.run(name, program, slices.Concat([]string{program.Path}, c.flags(name), c.plan.Flags[name]), c.plan.Caller)
@@ -28,10 +29,11 @@ func (c *cluster) component(name string) *component {
 	return c.components[name]
 }
 
-// sbin is where nft is, and is not on an ordinary user's PATH.
+// sbin is added to PATH for kube-proxy. nft is there, and an ordinary user's PATH lacks it.
 const sbin = ":/usr/local/sbin:/usr/sbin:/sbin"
 
-// componentEnv leaves out what would send the components' own traffic to a proxy, or clash with etcd's flags.
+// componentEnv returns the caller's environment without proxy settings, which would divert the
+// components' calls to one another, and without ETCD_ variables, which would clash with etcd's flags.
 func componentEnv(env []string) (kept []string) {
 	for _, variable := range env {
 		switch name, _, _ := strings.Cut(variable, "="); {
@@ -45,11 +47,13 @@ func componentEnv(env []string) (kept []string) {
 	return kept
 }
 
-// kubeletWarnings lifts from the log what would else be ignored in silence.
-func (c *cluster) kubeletWarnings() (warnings []string) {
+// kubeletWarnings reports the settings that the kubelet ignores. The kubelet itself says so only in its log.
+func (c *cluster) kubeletWarnings() []string {
 	for line := range strings.Lines(c.component(programs.Kubelet).output()) {
 		if _, fields, found := strings.Cut(line, "strict decoding error: "); found {
-			return []string{"the kubelet ignores part of its configuration: " + strings.ReplaceAll(strings.TrimSuffix(strings.TrimSpace(fields), `"`), `\"`, `"`)}
+			fields = strings.TrimSuffix(strings.TrimSpace(fields), `"`)
+			fields = strings.ReplaceAll(fields, `\"`, `"`)
+			return []string{"the kubelet ignores part of its configuration: " + fields}
 		}
 	}
 	return nil
@@ -62,7 +66,9 @@ func (c *cluster) restart(ctx context.Context, r Restarting) (warnings []string,
 	}
 	program, command := c.plan.Programs[r.Component], old.command
 	if r.Component == programs.Kubelet {
-		if command, err = c.kubeletCommand(ctx, r.Kubelet); err != nil { // before the old one goes
+		// Do this first, so that bad options leave the old kubelet running.
+		command, err = c.kubeletCommand(ctx, r.Kubelet)
+		if err != nil {
 			return nil, err
 		}
 		program = r.Kubelet.Program
@@ -72,7 +78,8 @@ func (c *cluster) restart(ctx context.Context, r Restarting) (warnings []string,
 	}
 	old.stop()
 	c.run(r.Component, program, command, r.Caller)
-	if err := c.await(ctx, r.Caller, []string{r.Component}, r.Component, r.Component+" is healthy", c.health(r.Component)); err != nil {
+	goal, healthy := r.Component+" is healthy", c.healthCheck(r.Component)
+	if err := c.waitFor(ctx, r.Caller, []string{r.Component}, r.Component, goal, healthy); err != nil {
 		return nil, err
 	}
 	if r.Component == programs.Kubelet {
@@ -81,7 +88,7 @@ func (c *cluster) restart(ctx context.Context, r Restarting) (warnings []string,
 	return warnings, nil
 }
 
-// stop leaves etcd for last, so that nothing loses a write.
+// stop stops every component. etcd goes last, so that the others can finish their writes.
 func (c *cluster) stop() {
 	var others sync.WaitGroup
 	for _, name := range Components[1:] {
