@@ -7,7 +7,8 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
-// progressBars draws a bar for each layer of a pull or file of a download, if stderr is a terminal. It uses no colour.
+// progressBars draws a bar for each layer of a pull, or each file of a download, if stderr is a terminal.
+// It uses no colour.
 type progressBars struct {
 	screen *mpb.Progress
 	bars   map[string]*mpb.Bar
@@ -22,16 +23,17 @@ func (b *progressBars) show(name string, done, total int64) {
 	}
 	if b.bars[name] == nil {
 		bar, err := b.screen.Add(total, mpb.BarStyle().Build(),
-			mpb.PrependDecorators(decor.Name(printable(name), decor.WCSyncWidthR)), mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))
+			mpb.PrependDecorators(decor.Name(printable(name), decor.WCSyncWidthR)),
+			mpb.AppendDecorators(decor.CountersKibiByte("% .1f / % .1f")))
 		if err != nil {
-			return // the terminal has gone, and the work can do without it
+			return // the terminal is gone; the transfer goes on without a bar
 		}
 		b.bars[name] = bar
 	}
 	b.bars[name].SetCurrent(done)
 }
 
-// finish leaves the bars on the screen as they stand.
+// finish stops drawing, and leaves the bars on the screen.
 func (b *progressBars) finish() {
 	for _, bar := range b.bars {
 		bar.Abort(false)

@@ -1,4 +1,6 @@
-// Package cli is the crib command. Each subcommand has a file of its name.
+// Package cli is the crib command line: it parses flags, calls a sandbox over its sockets, and prints the result.
+// Read cli.go first. Each subcommand is in the file of its name: up.go starts a sandbox, and run_pod.go makes
+// the CRI calls that run a container.
 package cli
 
 import (
@@ -24,19 +26,20 @@ const (
 	exitNotFound   = 127
 )
 
-// exit ends the program with a code, and with a message if there is one.
-type exit struct {
+// exitError ends the program with a code, which may be 0. Main prints err unless it is nil.
+type exitError struct {
 	code int
 	err  error
 }
 
-func (e exit) Error() string { return fmt.Sprint(e.err) }
+func (e exitError) Error() string { return fmt.Sprint(e.err) }
 
+// usageError marks err as a mistake in the command line. It returns nil for nil.
 func usageError(err error) error {
 	if err == nil {
 		return nil
 	}
-	return exit{exitUsage, err}
+	return exitError{exitUsage, err}
 }
 
 // app holds what every subcommand shares.
@@ -56,20 +59,27 @@ func Main(args []string) int {
 	if err == nil {
 		return 0
 	}
-	e, ok := errors.AsType[exit](err)
+	exit := a.exitFor(command, err)
+	if exit.err != nil {
+		fmt.Fprintln(os.Stderr, "crib:", printable(exit.err.Error()))
+	}
+	return exit.code
+}
+
+// exitFor chooses the exit code and the message for a command's error.
+func (a *app) exitFor(command *cobra.Command, err error) exitError {
+	if exit, ok := errors.AsType[exitError](err); ok {
+		return exit
+	}
 	switch {
-	case ok:
 	case !a.parsed:
-		e = exit{exitUsage, fmt.Errorf("%w\nSee \"%s --help\"", err, command.CommandPath())}
+		return exitError{exitUsage, fmt.Errorf("%w\nSee \"%s --help\"", err, command.CommandPath())}
 	case errors.Is(err, rpc.ErrDown):
-		e = exit{exitNotRunning, fmt.Errorf("sandbox %q is not running; start it with \"%s\"", a.name, a.spell("up"))}
+		err = fmt.Errorf("sandbox %q is not running; start it with \"%s\"", a.name, a.commandLine("up"))
+		return exitError{exitNotRunning, err}
 	default:
-		e = exit{exitFailure, client.Plain(err)}
+		return exitError{exitFailure, client.Plain(err)}
 	}
-	if e.err != nil {
-		fmt.Fprintln(os.Stderr, "crib:", printable(e.err.Error()))
-	}
-	return e.code
 }
 
 func (a *app) root() *cobra.Command {
@@ -81,7 +91,10 @@ func (a *app) root() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
-	root.AddCommand(a.up(), a.down(), a.restart(), a.reset(), a.env(), a.status(), a.doctor(), a.logs(), a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.trace(), a.fault(), a.demo(), a.version())
+	root.AddCommand(
+		a.up(), a.down(), a.restart(), a.reset(), a.env(), a.status(), a.doctor(), a.logs(),
+		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.trace(), a.fault(), a.demo(), a.version(),
+	)
 	_ = root.RegisterFlagCompletionFunc("name", completeSandboxes) // fails only for an unknown flag
 	return root
 }
@@ -90,24 +103,26 @@ func (a *app) root() *cobra.Command {
 func group(name, short, example string) *cobra.Command {
 	return &cobra.Command{
 		Use: name, Short: short, Example: example, Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }, // or cobra would accept any subcommand
+		// Without a RunE, cobra accepts an unknown subcommand.
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 }
 
-// accept notes that the command line was valid, and settles the sandbox's name.
-func (a *app) accept() {
+// markParsed records that the command line was valid, and fills in the sandbox's name if --name was not given.
+func (a *app) markParsed() {
 	a.parsed = true
-	a.name = cmp.Or(a.name, impliedName())
+	a.name = cmp.Or(a.name, defaultName())
 }
 
-// impliedName is the sandbox of a command without --name.
-func impliedName() string { return cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) }
+// defaultName returns the name of the sandbox to use when there is no --name.
+func defaultName() string { return cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) }
 
-// action finds the sandbox, then runs a subcommand.
+// action wraps a subcommand's RunE, so that a.layout and a.node are set before it runs.
 func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		a.accept()
-		if a.layout, err = layout.Find(a.name); err != nil {
+		a.markParsed()
+		a.layout, err = layout.Find(a.name)
+		if err != nil {
 			return err
 		}
 		a.node = rpc.NewClient(a.layout.NodeSocket())
@@ -115,15 +130,16 @@ func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*co
 	}
 }
 
-// spell returns a subcommand as the user would have to type it for this sandbox.
-func (a *app) spell(subcommand string) string {
-	if a.name == impliedName() {
+// commandLine returns what the user must type to run a subcommand on this sandbox.
+func (a *app) commandLine(subcommand string) string {
+	if a.name == defaultName() {
 		return "crib " + subcommand
 	}
 	return "crib " + subcommand + " --name " + a.name
 }
 
-// printable keeps text from a registry or an image from steering the terminal.
+// printable replaces control characters, so that text from a registry or an image cannot send
+// escape sequences to the terminal.
 func printable(text string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsControl(r) && r != '\n' && r != '\t' {

@@ -12,13 +12,16 @@ import (
 
 // completeSandboxes offers the sandboxes that have data, whether or not they run.
 func completeSandboxes(_ *cobra.Command, _ []string, typed string) (names []string, _ cobra.ShellCompDirective) {
-	usual, err := layout.Find(layout.DefaultName)
+	defaultLayout, err := layout.Find(layout.DefaultName)
 	if err != nil {
 		return nil, cobra.ShellCompDirectiveError
 	}
-	entries, _ := os.ReadDir(filepath.Dir(usual.Data)) // missing until the first "crib up"
+	entries, _ := os.ReadDir(filepath.Dir(defaultLayout.Data)) // missing until the first "crib up"
 	for _, entry := range entries {
-		if _, err := layout.Find(entry.Name()); err == nil && !entry.Type().IsRegular() && strings.HasPrefix(entry.Name(), typed) {
+		if entry.Type().IsRegular() || !strings.HasPrefix(entry.Name(), typed) {
+			continue
+		}
+		if _, err := layout.Find(entry.Name()); err == nil {
 			names = append(names, entry.Name())
 		}
 	}

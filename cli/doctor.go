@@ -34,8 +34,8 @@ func (a *app) doctor() *cobra.Command {
 		Example: "  crib doctor\n  crib doctor -o json | jq '.findings[] | select(.level != \"ok\")'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			a.accept() // not a.action, since a layout that cannot be found is a finding
-			findings := a.examine(cmd.Context())
+			a.markParsed() // a.action would fail on a bad layout, which the doctor must report instead
+			findings := a.diagnose(cmd.Context())
 			canStart := !slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Level == doctor.Fatal })
 			if output == "json" {
 				if err := printJSON(cmd.OutOrStdout(), diagnosis{canStart, findings}); err != nil {
@@ -47,7 +47,7 @@ func (a *app) doctor() *cobra.Command {
 				}
 			}
 			if !canStart {
-				return exit{code: exitFailure}
+				return exitError{code: exitFailure}
 			}
 			return nil
 		},
@@ -56,30 +56,34 @@ func (a *app) doctor() *cobra.Command {
 	return cmd
 }
 
-func (a *app) examine(ctx context.Context) []doctor.Finding {
-	const answerTime = 400 * time.Millisecond // for systemd, and for the node
+// diagnose tries the steps of a start that depend on the host, and checks the images and any running node.
+func (a *app) diagnose(ctx context.Context) []doctor.Finding {
+	const timeout = 400 * time.Millisecond // for a reply from systemd, or from the node
 	var trial doctor.Trial
-	if trial.Layout, trial.LayoutErr = layout.Find(a.name); trial.LayoutErr == nil {
+	trial.Layout, trial.LayoutErr = layout.Find(a.name)
+	if trial.LayoutErr == nil {
 		trial.LayoutErr = trial.Layout.Check()
 	}
 	if trial.LayoutErr != nil {
 		trial.Layout = layout.Layout{}
 	}
-	asking, cancel := context.WithTimeout(ctx, answerTime)
+	systemdCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	trial.Cgroup = cgroup.Delegate(asking, "doctor") // a scope ends with its last process
+	// This needs no clean-up: systemd removes a scope when its last process exits.
+	trial.Cgroup = cgroup.Delegate(systemdCtx, "doctor")
 	trial.IDs, trial.Err = launch.Rehearse(ctx, api.Config{Layout: trial.Layout})
 	findings := doctor.Observe().Examine(trial)
 	if trial.LayoutErr != nil {
 		return findings
 	}
-	if uids, gids, err := launch.IDMaps(); err == nil { // else the rehearsal has said why
+	if uids, gids, err := launch.IDMaps(); err == nil { // a failure is among the findings already
 		findings = append(findings, doctor.Images(images.UnpackedForOthers(trial.Layout.Images(), uids, gids)))
 	}
-	asking, cancel = context.WithTimeout(ctx, answerTime)
+	nodeCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	if info, err := api.Info.Do(asking, rpc.NewClient(trial.Layout.NodeSocket()), rpc.None{}); err == nil {
-		findings = append(findings, doctor.Release(info.Version, version.String(), a.spell("down")+" && "+a.spell("up")))
+	if info, err := api.Info.Do(nodeCtx, rpc.NewClient(trial.Layout.NodeSocket()), rpc.None{}); err == nil {
+		restart := a.commandLine("down") + " && " + a.commandLine("up")
+		findings = append(findings, doctor.Release(info.Version, version.String(), restart))
 	}
 	return findings
 }

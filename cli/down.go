@@ -19,7 +19,8 @@ func (a *app) down() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			state := "down"
-			if err := launch.Stop(cmd.Context(), a.layout); errors.Is(err, rpc.ErrDown) {
+			err := launch.Stop(cmd.Context(), a.layout)
+			if errors.Is(err, rpc.ErrDown) {
 				state = "not running"
 			} else if err != nil {
 				return err

@@ -12,9 +12,10 @@ import (
 
 type variable struct{ name, value string }
 
-// variables point a client at the sandbox.
+// variables returns the environment that points crictl and kubectl at the sandbox.
 func (a *app) variables() []variable {
-	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", a.layout.Endpoint()}, {"IMAGE_SERVICE_ENDPOINT", a.layout.Endpoint()}}
+	endpoint := a.layout.Endpoint()
+	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", endpoint}, {"IMAGE_SERVICE_ENDPOINT", endpoint}}
 	if path := kube.FolderOf(a.layout).Kubeconfig(); fileSize(path) > 0 {
 		list = append(list, variable{"KUBECONFIG", path})
 	}
@@ -23,24 +24,27 @@ func (a *app) variables() []variable {
 
 func (a *app) env() *cobra.Command {
 	return &cobra.Command{
-		Use:     "env",
-		Short:   "Print the variables that point crictl and kubectl at the sandbox",
-		Long:    "Print the variables that point crictl at the sandbox, and kubectl at its cluster if it has one.\nThe same lines work in sh, bash, zsh and fish.",
+		Use:   "env",
+		Short: "Print the variables that point crictl and kubectl at the sandbox",
+		Long: "Print the variables that point crictl at the sandbox, and kubectl at its cluster if it has one.\n" +
+			"The same lines work in sh, bash, zsh and fish.",
 		Example: "  eval \"$(crib env)\"   # sh\n  crib env | source    # fish",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			for _, v := range a.variables() {
-				fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s;\n", v.name, quote(v.value))
+				fmt.Fprintf(cmd.OutOrStdout(), "export %s=%s;\n", v.name, shellQuote(v.value))
 			}
 			if _, err := rpc.ListenerPID(cmd.Context(), a.layout.NodeSocket()); err != nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "crib: sandbox %q is not running yet; start it with \"%s\"\n", a.name, a.spell("up"))
+				fmt.Fprintf(cmd.ErrOrStderr(), "crib: sandbox %q is not running yet; start it with \"%s\"\n",
+					a.name, a.commandLine("up"))
 			}
 			return nil
 		}),
 	}
 }
 
-// quote keeps backslashes outside the quotes, where sh and fish agree on them.
-func quote(text string) string {
+// shellQuote quotes text for both sh and fish. They differ on a backslash inside single quotes,
+// so each one goes outside them.
+func shellQuote(text string) string {
 	return "'" + strings.NewReplacer(`'`, `'\''`, `\`, `'\\'`).Replace(text) + "'"
 }

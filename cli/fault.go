@@ -29,7 +29,8 @@ func (a *app) faultAdd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "add METHOD",
 		Short: "Add a fault to a CRI method",
-		Long:  "Add a fault to a CRI method. It is in force when the command returns, and until \"crib fault clear\" or \"crib down\".",
+		Long: "Add a fault to a CRI method. It is in force when the command returns, " +
+			"and until \"crib fault clear\" or \"crib down\".",
 		Example: `  crib fault add ListContainers --error Internal --times 1
   crib fault add RunPodSandbox --delay 3m --pod 'web-*'
   crib fault add StartContainer --error DeadlineExceeded --after
@@ -39,7 +40,8 @@ func (a *app) faultAdd() *cobra.Command {
   crib fault add PortForward --throttle 64KiB --cut-after 1MB
   crib fault add Status --not-ready network`,
 		Args: cobra.ExactArgs(1),
-		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		ValidArgsFunction: func(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			var names []string
 			if len(args) == 0 {
 				names = methods.Names()
 			}
@@ -48,7 +50,8 @@ func (a *app) faultAdd() *cobra.Command {
 	}
 	given := map[string]int{}
 	cmd.RunE = a.action(func(cmd *cobra.Command, args []string) error {
-		for name, count := range given { // not while parsing, since completion parses twice
+		// Repeats cannot be refused while parsing, since shell completion parses the flags twice.
+		for name, count := range given {
 			if count > 1 {
 				return usageError(fmt.Errorf("--%s is given more than once; add a rule for each", name))
 			}
@@ -58,10 +61,11 @@ func (a *app) faultAdd() *cobra.Command {
 			return usageError(err)
 		}
 		added, err := fault.Add.Do(cmd.Context(), a.node, rule)
-		if err == nil {
-			fmt.Fprintf(cmd.OutOrStdout(), "Added fault %d: %v\n", added.ID, added.Rule)
+		if err != nil {
+			return err
 		}
-		return err
+		fmt.Fprintf(cmd.OutOrStdout(), "Added fault %d: %v\n", added.ID, added.Rule)
+		return nil
 	})
 	for _, option := range fault.Options {
 		define := cmd.Flags().Func
@@ -72,7 +76,8 @@ func (a *app) faultAdd() *cobra.Command {
 			given[option.Name]++
 			return option.Set(&rule, value)
 		})
-		_ = cmd.RegisterFlagCompletionFunc(option.Name, cobra.FixedCompletions(option.Choices, cobra.ShellCompDirectiveNoFileComp)) // fails only for an unknown flag
+		choices := cobra.FixedCompletions(option.Choices, cobra.ShellCompDirectiveNoFileComp)
+		_ = cmd.RegisterFlagCompletionFunc(option.Name, choices) // fails only for an unknown flag
 	}
 	return cmd
 }
@@ -81,7 +86,8 @@ func (a *app) faultApply() *cobra.Command {
 	return &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Replace all faults with those in a YAML file",
-		Long: `Replace all faults with those in a YAML file, or with "-" in standard input. A file with a mistake changes nothing.
+		Long: `Replace all faults with those in a YAML file, or with "-" in standard input. ` +
+			`A file with a mistake changes nothing.
 A rule's keys are "method" and the flags of "crib fault add":
 
   version: 1
@@ -93,7 +99,8 @@ A rule's keys are "method" and the flags of "crib fault add":
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
 			file := os.Stdin
 			if args[0] != "-" {
-				if file, err = os.Open(args[0]); err != nil {
+				file, err = os.Open(args[0])
+				if err != nil {
 					return err
 				}
 				defer file.Close()
@@ -147,13 +154,14 @@ func (a *app) faultList() *cobra.Command {
 
 func (a *app) faultRelease() *cobra.Command {
 	return &cobra.Command{
-		Use:               "release [ID...]",
-		Short:             "Let the held calls go on",
-		Long:              "Let the calls go on that these faults, or any, hold now. The faults stay, and hold the next call. It fails if no call is held.",
+		Use:   "release [ID...]",
+		Short: "Let the held calls go on",
+		Long: "Let the calls go on that these faults, or any, hold now. " +
+			"The faults stay, and hold the next call. It fails if no call is held.",
 		Example:           "  crib fault release\n  crib fault release 2",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			calls, err := a.onFaults(cmd.Context(), fault.Release, args)
+			calls, err := a.callWithFaultIDs(cmd.Context(), fault.Release, args)
 			if err != nil {
 				return err
 			}
@@ -174,20 +182,23 @@ func (a *app) faultClear() *cobra.Command {
 		Example:           "  crib fault clear\n  crib fault clear 2",
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			rules, err := a.onFaults(cmd.Context(), fault.Clear, args)
-			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "Cleared %s.\n", english.Plural(rules, "fault", ""))
+			rules, err := a.callWithFaultIDs(cmd.Context(), fault.Clear, args)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(cmd.OutOrStdout(), "Cleared %s.\n", english.Plural(rules, "fault", ""))
+			return nil
 		}),
 	}
 }
 
-func (a *app) onFaults(ctx context.Context, call rpc.Call[[]int, int], args []string) (_ int, err error) {
+// callWithFaultIDs parses args as the ids of faults, and passes them to a call of the node.
+func (a *app) callWithFaultIDs(ctx context.Context, call rpc.Call[[]int, int], args []string) (_ int, err error) {
 	ids := make([]int, len(args))
 	for i, arg := range args {
-		if ids[i], err = strconv.Atoi(arg); err != nil {
-			return 0, usageError(fmt.Errorf("%q is not the id of a fault; see \"%s\"", arg, a.spell("fault list")))
+		ids[i], err = strconv.Atoi(arg)
+		if err != nil {
+			return 0, usageError(fmt.Errorf("%q is not the id of a fault; see \"%s\"", arg, a.commandLine("fault list")))
 		}
 	}
 	return call.Do(ctx, a.node, ids)
@@ -200,8 +211,8 @@ func faultHits(s fault.State) string {
 	return strconv.Itoa(s.Hits)
 }
 
-func describeFaults(out io.Writer, states []fault.State) {
+func printFaults(out io.Writer, states []fault.State) {
 	for _, s := range states {
-		row(out, "fault", "%d: %v (hits %s, waiting %d)", s.ID, s.Rule, faultHits(s), s.Waiting)
+		printRow(out, "fault", "%d: %v (hits %s, waiting %d)", s.ID, s.Rule, faultHits(s), s.Waiting)
 	}
 }

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -58,20 +57,23 @@ func (a *app) imageLoad() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "load [flags] [FILE|DIR|-]",
 		Short: "Load images that Docker or Podman saved, or an OCI layout",
-		Long: "Load the images in a \"docker save\" or \"podman save\" archive or an OCI layout, and print their ids and tags.\n" +
+		Long: "Load the images in a \"docker save\" or \"podman save\" archive or an OCI layout, " +
+			"and print their ids and tags.\n" +
 			"With no argument or with -, it reads stdin. It starts the sandbox if need be.",
 		Example: "  docker save app:dev | crib image load\n  crib image load app.tar.gz",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
 			source := os.Stdin
 			if len(args) == 1 && args[0] != "-" {
-				if source, err = os.Open(args[0]); err != nil {
+				source, err = os.Open(args[0])
+				if err != nil {
 					return err
 				}
 				defer source.Close()
 			}
 			if isTerminal(source) {
-				return usageError(errors.New("cannot load images from a terminal: name a file or a folder, or pipe an archive in"))
+				return usageError(errors.New(
+					"cannot load images from a terminal: name a file or a folder, or pipe an archive in"))
 			}
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err
@@ -87,10 +89,12 @@ func (a *app) imageLoad() *cobra.Command {
 	return cmd
 }
 
-func printImages(out io.Writer, list []intake.Image) (err error) {
+func printImages(out io.Writer, list []intake.Image) error {
 	for _, image := range list {
-		_, failure := fmt.Fprintln(out, printable(strings.Join(append([]string{image.ID}, image.Tags...), " ")))
-		err = cmp.Or(err, failure)
+		line := strings.Join(append([]string{image.ID}, image.Tags...), " ")
+		if _, err := fmt.Fprintln(out, printable(line)); err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }

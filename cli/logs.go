@@ -22,7 +22,7 @@ func (a *app) logs() *cobra.Command {
 	}, func([]string) (string, error) { return a.layout.Log(), nil })
 }
 
-// logCommand has cmd show the file that its arguments name.
+// logCommand makes cmd print a log, and gives it --follow. file returns the path of the log.
 func (a *app) logCommand(cmd *cobra.Command, file func(args []string) (string, error)) *cobra.Command {
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep showing new lines")
 	cmd.RunE = a.action(func(cmd *cobra.Command, args []string) error {
@@ -33,12 +33,13 @@ func (a *app) logCommand(cmd *cobra.Command, file func(args []string) (string, e
 		ctx, stop := context.WithCancel(cmd.Context())
 		defer stop()
 		if !*follow {
-			stop()
+			stop() // so copyLog returns at the end of the file
 		}
-		if err := copyLog(ctx, cmd.OutOrStdout(), path, 0); !errors.Is(err, fs.ErrNotExist) {
-			return err
+		err = copyLog(ctx, cmd.OutOrStdout(), path, 0)
+		if errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("there is no log at %s: it has never run", path)
 		}
-		return fmt.Errorf("there is no log at %s: it has never run", path)
+		return err
 	})
 	return cmd
 }
@@ -50,13 +51,13 @@ func copyLog(ctx context.Context, out io.Writer, path string, offset int64) erro
 		return err
 	}
 	defer log.Close()
-	if offset <= fileSize(path) { // else it is a new file
+	if offset <= fileSize(path) { // a shorter file has replaced the old one, and is read from its start
 		if _, err := log.Seek(offset, io.SeekStart); err != nil {
 			return err
 		}
 	}
 	for {
-		last := ctx.Err() != nil
+		last := ctx.Err() != nil // checked before the copy, so that the final lines are not missed
 		if _, err := io.Copy(out, log); err != nil || last {
 			return err
 		}

@@ -17,7 +17,8 @@ func (a *app) reset() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "reset",
 		Short: "Stop the sandbox and delete everything in it",
-		Long: "Stop the sandbox and delete everything in it: images, pods, logs and its cluster, with the files of subordinate ids.\n" +
+		Long: "Stop the sandbox and delete everything in it: images, pods, logs and its cluster, " +
+			"with the files of subordinate ids.\n" +
 			"Other sandboxes stay, and so do the Kubernetes programs in $XDG_CACHE_HOME/crib, which rm can delete.",
 		Example: "  crib reset\n  crib reset --name test --yes",
 		Args:    cobra.NoArgs,
@@ -26,9 +27,11 @@ func (a *app) reset() *cobra.Command {
 				return usageError(errors.New("there is no terminal to ask on; give --yes"))
 			}
 			if !yes {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Delete sandbox %q, with everything in %s? [y/N] ", a.name, a.layout.Data)
+				fmt.Fprintf(cmd.ErrOrStderr(), "Delete sandbox %q, with everything in %s? [y/N] ",
+					a.name, a.layout.Data)
 				answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-				if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+				answer = strings.ToLower(strings.TrimSpace(answer))
+				if answer != "y" && answer != "yes" {
 					return errors.New("nothing was deleted")
 				}
 			}

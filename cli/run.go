@@ -22,8 +22,8 @@ import (
 	"crib/sandbox/api"
 )
 
-// stopGrace is how long a container has between the stop signal and SIGKILL.
-const stopGrace = 10
+// stopGraceSeconds is how long a container has between its stop signal and SIGKILL.
+const stopGraceSeconds = 10
 
 func (a *app) run() *cobra.Command {
 	var options api.Options
@@ -33,8 +33,9 @@ func (a *app) run() *cobra.Command {
 		Short: "Run a container in a pod of its own",
 		Long: "Run a container in a pod of its own, through the CRI socket, and exit with its code.\n" +
 			"It starts the sandbox and pulls the image if need be.",
-		Example: "  crib run -it --rm crib.internal/host\n  crib run -d -p 8080:80 -v ./site:/usr/share/nginx/html:ro nginx",
-		Args:    cobra.MinimumNArgs(1),
+		Example: "  crib run -it --rm crib.internal/host\n" +
+			"  crib run -d -p 8080:80 -v ./site:/usr/share/nginx/html:ro nginx",
+		Args: cobra.MinimumNArgs(1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			pod, container, err := flags.configs(args[0], args[1:])
 			if err != nil {
@@ -44,28 +45,31 @@ func (a *app) run() *cobra.Command {
 				return err
 			}
 			if kube.FolderOf(a.layout).HasKubelet() {
-				fmt.Fprintln(cmd.ErrOrStderr(), "crib: this sandbox has a kubelet, which stops every pod but its own within seconds; use another --name")
+				fmt.Fprintln(cmd.ErrOrStderr(), "crib: this sandbox has a kubelet, "+
+					"which stops every pod but its own within seconds; use another --name")
 			}
 			conn, err := client.Dial(a.layout.CRISocket())
 			if err != nil {
 				return err
 			}
 			defer conn.Close()
-			// SIGPIPE too, or "crib run ... | head" would leave the pod running.
-			ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+			// Catch SIGPIPE too, or "crib run ... | head" would leave the pod running.
+			ctx, stop := signal.NotifyContext(cmd.Context(),
+				syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
 			defer stop()
 			if err := a.pullIfMissing(ctx, conn, container.GetImage()); err != nil {
 				return err
 			}
 			if !flags.detach {
-				lifeline, err := holdLifeline(a.layout.OwnerLock(pod.GetMetadata().GetUid()))
+				lock, err := takeOwnerLock(a.layout.OwnerLock(pod.GetMetadata().GetUid()))
 				if err != nil {
 					return err
 				}
-				defer os.Remove(lifeline.Name())
-				defer lifeline.Close()
+				defer os.Remove(lock.Name())
+				defer lock.Close()
 			}
-			return (&job{CRI: conn, node: a.node, flags: flags}).run(ctx, pod, container)
+			runner := &podRunner{CRI: conn, node: a.node, flags: flags}
+			return runner.run(ctx, pod, container)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
@@ -74,24 +78,30 @@ func (a *app) run() *cobra.Command {
 	return cmd
 }
 
+// startIfDown starts the sandbox if it is not running, and tells the user that it did.
 func (a *app) startIfDown(cmd *cobra.Command, options api.Options) error {
-	node, err := a.ensureUp(cmd.Context(), options, false)
-	if err == nil && node != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.spell("down"))
+	node, err := a.ensureUp(cmd.Context(), options)
+	if err != nil {
+		return err
 	}
-	return err
+	if node != nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.commandLine("down"))
+	}
+	return nil
 }
 
 func (a *app) pullIfMissing(ctx context.Context, conn *client.CRI, image *cri.ImageSpec) error {
 	have, err := conn.ImageStatus(ctx, &cri.ImageStatusRequest{Image: image})
-	if err == nil && have.GetImage() == nil {
-		_, err = a.pull(ctx, image.GetImage())
+	if err != nil || have.GetImage() != nil {
+		return err
 	}
+	_, err = a.pull(ctx, image.GetImage())
 	return err
 }
 
-// holdLifeline takes the lock that cri.WhenAbandoned describes.
-func holdLifeline(path string) (*os.File, error) {
+// takeOwnerLock locks the file at path. The kernel frees the lock when this process ends, even if it is killed,
+// and the server then stops or removes the pod. See cri.WhenAbandoned.
+func takeOwnerLock(path string) (*os.File, error) {
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err
@@ -99,99 +109,112 @@ func holdLifeline(path string) (*os.File, error) {
 	return file, syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 }
 
-// job is one "crib run".
-type job struct {
+// podRunner makes the CRI calls of one "crib run".
+type podRunner struct {
 	*client.CRI
-	node  *rpc.Client
-	flags runFlags
-	id    string
+	node        *rpc.Client
+	flags       runFlags
+	containerID string
 }
 
-func (j *job) run(ctx context.Context, podConfig *cri.PodSandboxConfig, config *cri.ContainerConfig) error {
-	pod, err := j.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: podConfig})
+// run creates a pod, runs the container in it, and cleans up. The container's exit code comes back as an exitError.
+func (r *podRunner) run(ctx context.Context, podConfig *cri.PodSandboxConfig, config *cri.ContainerConfig) error {
+	pod, err := r.RunPodSandbox(ctx, &cri.RunPodSandboxRequest{Config: podConfig})
 	if err != nil {
 		return err
 	}
-	code, err := j.runContainer(ctx, &cri.CreateContainerRequest{PodSandboxId: pod.GetPodSandboxId(), Config: config, SandboxConfig: podConfig})
+	podID := pod.GetPodSandboxId()
+	request := &cri.CreateContainerRequest{PodSandboxId: podID, Config: config, SandboxConfig: podConfig}
+	code, err := r.runContainer(ctx, request)
 
-	var cleanup error
-	switch ctx := context.WithoutCancel(ctx); {
-	case errors.Is(err, rpc.ErrDown):
-	case err != nil || j.flags.remove:
-		_, cleanup = j.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: pod.GetPodSandboxId()})
-	case !j.flags.detach: // frees the host ports, and keeps the log
-		_, cleanup = j.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod.GetPodSandboxId()})
+	ctx = context.WithoutCancel(ctx) // clean up after Ctrl-C too
+	var cleanupErr error
+	switch {
+	case errors.Is(err, rpc.ErrDown): // the sandbox has stopped, and the pod with it
+	case err != nil || r.flags.remove:
+		_, cleanupErr = r.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: podID})
+	case !r.flags.detach: // stopping frees the host ports, and keeps the log
+		_, cleanupErr = r.StopPodSandbox(ctx, &cri.StopPodSandboxRequest{PodSandboxId: podID})
 	}
-	if err := errors.Join(client.Plain(err), client.Plain(cleanup)); err != nil {
-		return err
+	if err != nil || cleanupErr != nil {
+		return errors.Join(client.Plain(err), client.Plain(cleanupErr))
 	}
-	return exit{code: code}
+	return exitError{code: code}
 }
 
-func (j *job) runContainer(ctx context.Context, request *cri.CreateContainerRequest) (int, error) {
-	created, err := j.CreateContainer(ctx, request)
+// runContainer creates and starts the container. Unless it is detached, it waits for the exit code.
+func (r *podRunner) runContainer(ctx context.Context, request *cri.CreateContainerRequest) (int, error) {
+	created, err := r.CreateContainer(ctx, request)
 	if err != nil {
 		return 0, err
 	}
-	j.id = created.GetContainerId()
-	if j.flags.detach {
-		if _, err := j.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: j.id}); err != nil {
+	r.containerID = created.GetContainerId()
+	if r.flags.detach {
+		if _, err := r.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: r.containerID}); err != nil {
 			return 0, err
 		}
-		_, err := fmt.Println(j.id)
+		_, err := fmt.Println(r.containerID)
 		return 0, err
 	}
-	// A signal stops the container. The session stays, for its last words.
-	lasting := context.WithoutCancel(ctx)
-	defer context.AfterFunc(ctx, func() {
-		signal.Reset(syscall.SIGINT) // a second Ctrl-C gives up waiting
-		_, _ = j.StopContainer(lasting, &cri.StopContainerRequest{ContainerId: j.id, Timeout: stopGrace})
-	})()
-	if err := j.startAttached(lasting); err != nil {
+	// A signal cancels ctx and stops the container. The attach stays open, to show the container's last output.
+	uncanceled := context.WithoutCancel(ctx)
+	unregister := context.AfterFunc(ctx, func() {
+		signal.Reset(syscall.SIGINT) // so a second Ctrl-C ends crib without waiting
+		stop := &cri.StopContainerRequest{ContainerId: r.containerID, Timeout: stopGraceSeconds}
+		_, _ = r.StopContainer(uncanceled, stop)
+	})
+	defer unregister()
+	if err := r.startAttached(uncanceled); err != nil {
 		return 0, err
 	}
-	return j.awaitExit(lasting)
+	return r.awaitExit(uncanceled)
 }
 
-func (j *job) startAttached(ctx context.Context) error {
-	streams := remotecommand.StreamOptions{Stdout: os.Stdout, Stderr: os.Stderr, Tty: j.flags.tty}
-	if j.flags.interactive {
+// startAttached connects the user's stdio to the container, starts it, and returns when its output ends.
+func (r *podRunner) startAttached(ctx context.Context) error {
+	streams := remotecommand.StreamOptions{Stdout: os.Stdout, Stderr: os.Stderr, Tty: r.flags.tty}
+	if r.flags.interactive {
 		streams.Stdin = os.Stdin
 	}
-	if j.flags.tty {
+	if r.flags.tty {
 		streams.Stderr, streams.TerminalSizeQueue = nil, watchSize()
 	}
-	if j.flags.tty && j.flags.interactive && isTerminal(os.Stdin) {
+	if r.flags.tty && r.flags.interactive && isTerminal(os.Stdin) {
 		restore, err := makeRaw()
 		if err != nil {
 			return err
 		}
 		defer restore()
 	}
-	attach, err := j.Attach(ctx, &cri.AttachRequest{
-		ContainerId: j.id, Stdin: j.flags.interactive, Stdout: true, Stderr: !j.flags.tty, Tty: j.flags.tty,
+	attach, err := r.Attach(ctx, &cri.AttachRequest{
+		ContainerId: r.containerID,
+		Stdin:       r.flags.interactive, Stdout: true, Stderr: !r.flags.tty, Tty: r.flags.tty,
 	})
 	if err != nil {
 		return err
 	}
-	both, ctx := errgroup.WithContext(ctx)
-	both.Go(func() error { return client.Stream(ctx, attach.GetUrl(), streams) })
-	both.Go(func() error {
-		_, err := j.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: j.id})
+	// StartContainer waits until the stream is connected, so no output is lost. See cri.AwaitAttach.
+	calls, ctx := errgroup.WithContext(ctx)
+	calls.Go(func() error { return client.Stream(ctx, attach.GetUrl(), streams) })
+	calls.Go(func() error {
+		_, err := r.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: r.containerID})
 		return err
 	})
-	return both.Wait()
+	return calls.Wait()
 }
 
-// awaitExit asks for the code, which an attach does not carry. It sits out a restart of the server.
-func (j *job) awaitExit(ctx context.Context) (int, error) {
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		reply, err := j.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: j.id})
+// awaitExit polls for the exit code, which an attach does not carry. While the CRI server restarts,
+// it keeps polling for as long as the node answers.
+func (r *podRunner) awaitExit(ctx context.Context) (int, error) {
+	for {
+		reply, err := r.ContainerStatus(ctx, &cri.ContainerStatusRequest{ContainerId: r.containerID})
 		if status.Code(err) == codes.Unavailable {
-			_, err = api.Info.Do(ctx, j.node, rpc.None{})
+			_, err = api.Info.Do(ctx, r.node, rpc.None{})
 		}
-		if container := reply.GetStatus(); err != nil || container.GetState() == cri.ContainerState_CONTAINER_EXITED {
+		container := reply.GetStatus()
+		if err != nil || container.GetState() == cri.ContainerState_CONTAINER_EXITED {
 			return int(container.GetExitCode()), err
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }

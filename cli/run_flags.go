@@ -27,16 +27,22 @@ func (f *runFlags) add(cmd *cobra.Command) {
 	flags.BoolVarP(&f.tty, "tty", "t", false, "give the container a terminal")
 	flags.BoolVar(&f.remove, "rm", false, "remove the pod when the container exits")
 	flags.BoolVarP(&f.detach, "detach", "d", false, "print the container's id and leave it running")
-	flags.StringArrayVarP(&f.ports, "publish", "p", nil, "publish a port on your 127.0.0.1, as `[IP:]HOST:POD[/udp]`")
+	flags.StringArrayVarP(&f.ports, "publish", "p", nil,
+		"publish a port on your 127.0.0.1, as `[IP:]HOST:POD[/udp]`")
 	flags.StringArrayVarP(&f.volumes, "volume", "v", nil, "mount a file or folder, as `SRC:DST[:ro]`")
-	flags.StringArrayVarP(&f.env, "env", "e", nil, "set a variable, as `NAME[=VALUE]`; without a value, pass on yours")
+	flags.StringArrayVarP(&f.env, "env", "e", nil,
+		"set a variable, as `NAME[=VALUE]`; without a value, pass on yours")
 	cmd.MarkFlagsMutuallyExclusive("rm", "detach")
 }
 
-// configs writes the two JSON files that "crictl run" would need.
-func (f *runFlags) configs(image string, command []string) (*runtimeapi.PodSandboxConfig, *runtimeapi.ContainerConfig, error) {
+// configs returns the pod's and the container's config: what "crictl run" reads from its two JSON files.
+func (f *runFlags) configs(
+	image string, command []string,
+) (*runtimeapi.PodSandboxConfig, *runtimeapi.ContainerConfig, error) {
 	uid := strings.ToLower(rand.Text())
-	pod := &runtimeapi.PodSandboxConfig{Metadata: &runtimeapi.PodSandboxMetadata{Name: "run-" + uid[:8], Namespace: "default", Uid: uid}}
+	pod := &runtimeapi.PodSandboxConfig{
+		Metadata: &runtimeapi.PodSandboxMetadata{Name: "run-" + uid[:8], Namespace: "default", Uid: uid},
+	}
 	container := &runtimeapi.ContainerConfig{
 		Metadata: &runtimeapi.ContainerMetadata{Name: "main"},
 		Image:    &runtimeapi.ImageSpec{Image: image, UserSpecifiedImage: image},
@@ -44,14 +50,15 @@ func (f *runFlags) configs(image string, command []string) (*runtimeapi.PodSandb
 		Stdin:    f.interactive, StdinOnce: f.interactive && !f.detach, Tty: f.tty,
 	}
 	if !f.detach {
-		pod.Annotations = map[string]string{cri.WhenAbandoned: pick(f.remove, "remove", "stop")}
+		pod.Annotations = map[string]string{cri.WhenAbandoned: ifElse(f.remove, "remove", "stop")}
 		container.Annotations = map[string]string{cri.AwaitAttach: "true"}
 	}
-	var errs [3]error
-	pod.PortMappings, errs[0] = parseAll("-p", f.ports, parsePort)
-	container.Mounts, errs[1] = parseAll("-v", f.volumes, parseVolume)
-	container.Envs, errs[2] = parseAll("-e", f.env, parseVariable)
-	return pod, container, errors.Join(errs[:]...)
+	// The flags are independent, so the user sees a mistake in each at once.
+	var portErr, volumeErr, envErr error
+	pod.PortMappings, portErr = parseAll("-p", f.ports, parsePort)
+	container.Mounts, volumeErr = parseAll("-v", f.volumes, parseVolume)
+	container.Envs, envErr = parseAll("-e", f.env, parseVariable)
+	return pod, container, errors.Join(portErr, volumeErr, envErr)
 }
 
 func parseAll[T any](flag string, values []string, parse func(string) (T, error)) (parsed []T, err error) {
@@ -108,9 +115,10 @@ func parseVolume(value string) (*runtimeapi.Mount, error) {
 func parseVariable(text string) (*runtimeapi.KeyValue, error) {
 	name, value, found := strings.Cut(text, "=")
 	if !found {
-		if value, found = os.LookupEnv(name); !found {
-			return nil, errors.New("it has no value, here or in your environment")
-		}
+		value, found = os.LookupEnv(name)
+	}
+	if !found {
+		return nil, errors.New("it has no value, here or in your environment")
 	}
 	return &runtimeapi.KeyValue{Key: name, Value: []byte(value)}, nil
 }

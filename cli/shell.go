@@ -25,32 +25,39 @@ func (a *app) shell() *cobra.Command {
 		Use:   "shell [-- COMMAND...]",
 		Short: "Run a shell or a command on the sandbox's node",
 		Long: "Run your shell, or a command, in the sandbox's namespaces and the node network, where pods can be\n" +
-			"reached by their addresses. It keeps your environment, directory and stdio, and adds what \"crib env\" prints.",
+			"reached by their addresses. It keeps your environment, directory and stdio, " +
+			"and adds what \"crib env\" prints.",
 		Example: "  crib shell\n  crib shell -- curl http://10.88.0.2/",
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
 			}
-			return a.runInside(cmd.Context(), args)
+			return a.runOnNode(cmd.Context(), args)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
 
-// runInside runs a program of the user's on the node, and ends with its exit code.
-func (a *app) runInside(ctx context.Context, args []string) error {
+// runOnNode runs a program in the node's namespaces. Its exit code comes back as an exitError.
+func (a *app) runOnNode(ctx context.Context, args []string) error {
 	path, err := exec.LookPath(args[0])
 	if err != nil {
-		return exit{exitNotFound, err}
+		return exitError{exitNotFound, err}
 	}
 	dir, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	command := api.Command{Path: []byte(path), Dir: []byte(dir), Args: raw(args), Env: raw(a.environment())}
+	command := api.Command{
+		Path:     []byte(path),
+		Dir:      []byte(dir),
+		Args:     toBytes(args),
+		Env:      toBytes(a.environment()),
+		Terminal: isTerminal(os.Stdin) && isTerminal(os.Stdout),
+	}
 	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
-	if command.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout); command.Terminal {
+	if command.Terminal {
 		finish, err := relayTerminal(&stdio)
 		if err != nil {
 			return err
@@ -58,8 +65,9 @@ func (a *app) runInside(ctx context.Context, args []string) error {
 		defer finish()
 	}
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	// A signal goes to the command, which decides whether to end. So it must not cancel the call.
+	signal.Notify(signals,
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	// Signals are forwarded to the command, which decides whether to exit, so they must not cancel the call.
 	code, err := api.Shell.Do(context.WithoutCancel(ctx), a.node, command, stdio[:], signals)
 	if errors.Is(err, rpc.ErrNoReply) {
 		return errors.New("the sandbox stopped before the command ended")
@@ -67,35 +75,40 @@ func (a *app) runInside(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	return exit{code: code}
+	return exitError{code: code}
 }
 
-// environment is the caller's, with what makes crictl and crib find this sandbox from the inside.
+// environment returns the user's variables, plus those that let crictl and crib find this sandbox from inside it.
 func (a *app) environment() []string {
 	env := os.Environ()
-	for _, v := range append(a.variables(), variable{"CRIB_NAME", a.name}, variable{"XDG_RUNTIME_DIR", a.layout.RuntimeDir()}) {
+	added := append(a.variables(), variable{"CRIB_NAME", a.name}, variable{"XDG_RUNTIME_DIR", a.layout.RuntimeDir()})
+	for _, v := range added {
 		env = slices.DeleteFunc(env, func(old string) bool { return strings.HasPrefix(old, v.name+"=") })
 		env = append(env, v.name+"="+v.value)
 	}
 	return env
 }
 
-func raw(texts []string) (list [][]byte) {
+func toBytes(texts []string) (list [][]byte) {
 	for _, text := range texts {
 		list = append(list, []byte(text))
 	}
 	return list
 }
 
-// relayTerminal puts a new terminal in the place of the user's, which is
-// already the controlling terminal of their own session and cannot serve two.
+// relayTerminal replaces each terminal in stdio with a new pseudo-terminal, and copies between that and the user's.
+// The command runs in a session of its own, and a terminal can be the controlling terminal of only one session.
+// finish waits for the last output, and restores the user's terminal.
 func relayTerminal(stdio *[3]*os.File) (finish func(), err error) {
 	master, terminal, err := pty.Open()
 	if err != nil {
 		return nil, err
 	}
+	if err := pty.InheritSize(os.Stdin, master); err != nil {
+		return nil, err
+	}
 	restore, err := makeRaw()
-	if err = errors.Join(err, pty.InheritSize(os.Stdin, master)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	for i, file := range stdio {

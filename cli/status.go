@@ -27,6 +27,7 @@ type report struct {
 	*runningReport
 }
 
+// runningReport is the part of the report that only a running sandbox has.
 type runningReport struct {
 	Version   string    `json:"version"`
 	StartedAt time.Time `json:"startedAt"`
@@ -68,12 +69,14 @@ func (a *app) status() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
 			r := report{Name: a.name, Endpoint: a.layout.Endpoint(), DataDir: a.layout.Data}
-			if r.runningReport, err = a.inspect(cmd.Context()); err != nil && !errors.Is(err, rpc.ErrDown) {
+			r.runningReport, err = a.inspect(cmd.Context())
+			if err != nil && !errors.Is(err, rpc.ErrDown) {
 				return err
 			}
 			r.Running = err == nil
 			if output == "json" {
-				return errors.Join(printJSON(cmd.OutOrStdout(), r), err)
+				printErr := printJSON(cmd.OutOrStdout(), r) // for a stopped sandbox too
+				return errors.Join(printErr, err)
 			}
 			if r.Running {
 				r.print(cmd.OutOrStdout())
@@ -91,60 +94,66 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 		return nil, err
 	}
 	r := &runningReport{
-		Version: info.Version, StartedAt: info.StartedAt, StreamURL: info.StreamURL, RegistryMirrors: info.Options.RegistryMirrors, info: info,
+		Version:         info.Version,
+		StartedAt:       info.StartedAt,
+		StreamURL:       info.StreamURL,
+		RegistryMirrors: info.Options.RegistryMirrors,
+		info:            info,
 	}
 	r.IDs.Mode, r.IDs.UIDs, r.IDs.GIDs = info.IDs.Mode, info.IDs.UIDs, info.IDs.GIDs
-	own := info.Cgroup
-	r.Limits.Enforced, r.Limits.Controllers, r.Limits.Cgroup, r.Limits.Reason = own.Exists(), own.Controllers, own.Dir, own.WhyNone
-	addresses := info.Addresses
-	r.Network.Node, r.Network.DNS, r.Network.HostLoopback, r.Network.Pods = addresses.Node, addresses.DNS, addresses.Host, addresses.Pods
-	// A node of a release without faults has none.
-	if r.Faults, err = fault.List.Do(ctx, a.node, rpc.None{}); err != nil && !errors.Is(err, cause.Unsupported) {
+	r.Limits.Enforced, r.Limits.Reason = info.Cgroup.Exists(), info.Cgroup.WhyNone
+	r.Limits.Cgroup, r.Limits.Controllers = info.Cgroup.Dir, info.Cgroup.Controllers
+	r.Network.Node, r.Network.Pods = info.Addresses.Node, info.Addresses.Pods
+	r.Network.DNS, r.Network.HostLoopback = info.Addresses.DNS, info.Addresses.Host
+	r.Faults, err = fault.List.Do(ctx, a.node, rpc.None{})
+	if err != nil && !errors.Is(err, cause.Unsupported) { // a node started by an older crib lacks this call
 		return nil, err
 	}
-	r.PIDs.Server, _ = rpc.ListenerPID(ctx, a.layout.CRISocket()) // none during a restart
+	r.PIDs.Server, _ = rpc.ListenerPID(ctx, a.layout.CRISocket()) // 0 while the server restarts
 	r.PIDs.Node, err = rpc.ListenerPID(ctx, a.layout.NodeSocket())
 	return r, err
 }
 
 func (r report) print(out io.Writer) {
-	fmt.Fprintf(out, "Sandbox %q has been up for %v (crib %s).\n", r.Name, time.Since(r.StartedAt).Round(time.Second), r.Version)
-	describe(out, r.info)
-	row(out, "streams", "%s", r.StreamURL)
+	uptime := time.Since(r.StartedAt).Round(time.Second)
+	fmt.Fprintf(out, "Sandbox %q has been up for %v (crib %s).\n", r.Name, uptime, r.Version)
+	printNodeInfo(out, r.info)
+	printRow(out, "streams", "%s", r.StreamURL)
 	if r.PIDs.Server == 0 {
-		row(out, "pids", "node %d; the CRI server is down", r.PIDs.Node)
+		printRow(out, "pids", "node %d; the CRI server is down", r.PIDs.Node)
 	} else {
-		row(out, "pids", "node %d, server %d", r.PIDs.Node, r.PIDs.Server)
+		printRow(out, "pids", "node %d, server %d", r.PIDs.Node, r.PIDs.Server)
 	}
-	describeFaults(out, r.Faults)
+	printFaults(out, r.Faults)
 }
 
-func describe(out io.Writer, info api.NodeInfo) {
-	row(out, "socket", "%s", info.Layout.Endpoint())
-	row(out, "data", "%s", info.Layout.Data)
+// printNodeInfo prints the rows that "crib up" and "crib status" share.
+func printNodeInfo(out io.Writer, info api.NodeInfo) {
+	printRow(out, "socket", "%s", info.Layout.Endpoint())
+	printRow(out, "data", "%s", info.Layout.Data)
 	switch info.IDs.Mode {
 	case api.SubordinateIDs:
-		row(out, "ids", "you are root inside, with %d subordinate ids", info.IDs.UIDs-1)
+		printRow(out, "ids", "you are root inside, with %d subordinate ids", info.IDs.UIDs-1)
 	case api.SingleID:
-		row(out, "ids", "a single id, so containers run only as their root: %s", info.IDs.WhySingle)
+		printRow(out, "ids", "a single id, so containers run only as their root: %s", info.IDs.WhySingle)
 	case api.RootIDs:
-		row(out, "ids", "started by root, so a container's root is the real root")
+		printRow(out, "ids", "started by root, so a container's root is the real root")
 	}
 	if info.Cgroup.Exists() {
-		row(out, "limits", "enforced for %s", strings.Join(info.Cgroup.Controllers, ", "))
+		printRow(out, "limits", "enforced for %s", strings.Join(info.Cgroup.Controllers, ", "))
 	} else {
-		row(out, "limits", "not enforced: %s", info.Cgroup.WhyNone)
+		printRow(out, "limits", "not enforced: %s", info.Cgroup.WhyNone)
 	}
 	loopback := "your loopback is closed to them"
 	if info.Options.AllowHostLoopback {
 		loopback = "your loopback is " + nodenet.HostName
 	}
-	row(out, "network", "node %s, pods in %s; %s", info.Addresses.Node, info.Addresses.Pods, loopback)
+	printRow(out, "network", "node %s, pods in %s; %s", info.Addresses.Node, info.Addresses.Pods, loopback)
 	for _, mirror := range info.Options.RegistryMirrors {
-		row(out, "mirror", "%s", mirror)
+		printRow(out, "mirror", "%s", mirror)
 	}
 }
 
-func row(out io.Writer, label, format string, args ...any) {
+func printRow(out io.Writer, label, format string, args ...any) {
 	fmt.Fprintf(out, "  %-8s %s\n", label, printable(fmt.Sprintf(format, args...)))
 }

@@ -11,7 +11,7 @@ import (
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// makeRaw hands every key, Ctrl-C too, to the terminal at the far end.
+// makeRaw puts the user's terminal in raw mode, so that every key, Ctrl-C too, reaches the remote program.
 func makeRaw() (restore func(), err error) {
 	state, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
@@ -20,17 +20,18 @@ func makeRaw() (restore func(), err error) {
 	return func() { _ = term.Restore(int(os.Stdin.Fd()), state) }, nil
 }
 
-// sizes yields the size of the user's terminal: now, and after each change.
-type sizes chan os.Signal
+// sizeQueue is a remotecommand.TerminalSizeQueue. It yields the size of the user's terminal once at the start,
+// and again after each SIGWINCH.
+type sizeQueue chan os.Signal
 
-func watchSize() sizes {
-	changed := make(sizes, 1)
+func watchSize() sizeQueue {
+	changed := make(sizeQueue, 1)
 	changed <- syscall.SIGWINCH
 	signal.Notify(changed, syscall.SIGWINCH)
 	return changed
 }
 
-func (s sizes) Next() *remotecommand.TerminalSize {
+func (s sizeQueue) Next() *remotecommand.TerminalSize {
 	<-s
 	for _, file := range []*os.File{os.Stdout, os.Stdin} {
 		if width, height, err := term.GetSize(int(file.Fd())); err == nil {

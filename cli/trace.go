@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"os/signal"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,34 +20,36 @@ import (
 )
 
 func (a *app) trace() *cobra.Command {
-	var show traceFlags
+	var flags traceFlags
 	var query trace.Query
 	var since time.Duration
 	cmd := &cobra.Command{
 		Use:   "trace",
 		Short: "Follow CRI calls, what crib does for them, and the frames of streams",
-		Long: "Follow one timeline of CRI calls, the steps that crib takes for them, and the frames of their streams.\n" +
+		Long: "Follow one timeline of CRI calls, the steps that crib takes for them, " +
+			"and the frames of their streams.\n" +
 			"Credentials, tokens and environment values are redacted, and stream contents left out, unless you ask.",
 		Example: "  crib trace --pod 'web-*' --since 5m\n  crib trace --web\n  crib trace -o json >bug.jsonl",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
-			if query.Filter, err = show.checkedFilter(); err != nil {
+			query.Filter, err = flags.checkedFilter()
+			if err != nil {
 				return err
 			}
 			if since > 0 {
 				query.Since = time.Now().Add(-since)
-			} else if query.PastOnly || show.web {
+			} else if query.PastOnly || flags.web {
 				query.Since = time.Unix(0, 0)
 			}
 			if _, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err != nil {
 				return err
 			}
-			return show.present(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
+			return flags.show(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
 				return trace.Events(ctx, a.node, query)
 			})
 		}),
 	}
-	show.add(cmd)
+	flags.add(cmd)
 	cmd.Flags().DurationVar(&since, "since", 0, "start with the events of this long ago, as far as the ring has them")
 	cmd.Flags().BoolVar(&query.PastOnly, "no-follow", false, "show the ring's events, and stop")
 	cmd.Flags().BoolVar(&query.Payloads, "payloads", false, "show the contents of streams, up to 4 KiB of each frame")
@@ -59,15 +59,16 @@ func (a *app) trace() *cobra.Command {
 }
 
 func (a *app) traceView() *cobra.Command {
-	var show traceFlags
+	var flags traceFlags
 	cmd := &cobra.Command{
-		Use:     "view FILE",
-		Short:   "Open a saved trace",
-		Long:    "Open a trace that \"crib trace -o json\" saved: as a web page, unless you give -o or --html.",
-		Example: "  crib trace view bug.jsonl\n  crib trace view bug.jsonl --html bug.html\n  crib trace view bug.jsonl -o text",
-		Args:    cobra.ExactArgs(1),
+		Use:   "view FILE",
+		Short: "Open a saved trace",
+		Long:  "Open a trace that \"crib trace -o json\" saved: as a web page, unless you give -o or --html.",
+		Example: "  crib trace view bug.jsonl\n  crib trace view bug.jsonl --html bug.html\n" +
+			"  crib trace view bug.jsonl -o text",
+		Args: cobra.ExactArgs(1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			filter, err := show.checkedFilter()
+			filter, err := flags.checkedFilter()
 			if err != nil {
 				return err
 			}
@@ -83,13 +84,13 @@ func (a *app) traceView() *cobra.Command {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
 			events = slices.DeleteFunc(events, func(e trace.Event) bool { return !filter.Passes(&e) })
-			show.web = show.html == "" && !cmd.Flags().Changed("output")
-			return show.present(cmd, false, func(context.Context) iter.Seq2[[]trace.Event, error] {
+			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
+			return flags.show(cmd, false, func(context.Context) iter.Seq2[[]trace.Event, error] {
 				return func(yield func([]trace.Event, error) bool) { yield(events, nil) }
 			})
 		}),
 	}
-	show.add(cmd)
+	flags.add(cmd)
 	return cmd
 }
 
@@ -106,15 +107,18 @@ func (f *traceFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&f.filter.Pods, "pod", nil, "only pods with this `NAME`, which may have * and ?, or id")
 	flags.StringSliceVar(&f.filter.Containers, "container", nil, "only containers with this `NAME` or id")
-	flags.StringSliceVar(&f.filter.Methods, "method", nil, "only calls of this `METHOD`, which may have * and ?, and what follows from them")
+	flags.StringSliceVar(&f.filter.Methods, "method", nil,
+		"only calls of this `METHOD`, which may have * and ?, and what follows from them")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show whole messages")
 	flags.BoolVar(&f.all, "all", false, "do not fold polling and pings, or sum up data")
 	flags.BoolVar(&f.web, "web", false, "serve a sequence diagram on loopback")
 	flags.Uint16Var(&f.port, "port", 0, "the port of that page (default any free one)")
-	flags.StringVar(&f.html, "html", "", "write that page to `FILE`, with the events in it; a live trace does so at Ctrl-C")
+	flags.StringVar(&f.html, "html", "",
+		"write that page to `FILE`, with the events in it; a live trace does so at Ctrl-C")
 	f.output.addFlag(cmd)
 	cmd.MarkFlagsMutuallyExclusive("web", "html", "output")
-	_ = cmd.RegisterFlagCompletionFunc("method", cobra.FixedCompletions(methods.Names(), cobra.ShellCompDirectiveNoFileComp))
+	names := cobra.FixedCompletions(methods.Names(), cobra.ShellCompDirectiveNoFileComp)
+	_ = cmd.RegisterFlagCompletionFunc("method", names) // fails only for an unknown flag
 }
 
 func (f *traceFlags) checkedFilter() (trace.Filter, error) {
@@ -131,8 +135,4 @@ func (f *traceFlags) checkedFilter() (trace.Filter, error) {
 		}
 	}
 	return f.filter, nil
-}
-
-func interruptible(ctx context.Context) (context.Context, func()) {
-	return signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 }

@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,19 +23,20 @@ import (
 	"crib/lab/trace/web"
 )
 
-// maxPageEvents bounds what a live --html keeps until it is stopped.
+// maxPageEvents is the most events that --html holds in memory. Later ones are only counted.
 const maxPageEvents = 200_000
 
-// traceSink takes batches, a tick a few times a second, and at last a flush.
+// traceSink is one output format of a trace. Print is called for each batch of events,
+// Tick a few times a second, and Flush at the end.
 type traceSink interface {
 	Print([]trace.Event) error
 	Tick(time.Time) error
 	Flush() error
 }
 
-// present shows a trace until it ends or the user interrupts it.
-func (f *traceFlags) present(cmd *cobra.Command, live bool, source web.Source) error {
-	ctx, stop := interruptible(cmd.Context())
+// show writes a trace in the chosen format, until it ends or the user interrupts it.
+func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) error {
+	ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	out := cmd.OutOrStdout()
 	var sink traceSink
@@ -47,26 +50,30 @@ func (f *traceFlags) present(cmd *cobra.Command, live bool, source web.Source) e
 		fmt.Fprintln(cmd.ErrOrStderr(), "crib: open that in a browser; Ctrl-C stops it")
 		return server.Serve(ctx, source)
 	case f.html != "":
-		file, err := os.OpenFile(f.html, os.O_WRONLY|os.O_CREATE, 0o600) // now, so that a bad path loses no trace
+		// The page is written at the end. Open it first, so that a bad path fails before a trace is collected.
+		file, err := os.OpenFile(f.html, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		sink = &pageSink{file: file}
+		sink = &htmlSink{file: file}
 	case f.output == "json":
 		sink = jsonSink{out}
 	default:
-		sink = &text.Printer{Out: out, Options: text.Options{Colour: useColour(), Verbose: f.verbose, Unfolded: f.all || len(f.filter.Methods) > 0 && onlyAsk(f.filter.Methods)}}
+		// Queries are usually folded into a count, which would leave nothing to see if the filter passes only them.
+		unfolded := f.all || len(f.filter.Methods) > 0 && allQueries(f.filter.Methods)
+		options := text.Options{Colour: useColour(), Verbose: f.verbose, Unfolded: unfolded}
+		sink = &text.Printer{Out: out, Options: options}
 	}
-	return pour(ctx, source, sink, func() {
+	return copyEvents(ctx, source, sink, func() {
 		if live {
 			fmt.Fprintln(cmd.ErrOrStderr(), "crib: tracing; Ctrl-C stops it")
 		}
 	})
 }
 
-// onlyAsk is true of a filter that would leave nothing but a count of polls.
-func onlyAsk(names []string) bool {
+// allQueries reports whether every named method only reads state.
+func allQueries(names []string) bool {
 	return !slices.ContainsFunc(names, func(method string) bool { return !methods.IsQuery(method) })
 }
 
@@ -74,30 +81,35 @@ func useColour() bool {
 	return isTerminal(os.Stdout) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-func pour(ctx context.Context, source web.Source, sink traceSink, connected func()) error {
+// copyEvents copies from source to sink until the source ends. It calls connected at the first batch.
+func copyEvents(ctx context.Context, source web.Source, sink traceSink, connected func()) error {
 	batches := make(chan []trace.Event)
-	var ended error
+	var sourceErr error
 	go func() {
 		defer close(batches)
 		for batch, err := range source(ctx) {
-			if ended = err; err == nil {
+			sourceErr = err
+			if err == nil {
 				batches <- batch
 			}
 		}
 	}()
-	announce, ticks := sync.OnceFunc(connected), time.Tick(250*time.Millisecond)
+	connected = sync.OnceFunc(connected)
+	ticks := time.Tick(250 * time.Millisecond)
 	for {
 		var err error
 		select {
 		case now := <-ticks:
 			err = sink.Tick(now)
 		case batch, open := <-batches:
-			if !open && ctx.Err() != nil {
-				return sink.Flush()
-			} else if !open {
-				return errors.Join(sink.Flush(), ended)
+			if !open {
+				if ctx.Err() != nil {
+					sourceErr = nil // an interrupt is the normal way to end a trace
+				}
+				flushErr := sink.Flush() // keep what arrived before a failure
+				return errors.Join(flushErr, sourceErr)
 			}
-			announce()
+			connected()
 			err = sink.Print(batch)
 		}
 		if err != nil {
@@ -106,6 +118,7 @@ func pour(ctx context.Context, source web.Source, sink traceSink, connected func
 	}
 }
 
+// jsonSink writes each event as one line of JSON.
 type jsonSink struct{ out io.Writer }
 
 func (s jsonSink) Print(events []trace.Event) error {
@@ -123,23 +136,26 @@ func (s jsonSink) Print(events []trace.Event) error {
 func (jsonSink) Tick(time.Time) error { return nil }
 func (jsonSink) Flush() error         { return nil }
 
-type pageSink struct {
+// htmlSink collects events, and writes them as one web page at the end.
+type htmlSink struct {
 	file   *os.File
 	events []trace.Event
 	missed int
 }
 
-func (s *pageSink) Print(events []trace.Event) error {
+func (s *htmlSink) Print(events []trace.Event) error {
 	room := min(len(events), maxPageEvents-len(s.events))
-	s.events, s.missed = append(s.events, events[:room]...), s.missed+len(events)-room
+	s.events = append(s.events, events[:room]...)
+	s.missed += len(events) - room
 	return nil
 }
 
-func (*pageSink) Tick(time.Time) error { return nil }
+func (*htmlSink) Tick(time.Time) error { return nil }
 
-func (s *pageSink) Flush() error {
+func (s *htmlSink) Flush() error {
 	if s.missed > 0 {
-		s.events = append(s.events, trace.Event{Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed})
+		missed := trace.Event{Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed}
+		s.events = append(s.events, missed)
 	}
 	var page bytes.Buffer
 	if err := web.WriteHTML(&page, s.events); err != nil {

@@ -43,7 +43,8 @@ func (a *app) up() *cobra.Command {
 				if dataDir == "" {
 					return usageError(errors.New("--data-dir: give a folder"))
 				}
-				if a.layout, err = launch.Move(cmd.Context(), config, dataDir); err != nil {
+				a.layout, err = launch.Move(cmd.Context(), config, dataDir)
+				if err != nil {
 					return err
 				}
 				config.Layout = a.layout
@@ -54,22 +55,26 @@ func (a *app) up() *cobra.Command {
 				return err
 			}
 			if node == nil && foreground {
-				return fmt.Errorf("sandbox %q is already running; follow it with \"%s\"", a.name, a.spell("logs -f"))
+				return fmt.Errorf("sandbox %q is already running; follow it with \"%s\"", a.name, a.commandLine("logs -f"))
 			}
-			if err := a.announce(cmd, node == nil); err != nil || !foreground {
+			if err := a.printUp(cmd, node == nil); err != nil {
 				return err
 			}
-			return a.stayAttached(cmd.Context(), node, logEnd, cmd.ErrOrStderr())
+			if !foreground {
+				return nil
+			}
+			return a.followNode(cmd.Context(), node, logEnd, cmd.ErrOrStderr())
 		}),
 	}
 	addOptionFlags(cmd, &options)
 	cmd.Flags().BoolVar(&foreground, "foreground", false, "stay attached and show the log; Ctrl-C stops the sandbox")
 	cmd.Flags().StringVar(&dataDir, "data-dir", "", "keep a new sandbox's data in `DIR`/crib/NAME, until \"crib reset\"")
-	cmd.Flags().BoolVar(&singleID, "single-id", false, "do without subordinate ids and newuidmap; containers run only as their root")
+	cmd.Flags().BoolVar(&singleID, "single-id", false,
+		"do without subordinate ids and newuidmap; containers run only as their root")
 	return cmd
 }
 
-// addOptionFlags is for every command that may start the sandbox.
+// addOptionFlags adds the flags of every command that may start the sandbox.
 func addOptionFlags(cmd *cobra.Command, options *api.Options) {
 	cmd.Flags().StringArrayVar(&options.RegistryMirrors, "registry-mirror", nil,
 		"pull from URL in place of HOST, as `HOST=URL`; * is every host (repeatable)")
@@ -77,13 +82,13 @@ func addOptionFlags(cmd *cobra.Command, options *api.Options) {
 		"let pods reach your 127.0.0.1, as "+nodenet.HostName)
 }
 
-// ensureUp returns the node that it started, or nil if one was running.
-func (a *app) ensureUp(ctx context.Context, options api.Options, attached bool) (*exec.Cmd, error) {
+// ensureUp starts the sandbox in the background. It returns the node's process, or nil if one was already running.
+func (a *app) ensureUp(ctx context.Context, options api.Options) (*exec.Cmd, error) {
 	config, err := a.config(options)
 	if err != nil {
 		return nil, err
 	}
-	return a.launch(ctx, config, attached)
+	return a.launch(ctx, config, false)
 }
 
 func (a *app) config(options api.Options) (api.Config, error) {
@@ -95,6 +100,8 @@ func (a *app) config(options api.Options) (api.Config, error) {
 	return api.Config{Layout: a.layout, Options: options, Version: version.String()}, nil
 }
 
+// launch starts the sandbox, and returns the node's process. If one is already running, it returns nil,
+// or an error if that one lacks an option that config asks for.
 func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
 	node, err := launch.Start(ctx, config, attached)
 	if !errors.Is(err, launch.ErrRunning) {
@@ -108,12 +115,13 @@ func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*ex
 	if len(options.RegistryMirrors) > 0 && !slices.Equal(options.RegistryMirrors, info.Options.RegistryMirrors) ||
 		options.AllowHostLoopback && !info.Options.AllowHostLoopback ||
 		config.IDs.Mode == api.SingleID && info.IDs.Mode != api.SingleID {
-		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first", a.name, a.spell("down"))
+		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first",
+			a.name, a.commandLine("down"))
 	}
 	return nil, nil
 }
 
-func (a *app) announce(cmd *cobra.Command, already bool) error {
+func (a *app) printUp(cmd *cobra.Command, already bool) error {
 	info, err := api.Info.Do(cmd.Context(), a.node, rpc.None{})
 	if err != nil {
 		return err
@@ -124,19 +132,21 @@ func (a *app) announce(cmd *cobra.Command, already bool) error {
 	}
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "Sandbox %q is %s.\n", a.name, state)
-	describe(out, info)
-	fmt.Fprintf(out, "Next:\n  eval \"$(%s)\" && crictl info\n  %s -it --rm %s\n", a.spell("env"), a.spell("run"), images.HostImage)
+	printNodeInfo(out, info)
+	fmt.Fprintf(out, "Next:\n  eval \"$(%s)\" && crictl info\n  %s -it --rm %s\n",
+		a.commandLine("env"), a.commandLine("run"), images.HostImage)
 	return nil
 }
 
-func (a *app) stayAttached(ctx context.Context, node *exec.Cmd, logOffset int64, out io.Writer) error {
+// followNode copies the log to out until the node exits, and forwards the first stop signal to it.
+func (a *app) followNode(ctx context.Context, node *exec.Cmd, logOffset int64, out io.Writer) error {
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	go func() { _ = node.Process.Signal(<-stop) }()
-	running, ended := context.WithCancel(ctx)
+	running, cancel := context.WithCancel(ctx)
 	go func() {
 		_ = node.Wait()
-		ended()
+		cancel()
 	}()
 	if err := copyLog(running, out, a.layout.Log(), logOffset); err != nil {
 		return err
@@ -147,6 +157,7 @@ func (a *app) stayAttached(ctx context.Context, node *exec.Cmd, logOffset int64,
 	return nil
 }
 
+// fileSize returns 0 for a file that is missing or cannot be examined.
 func fileSize(path string) int64 {
 	if info, err := os.Stat(path); err == nil {
 		return info.Size()

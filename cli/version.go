@@ -16,7 +16,8 @@ func (a *app) version() *cobra.Command {
 		Example: "  crib version",
 		Args:    cobra.NoArgs,
 		Run: func(cmd *cobra.Command, _ []string) {
-			fmt.Fprintf(cmd.OutOrStdout(), "crib %s (CRI v1, %s, %s/%s)\n", version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+			fmt.Fprintf(cmd.OutOrStdout(), "crib %s (CRI v1, %s, %s/%s)\n",
+				version.String(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},
 	}
 }
