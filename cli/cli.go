@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -138,13 +136,12 @@ func (a *app) commandLine(subcommand string) string {
 	return "crib " + subcommand + " --name " + a.name
 }
 
-// printable replaces control characters, so that text from a registry or an image cannot send
-// escape sequences to the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
-			return unicode.ReplacementChar
+// exactArgsBeforeDash accepts exactly n arguments, and then any number after "--".
+func exactArgsBeforeDash(n int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
+			args = args[:dash]
 		}
-		return r
-	}, text)
+		return cobra.ExactArgs(n)(cmd, args)
+	}
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"net/netip"
 	"os/exec"
 	"slices"
 	"strings"
@@ -17,15 +16,6 @@ import (
 	"crib/lab/kube/programs"
 	"crib/sandbox/api"
 )
-
-// clusterFlags are the flags of "crib kube up".
-type clusterFlags struct {
-	kubelet          kubeletFlags
-	source           programFlags
-	gates, extra     []string
-	services, listen string
-	timeout          time.Duration
-}
 
 func (a *app) kubeUp() *cobra.Command {
 	var options api.Options
@@ -84,74 +74,6 @@ func (a *app) kubeUp() *cobra.Command {
 	set.StringVar(&flags.listen, "api-address", "",
 		"publish the API server at this `IP[:PORT]` of yours, besides 127.0.0.1")
 	return cmd
-}
-
-// plan checks the flags, finds or downloads the programs, and returns the request that starts the cluster.
-func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string) (plan kube.Plan, err error) {
-	plan.Flags, err = f.componentFlags()
-	if err != nil {
-		return plan, usageError(err)
-	}
-	if f.services != "" {
-		plan.Services, err = netip.ParsePrefix(f.services)
-		if err != nil || !plan.Services.Addr().Is4() || plan.Services != plan.Services.Masked() {
-			return plan, usageError(fmt.Errorf(
-				"--service-cidr: %q is not an IPv4 range such as 10.96.0.0/16", f.services))
-		}
-	}
-	if f.listen != "" {
-		plan.API, err = kube.ParseAddress(f.listen, 0)
-		if err != nil {
-			return plan, usageError(fmt.Errorf("--api-address: %w", err))
-		}
-	}
-	if err := f.kubelet.apply(cmd, afterDash, &plan.Kubelet); err != nil {
-		return plan, err
-	}
-	customKubelet := plan.Kubelet.Program.Path != ""
-	needed := slices.DeleteFunc(slices.Clone(kube.Components), func(name string) bool {
-		return customKubelet && name == programs.Kubelet
-	})
-	plan.Programs, err = f.source.find(cmd, needed...)
-	if err != nil {
-		return plan, err
-	}
-	if !customKubelet {
-		plan.Kubelet.Program = plan.Programs[programs.Kubelet]
-	}
-	plan.Caller, err = currentCaller(f.timeout)
-	return plan, err
-}
-
-// componentFlags returns the extra flags of each component, from --feature-gates and --flag.
-func (f *clusterFlags) componentFlags() (map[string][]string, error) {
-	flags := map[string][]string{}
-	add := func(name, flag string) error {
-		component, err := kube.ComponentNamed(name)
-		flags[component] = append(flags[component], flag)
-		return err
-	}
-	for _, value := range f.gates {
-		names, gates := kube.Components[1:], value // all but etcd, which does not know Kubernetes' gates
-		if name, rest, found := strings.Cut(value, ":"); found {
-			names, gates = []string{name}, rest
-		}
-		for _, name := range names {
-			if err := add(name, "--feature-gates="+gates); err != nil {
-				return nil, fmt.Errorf("--feature-gates: %w", err)
-			}
-		}
-	}
-	for _, value := range f.extra {
-		name, flag, _ := strings.Cut(value, ":")
-		if !strings.HasPrefix(flag, "-") {
-			return nil, fmt.Errorf("--flag %q: want COMPONENT:--FLAG=VALUE, as in apiserver:--v=4", value)
-		}
-		if err := add(name, flag); err != nil {
-			return nil, fmt.Errorf("--flag: %w", err)
-		}
-	}
-	return flags, nil
 }
 
 // reportAlreadyUp handles "crib kube up" on a running cluster: it warns of the flags that have no effect.

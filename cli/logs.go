@@ -51,7 +51,8 @@ func copyLog(ctx context.Context, out io.Writer, path string, offset int64) erro
 		return err
 	}
 	defer log.Close()
-	if offset <= fileSize(path) { // a shorter file has replaced the old one, and is read from its start
+	// A file shorter than offset is a new log, which is read from its start.
+	if offset <= fileSize(path) {
 		if _, err := log.Seek(offset, io.SeekStart); err != nil {
 			return err
 		}
@@ -66,4 +67,12 @@ func copyLog(ctx context.Context, out io.Writer, path string, offset int64) erro
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
+}
+
+// fileSize returns 0 for a file that is missing or cannot be examined.
+func fileSize(path string) int64 {
+	if info, err := os.Stat(path); err == nil {
+		return info.Size()
+	}
+	return 0
 }

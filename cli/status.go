@@ -153,7 +153,3 @@ func printNodeInfo(out io.Writer, info api.NodeInfo) {
 		printRow(out, "mirror", "%s", mirror)
 	}
 }
-
-func printRow(out io.Writer, label, format string, args ...any) {
-	fmt.Fprintf(out, "  %-8s %s\n", label, printable(fmt.Sprintf(format, args...)))
-}

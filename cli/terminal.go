@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"io"
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
+	"github.com/creack/pty"
 	"golang.org/x/term"
 	"k8s.io/client-go/tools/remotecommand"
 )
@@ -39,4 +42,45 @@ func (s sizeQueue) Next() *remotecommand.TerminalSize {
 		}
 	}
 	return nil
+}
+
+// relayTerminal replaces each terminal in stdio with a new pseudo-terminal, and copies between that and the user's.
+// The command runs in a session of its own, and a terminal can be the controlling terminal of only one session.
+// finish waits for the last output, and restores the user's terminal.
+func relayTerminal(stdio *[3]*os.File) (finish func(), err error) {
+	master, terminal, err := pty.Open()
+	if err != nil {
+		return nil, err
+	}
+	if err := pty.InheritSize(os.Stdin, master); err != nil {
+		return nil, err
+	}
+	restore, err := makeRaw()
+	if err != nil {
+		return nil, err
+	}
+	for i, file := range stdio {
+		if isTerminal(file) {
+			stdio[i] = terminal
+		}
+	}
+	go func() {
+		for range watchSize() {
+			_ = pty.InheritSize(os.Stdin, master)
+		}
+	}()
+	go func() { _, _ = io.Copy(master, os.Stdin) }()
+	drained := make(chan struct{})
+	go func() {
+		_, _ = io.Copy(os.Stdout, master)
+		close(drained)
+	}()
+	return func() {
+		terminal.Close()
+		select {
+		case <-drained:
+		case <-time.After(time.Second): // a background job still has the terminal
+		}
+		restore()
+	}, nil
 }

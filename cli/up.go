@@ -8,15 +8,12 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"crib/images"
 	"crib/internal/rpc"
-	"crib/internal/version"
-	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 )
@@ -74,53 +71,6 @@ func (a *app) up() *cobra.Command {
 	return cmd
 }
 
-// addOptionFlags adds the flags of every command that may start the sandbox.
-func addOptionFlags(cmd *cobra.Command, options *api.Options) {
-	cmd.Flags().StringArrayVar(&options.RegistryMirrors, "registry-mirror", nil,
-		"pull from URL in place of HOST, as `HOST=URL`; * is every host (repeatable)")
-	cmd.Flags().BoolVar(&options.AllowHostLoopback, "allow-host-loopback", false,
-		"let pods reach your 127.0.0.1, as "+nodenet.HostName)
-}
-
-// ensureUp starts the sandbox in the background. It returns the node's process, or nil if one was already running.
-func (a *app) ensureUp(ctx context.Context, options api.Options) (*exec.Cmd, error) {
-	config, err := a.config(options)
-	if err != nil {
-		return nil, err
-	}
-	return a.launch(ctx, config, false)
-}
-
-func (a *app) config(options api.Options) (api.Config, error) {
-	for _, mirror := range options.RegistryMirrors {
-		if _, err := images.ParseMirror(mirror); err != nil {
-			return api.Config{}, usageError(fmt.Errorf("--registry-mirror: %w", err))
-		}
-	}
-	return api.Config{Layout: a.layout, Options: options, Version: version.String()}, nil
-}
-
-// launch starts the sandbox, and returns the node's process. If one is already running, it returns nil,
-// or an error if that one lacks an option that config asks for.
-func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
-	node, err := launch.Start(ctx, config, attached)
-	if !errors.Is(err, launch.ErrRunning) {
-		return node, err
-	}
-	info, err := api.Info.Do(ctx, a.node, rpc.None{})
-	if err != nil {
-		return nil, err
-	}
-	options := config.Options
-	if len(options.RegistryMirrors) > 0 && !slices.Equal(options.RegistryMirrors, info.Options.RegistryMirrors) ||
-		options.AllowHostLoopback && !info.Options.AllowHostLoopback ||
-		config.IDs.Mode == api.SingleID && info.IDs.Mode != api.SingleID {
-		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first",
-			a.name, a.commandLine("down"))
-	}
-	return nil, nil
-}
-
 func (a *app) printUp(cmd *cobra.Command, already bool) error {
 	info, err := api.Info.Do(cmd.Context(), a.node, rpc.None{})
 	if err != nil {
@@ -155,12 +105,4 @@ func (a *app) followNode(ctx context.Context, node *exec.Cmd, logOffset int64, o
 		return fmt.Errorf("the node ended: %v", node.ProcessState)
 	}
 	return nil
-}
-
-// fileSize returns 0 for a file that is missing or cannot be examined.
-func fileSize(path string) int64 {
-	if info, err := os.Stat(path); err == nil {
-		return info.Size()
-	}
-	return 0
 }

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"crib/internal/rpc"
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
+)
+
+func (a *app) kubeRestart() *cobra.Command {
+	var flags kubeletFlags
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "restart COMPONENT [-- KUBELET FLAGS]",
+		Short: "Restart one component, such as a kubelet that you have just built",
+		Long: "Restart one component, and wait until it is healthy. Pods keep running.\n" +
+			"The kubelet keeps the options that it had, except those that you name. An empty value clears one.",
+		Example:   "  crib kube restart kubelet --binary _output/bin/kubelet -- --v=4\n  crib kube restart kubelet --wrap ''",
+		Args:      exactArgsBeforeDash(1),
+		ValidArgs: kube.Components,
+		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
+			var r kube.Restarting
+			r.Component, err = kube.ComponentNamed(args[0])
+			if err != nil {
+				return usageError(err)
+			}
+			if r.Component != programs.Kubelet && (flags != kubeletFlags{} || len(args) > 1) {
+				return usageError(fmt.Errorf(
+					"only the kubelet takes options here; give %s its flags at \"crib kube up\"", r.Component))
+			}
+			r.Kubelet, err = kube.CurrentKubelet.Do(cmd.Context(), a.cluster(), rpc.None{})
+			if err != nil {
+				return a.explainNoCluster(err)
+			}
+			if err := flags.apply(cmd, args[1:], &r.Kubelet); err != nil {
+				return err
+			}
+			r.Caller, err = currentCaller(timeout)
+			if err != nil {
+				return err
+			}
+			warnings, err := kube.Restart.Do(cmd.Context(), a.cluster(), r)
+			if err != nil {
+				return a.explainNoCluster(err)
+			}
+			for _, warning := range warnings {
+				fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(warning))
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is back.\n", r.Component)
+			return nil
+		}),
+	}
+	flags.add(cmd)
+	addTimeoutFlag(cmd, &timeout)
+	return cmd
+}
