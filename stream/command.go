@@ -67,9 +67,9 @@ func (s *session) serveCommand(transport commandTransport) {
 		result = outcome{err: cause}
 	}
 
-	// The reader now discards stdin, and so gets to see the client hang up.
+	// Discard further stdin. A reader that is blocked on a full inbox would never see the client hang up.
 	c.stdin.abort(errCommandEnded)
-	s.linger(s.limits.linger, func() {
+	s.linger(s.limits.lingerTimeout, func() {
 		c.outputMu.Lock()
 		defer c.outputMu.Unlock()
 		c.finished = true
@@ -81,8 +81,8 @@ func (s *session) serveCommand(transport commandTransport) {
 func (c *command) call() outcome {
 	select {
 	case <-c.opened:
-	case <-time.After(c.limits.open):
-		c.end(fmt.Errorf("the client did not open its streams within %v", c.limits.open))
+	case <-time.After(c.limits.openTimeout):
+		c.end(fmt.Errorf("the client did not open its streams within %v", c.limits.openTimeout))
 	case <-c.ctx.Done():
 	}
 	stdio := c.stdio()
@@ -108,10 +108,10 @@ func (c *command) stdio() Stdio {
 		stdio.Stderr = output{c, stderrChannel}
 	}
 	if c.resizable() {
-		// A client that has a size sends it at once, but cannot say that it has none.
+		// Wait briefly for the first size. A client that has one sends it at once, and one that has none sends nothing.
 		select {
 		case stdio.Size = <-c.sizes.sizes:
-		case <-time.After(c.limits.firstSize):
+		case <-time.After(c.limits.firstSizeTimeout):
 		case <-c.ctx.Done():
 		}
 		stdio.Resize = c.sizes.sizes

@@ -116,7 +116,7 @@ func TestExecOnEveryWebSocketProtocol(t *testing.T) {
 }
 
 // waitForSize keeps a busy machine from passing for a client without a size.
-func waitForSize(d *limits) { d.firstSize = patience }
+func waitForSize(d *limits) { d.firstSizeTimeout = testTimeout }
 
 type sizeQueue chan remotecommand.TerminalSize
 
@@ -165,7 +165,7 @@ func TestExitWithStdinUnread(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, e executor) {
 		output := noise(1 << 20)
 		address := execURL(t, func(_ context.Context, stdio Stdio) (int, error) {
-			time.Sleep(3 * nudgeInterval) // stdin backs up, and the client must take the nudges in its stride
+			time.Sleep(3 * probeInterval) // stdin backs up, and the client must tolerate the probes
 			_, err := stdio.Stdout.Write(output)
 			return 3, err
 		}, Streams{Stdin: true, Stdout: true})

@@ -1,8 +1,9 @@
 // Package stream serves exec, attach and port-forward on every protocol that
-// Kubernetes clients speak. It knows containers only through [Runtime].
+// Kubernetes clients speak. It knows containers only through [Runtime]. Read runtime.go first.
 //
-// An RPC leaves a request behind and returns a URL. The client connects, the two
-// agree on a protocol, and the connection becomes a session:
+// The CRI's Exec, Attach and PortForward calls carry no data. Each stores its request and
+// returns a URL. The client connects to that, the two agree on a protocol, and the
+// connection becomes a session:
 //
 //	                    one reader                   a bounded buffer
 //	                  for the session                for each stream
@@ -15,12 +16,12 @@
 //
 // Three rules keep a session from losing bytes or hanging:
 //
-//   - The reader never waits for a write. Its answers, such as pongs, are posted
-//     to a queue, so input flows while the client is not reading output.
+//   - The reader never waits for a write. Its replies, such as pongs, go into
+//     a queue, so input flows while the client is not reading output.
 //   - Neither transport has flow control, so a full inbox stops the reader.
-//     It then nudges the client, since only a write shows that the client is gone.
-//   - The client hangs up first. Closing a socket is not a flush: whatever the
-//     client sends later draws a reset, which drops the output that is still unsent.
+//     It then sends probes, since only a failed write can show that the client is gone.
+//   - The client hangs up first. If the server closed first, any later byte from the
+//     client would cause a TCP reset, which drops the output that is still unsent.
 //
 // The files, in reading order:
 //
@@ -29,13 +30,13 @@
 //	negotiate.go           from an HTTP request to a session and its transport
 //	session.go             a session's goroutines and its end
 //	wire.go                the socket, where every byte of a session passes
-//	pace.go                a faster upload, by reading later
+//	pace.go                short pauses in reading, which make an upload faster
 //	inbox.go               buffered input and back-pressure
 //	command.go             exec and attach, with status.go and resize.go
 //	forward.go             one forwarded connection
 //	spdy.go                SPDY frames, adapted in spdy_command.go and spdy_forward.go
 //	websocket.go           WebSocket messages and the tunnel, adapted in websocket_channels.go
 //	interference.go        throttling and cutting the wire, on purpose
-//	observer.go            what a trace hears of a session, decoded in observer_frames.go
-//	limits.go              every bound
+//	observer.go            what a session reports to a trace, decoded in observer_frames.go
+//	limits.go              every size limit and timeout
 package stream

@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"crib/internal/guard"
 )
 
 var errAbandoned = errors.New("the client abandoned the connection")
@@ -39,18 +41,18 @@ func newForward(s *session, port uint16, transport forwardTransport) *forward {
 	ctx, cancel := context.WithCancelCause(s.ctx)
 	return &forward{
 		session: s, port: port, transport: transport, ctx: ctx, cancel: cancel,
-		upload: newInbox(s, forwardBuffer, s.limits.stall),
+		upload: newInbox(s, forwardBuffer, s.limits.stallTimeout),
 	}
 }
 
-// input takes bytes for the pod. While it waits, every connection of the session
-// waits, so a pod that has stopped reading loses this one.
+// input buffers bytes for the pod. While it blocks, so does every connection of the
+// session. It therefore stops this connection if the pod has stopped reading it.
 func (f *forward) input(p []byte) error {
 	err := f.upload.put(p)
 	if !errors.Is(err, errStalled) {
 		return err
 	}
-	f.stop(fmt.Errorf("the pod read nothing for %v while the buffer was full", f.session.limits.stall))
+	f.stop(fmt.Errorf("the pod read nothing for %v while the buffer was full", f.session.limits.stallTimeout))
 	return nil
 }
 
@@ -76,16 +78,17 @@ func (f *forward) run() {
 	}
 	defer pod.Close()
 	limitUnsent(pod)
-	disarm := context.AfterFunc(f.ctx, func() {
-		// A reset, so that the pod does not take part of an upload for the whole. But
-		// a client may end a complete upload by hanging up, and a reset would drop its tail.
+	stopAfterFunc := context.AfterFunc(f.ctx, guard.Func(func() {
+		// Close with a TCP reset (linger 0), so that the pod does not mistake a partial upload
+		// for a complete one. The exception is a session that ended with nothing buffered: a
+		// client may end a complete upload by hanging up, and a reset would drop its last bytes.
 		if f.session.ctx.Err() == nil || f.upload.pending() {
 			_ = pod.SetLinger(0)
 		}
 		_ = pod.Close()
 		f.upload.abort(errAbandoned)
-	})
-	defer disarm()
+	}))
+	defer stopAfterFunc()
 
 	ended := make(chan struct{}, 2)
 	f.session.spawn(func() {
@@ -97,8 +100,10 @@ func (f *forward) run() {
 		f.finish(f.copyFromPod(pod))
 	})
 	<-ended
-	limit := f.session.limits.halfClose
-	timer := time.AfterFunc(limit, func() { f.stop(fmt.Errorf("the connection was half closed for %v", limit)) })
+	limit := f.session.limits.halfCloseTimeout
+	timer := time.AfterFunc(limit, guard.Func(func() {
+		f.stop(fmt.Errorf("the connection was half closed for %v", limit))
+	}))
 	defer timer.Stop()
 	<-ended
 }
@@ -124,7 +129,8 @@ func (f *forward) copyFromPod(pod *net.TCPConn) error {
 			err = f.transport.write(buffer[:n])
 		}
 		if f.halfClosed.Load() {
-			if afterHalfClose += n; afterHalfClose > limit {
+			afterHalfClose += n
+			if afterHalfClose > limit {
 				err = fmt.Errorf("the pod sent over %d bytes after the client's half-close", limit)
 			}
 		}
@@ -132,7 +138,7 @@ func (f *forward) copyFromPod(pod *net.TCPConn) error {
 			f.cancel(err)
 			return context.Cause(f.ctx)
 		}
-		// Only a connection that is busy pays for a large buffer.
+		// Grow the buffer only when a read fills it, so that idle connections stay small.
 		if n == len(buffer) && n < maxPayload {
 			buffer = make([]byte, min(4*n, maxPayload))
 		}
@@ -151,8 +157,8 @@ func (f *forward) finish(err error) {
 	}
 	err = fmt.Errorf("forward port %d to pod %s: %w", f.port, s.target, err)
 	if errors.Is(err, ErrPodGone) {
-		// The client prints the message and hangs up, unless a close overtakes it.
-		time.AfterFunc(closeGrace, func() { s.end(err) })
+		// Give the client time to print the message and hang up. Closing at once could lose the message.
+		time.AfterFunc(closeGrace, guard.Func(func() { s.end(err) }))
 	} else {
 		slog.Warn("forwarded connection failed", "error", err)
 	}

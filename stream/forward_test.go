@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"sync"
@@ -16,9 +15,8 @@ import (
 	"time"
 
 	"github.com/moby/spdystream/spdy"
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/portforward"
-	spdytransport "k8s.io/client-go/transport/spdy"
+
+	"crib/internal/streamclient"
 )
 
 // Dialling these ports of a testPod never reaches the network.
@@ -59,7 +57,7 @@ func (testPod) dial(port uint16) (*net.TCPConn, error) {
 }
 
 func (p testPod) url(ports ...int32) string {
-	quick := func(d *limits) { d.stall, d.open, d.afterHalfClose = 2*time.Second, 2*time.Second, 8<<20 }
+	quick := func(d *limits) { d.stallTimeout, d.openTimeout, d.afterHalfClose = 2*time.Second, 2*time.Second, 8<<20 }
 	return must(serve(p.t, testRuntime{dial: p.dial}, quick).PortForwardURL("p", ports))
 }
 
@@ -70,37 +68,24 @@ func echo(conn *net.TCPConn) { _, _ = io.Copy(struct{ io.Writer }{conn}, struct{
 type forwarder struct {
 	t     testing.TB
 	local map[uint16]uint16
-	ended chan error
+	ended <-chan error
 }
 
 func startForwarder(t testing.TB, address string, tunnel bool, ports ...uint16) forwarder {
 	t.Helper()
-	target := must(url.Parse(address))
-	transport, upgrader, err := spdytransport.RoundTripperFor(&rest.Config{})
-	check(t, err)
-	dialer := spdytransport.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, "POST", target)
+	transport := streamclient.SPDY
 	if tunnel {
-		dialer = must(portforward.NewSPDYOverWebsocketDialerForStreaming(target, &rest.Config{}))
+		transport = streamclient.Tunnel
 	}
-	var specs []string
-	for _, port := range ports {
-		specs = append(specs, fmt.Sprint(":", port))
-	}
-	ready := make(chan struct{})
-	client := must(portforward.NewOnAddressesForStreaming(dialer, []string{"127.0.0.1"}, specs, t.Context().Done(), ready, nil, nil))
-	f := forwarder{t, map[uint16]uint16{}, make(chan error, 1)}
-	go func() { f.ended <- client.ForwardPorts() }()
-	await(t, ready, "the port-forward")
-	for _, port := range must(client.GetPorts()) {
-		f.local[port.Remote] = port.Local
-	}
-	return f
+	f, err := streamclient.Forward(t.Context(), transport, address, ports...)
+	check(t, err)
+	return forwarder{t, f.LocalPorts, f.Ended}
 }
 
 func (f forwarder) dial(port uint16) *net.TCPConn {
 	conn := must(net.DialTCP("tcp", nil, &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: int(f.local[port])}))
 	f.t.Cleanup(func() { conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(patience))
+	_ = conn.SetDeadline(time.Now().Add(testTimeout))
 	return conn
 }
 
@@ -247,7 +232,7 @@ func TestHalfClosedConnectionIsBounded(t *testing.T) {
 	t.Parallel()
 	pod := newPod(t)
 	silent := pod.listen(func(*net.TCPConn) { <-t.Context().Done() })
-	s := serve(t, testRuntime{dial: pod.dial}, func(d *limits) { d.halfClose = 50 * time.Millisecond })
+	s := serve(t, testRuntime{dial: pod.dial}, func(d *limits) { d.halfCloseTimeout = 50 * time.Millisecond })
 	c := dialSPDY(t, must(s.PortForwardURL("p", nil)), "portforward.k8s.io")
 	_, data := c.connect("1", silent)
 	check(t, c.WriteFrame(&spdy.DataFrame{StreamId: data, Flags: spdy.DataFlagFin}))
@@ -279,7 +264,7 @@ func TestForwardOnWebSocketChannels(t *testing.T) {
 			t.Errorf("%q: got %q, want %q", protocol, got, want)
 		}
 	}
-	if code, _ := knock(pod.url(), http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}); code != http.StatusBadRequest {
+	if code, _ := requestStatus(pod.url(), http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}}); code != http.StatusBadRequest {
 		t.Errorf("with no ports: got %d", code)
 	}
 }

@@ -21,29 +21,29 @@ import (
 
 // These call the parsers directly, since a session would contain their panics.
 
-// spdyLog is a link that reads from memory, and a handler that notes what it hears.
+// spdyLog is a link that reads from memory, and a handler that records its calls.
 type spdyLog struct {
 	io.Reader
-	heard bytes.Buffer
+	events bytes.Buffer
 }
 
 func (*spdyLog) send(...[]byte) error { return nil }
-func (*spdyLog) post(...[]byte)       {}
+func (*spdyLog) enqueue(...[]byte)    {}
 
 func (l *spdyLog) onOpen(id spdy.StreamId, headers http.Header) error {
-	fmt.Fprint(&l.heard, "open", id, headers)
+	fmt.Fprint(&l.events, "open", id, headers)
 	return nil
 }
 
 func (l *spdyLog) onData(_ spdy.StreamId, p []byte) error {
-	l.heard.Write(p)
+	l.events.Write(p)
 	return nil
 }
 
-func (l *spdyLog) onFin(id spdy.StreamId) { fmt.Fprint(&l.heard, "fin", id) }
+func (l *spdyLog) onFin(id spdy.StreamId) { fmt.Fprint(&l.events, "fin", id) }
 
 func (l *spdyLog) onReset(id spdy.StreamId) error {
-	fmt.Fprint(&l.heard, "reset", id)
+	fmt.Fprint(&l.events, "reset", id)
 	return nil
 }
 
@@ -70,9 +70,9 @@ func FuzzSPDYFramesCutAnywhere(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		whole, cut := &spdyLog{Reader: bytes.NewReader(input)}, &spdyLog{Reader: iotest.OneByteReader(bytes.NewReader(input))}
 		for _, log := range []*spdyLog{whole, cut} {
-			fmt.Fprint(&log.heard, newSPDYConn(unobserved(), log, SPDY).receive(log))
+			fmt.Fprint(&log.events, newSPDYConn(unobserved(), log, SPDY).receive(log))
 		}
-		sameBytes(t, cut.heard.Bytes(), whole.heard.Bytes())
+		sameBytes(t, cut.events.Bytes(), whole.events.Bytes())
 	})
 }
 

@@ -17,8 +17,8 @@ import (
 	"k8s.io/client-go/transport/spdy"
 )
 
-// patience bounds every wait of a test. Only a failure uses it up.
-const patience = 30 * time.Second
+// testTimeout bounds every wait of a test. Only a failing test reaches it.
+const testTimeout = 30 * time.Second
 
 const v5 = "v5.channel.k8s.io"
 
@@ -99,7 +99,7 @@ func (e executor) String() string {
 }
 
 func (e executor) stream(ctx context.Context, address string, options remotecommand.StreamOptions) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, testTimeout)
 	defer cancel()
 	if e.websocket {
 		return must(remotecommand.NewWebSocketExecutorForProtocols(&rest.Config{}, "GET", address, e.protocol)).StreamWithContext(ctx, options)
@@ -141,7 +141,7 @@ func await[T any](t testing.TB, c <-chan T, what string) T {
 	select {
 	case value := <-c:
 		return value
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		t.Fatalf("still waiting for %s", what)
 		panic("unreachable")
 	}
@@ -149,7 +149,7 @@ func await[T any](t testing.TB, c <-chan T, what string) T {
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s", what)
 		}

@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// errStalled means that an inbox stayed full for all of its patience.
+// errStalled means that an inbox stayed full, and unread, for its stallTimeout.
 var errStalled = errors.New("input is not being read")
 
 // A chunk holds data[start:end]. Frames are packed into chunks so that many small
@@ -23,22 +23,22 @@ var chunkPool = sync.Pool{New: func() any { return new(chunk) }}
 // inbox buffers one stream of input between the session's reader, which calls
 // put, and one consumer, which calls Read or WriteTo.
 type inbox struct {
-	session  *session
-	capacity int
-	patience time.Duration // zero waits for ever
+	session      *session
+	capacity     int
+	stallTimeout time.Duration // zero waits for ever
 
 	readable, writable chan struct{}
 
 	mu       sync.Mutex
 	chunks   []*chunk
 	size     int       // includes the bytes that the consumer is writing
-	progress time.Time // since when the consumer has been behind without taking anything
-	err      error     // what follows the last chunk
+	progress time.Time // when the consumer last took data, or data came to an empty inbox
+	err      error     // what the consumer gets after the last chunk
 }
 
-func newInbox(s *session, capacity int, patience time.Duration) *inbox {
+func newInbox(s *session, capacity int, stallTimeout time.Duration) *inbox {
 	return &inbox{
-		session: s, capacity: capacity, patience: patience,
+		session: s, capacity: capacity, stallTimeout: stallTimeout,
 		readable: make(chan struct{}, 1), writable: make(chan struct{}, 1),
 	}
 }
@@ -53,10 +53,10 @@ func (b *inbox) put(p []byte) error {
 		if b.stalled() {
 			return errStalled
 		}
-		b.session.nudge()
+		b.session.probe()
 		select {
 		case <-b.writable:
-		case <-time.After(nudgeInterval):
+		case <-time.After(probeInterval):
 		case <-b.session.ctx.Done():
 			return context.Cause(b.session.ctx)
 		}
@@ -91,14 +91,14 @@ func (b *inbox) fill(p []byte) int {
 		rest = rest[copied:]
 	}
 	b.growLocked(n)
-	wake(b.readable)
+	notify(b.readable)
 	return n
 }
 
 func (b *inbox) stalled() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.patience > 0 && time.Since(b.progress) >= b.patience
+	return b.stallTimeout > 0 && time.Since(b.progress) >= b.stallTimeout
 }
 
 func (b *inbox) pending() bool {
@@ -114,7 +114,7 @@ func (b *inbox) end() {
 	if b.err == nil {
 		b.err = io.EOF
 	}
-	wake(b.readable)
+	notify(b.readable)
 }
 
 // abort drops what is buffered, and releases both sides. The consumer gets err,
@@ -127,8 +127,8 @@ func (b *inbox) abort(err error) {
 	}
 	b.chunks = nil
 	b.growLocked(-b.size)
-	wake(b.readable)
-	wake(b.writable)
+	notify(b.readable)
+	notify(b.writable)
 }
 
 func (b *inbox) Read(p []byte) (n int, err error) {
@@ -139,7 +139,7 @@ func (b *inbox) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
-// WriteTo spares io.Copy a buffer and a copy.
+// WriteTo lets io.Copy write straight from the chunks, with no buffer of its own.
 func (b *inbox) WriteTo(w io.Writer) (total int64, err error) {
 	for err == nil {
 		err = b.consume(func(data []byte) (int, error) {
@@ -154,8 +154,8 @@ func (b *inbox) WriteTo(w io.Writer) (total int64, err error) {
 	return total, err
 }
 
-// consume waits for data and lends it to use, which says how much it took. The
-// lock is not held meanwhile: fill only adds past the end of what was lent.
+// consume waits for data and passes it to use, which returns how much it took. use
+// runs without the lock. That is safe because fill only writes past the end of that data.
 func (b *inbox) consume(use func([]byte) (int, error)) error {
 	first, data, err := b.peek()
 	if err != nil {
@@ -168,7 +168,8 @@ func (b *inbox) consume(use func([]byte) (int, error)) error {
 	if len(b.chunks) == 0 { // aborted
 		return err
 	}
-	if first.start += n; first.start == first.end {
+	first.start += n
+	if first.start == first.end {
 		b.chunks[0] = nil
 		b.chunks = b.chunks[1:]
 		first.start, first.end = 0, 0
@@ -176,7 +177,7 @@ func (b *inbox) consume(use func([]byte) (int, error)) error {
 	}
 	b.growLocked(-n)
 	b.progress = time.Now()
-	wake(b.writable)
+	notify(b.writable)
 	return err
 }
 
@@ -202,7 +203,8 @@ func (b *inbox) growLocked(n int) {
 
 func (c *chunk) full() bool { return c.end == len(c.data) }
 
-func wake(c chan<- struct{}) {
+// notify signals c without blocking. Signals that are not yet received merge into one.
+func notify(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

@@ -12,7 +12,7 @@ import (
 func TestInboxKeepsOrderAtAnySizes(t *testing.T) {
 	t.Parallel()
 	s := new(Server).newSession(request{})
-	s.lastNudge = time.Now().Add(time.Hour) // there is no wire to nudge
+	s.lastProbe = time.Now().Add(time.Hour) // there is no wire to probe
 	b, want := newInbox(s, minBuffer, 0), noise(8<<20)
 	go func() {
 		defer b.end()

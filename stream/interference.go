@@ -10,7 +10,7 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// Interference is what is to be done to one session on purpose. The zero value does nothing.
+// Interference is the faults to inject into one session. The zero value does nothing.
 type Interference struct {
 	// Refuse, if set, is the reason that the upgrade is refused with.
 	Refuse string
@@ -23,8 +23,8 @@ type Interference struct {
 // errCut looks to the session like any lost client.
 var errCut = fmt.Errorf("%w: the connection was cut on purpose", errClientGone)
 
-// badLine sits between a wire and its socket, and throttles or cuts it.
-type badLine struct {
+// faultyConn sits between a wire and its socket, and throttles or cuts it.
+type faultyConn struct {
 	session  *session
 	in       io.Reader
 	out      io.Writer
@@ -37,8 +37,9 @@ func (i Interference) wrap(s *session, in io.Reader, out io.Writer) (io.Reader, 
 	if i.BytesPerSecond <= 0 && i.CutAfter <= 0 {
 		return in, out
 	}
-	l := &badLine{session: s, in: in, out: out, up: i.limiter(), down: i.limiter()}
-	if l.left.Store(math.MaxInt64); i.CutAfter > 0 {
+	l := &faultyConn{session: s, in: in, out: out, up: i.limiter(), down: i.limiter()}
+	l.left.Store(math.MaxInt64)
+	if i.CutAfter > 0 {
 		l.left.Store(i.CutAfter)
 	}
 	return l, l
@@ -52,7 +53,7 @@ func (i Interference) limiter() *rate.Limiter {
 	return rate.NewLimiter(rate.Limit(i.BytesPerSecond), int(min(i.BytesPerSecond/20+1, maxPayload)))
 }
 
-func (l *badLine) Read(p []byte) (int, error) {
+func (l *faultyConn) Read(p []byte) (int, error) {
 	if l.left.Load() <= 0 {
 		return 0, l.cut()
 	}
@@ -60,10 +61,11 @@ func (l *badLine) Read(p []byte) (int, error) {
 	return l.admit(l.up, n), err
 }
 
-func (l *badLine) Write(p []byte) (written int, err error) {
+func (l *faultyConn) Write(p []byte) (written int, err error) {
 	for piece := range slices.Chunk(p, l.down.Burst()) {
 		n, err := l.out.Write(piece[:l.admit(l.down, len(piece))])
-		if written += n; l.left.Load() <= 0 {
+		written += n
+		if l.left.Load() <= 0 {
 			err = l.cut()
 		}
 		if err != nil {
@@ -73,14 +75,14 @@ func (l *badLine) Write(p []byte) (written int, err error) {
 	return written, nil
 }
 
-// admit waits until n bytes are due, and returns how many of them come before the cut.
-func (l *badLine) admit(limiter *rate.Limiter, n int) int {
+// admit waits until the rate allows n bytes, and returns how many of them come before the cut.
+func (l *faultyConn) admit(limiter *rate.Limiter, n int) int {
 	_ = limiter.WaitN(l.session.ctx, n) // a session that is over need not wait
 	before := l.left.Add(-int64(n)) + int64(n)
 	return int(max(0, min(before, int64(n))))
 }
 
-func (l *badLine) cut() error {
-	l.session.silent.Store(true)
+func (l *faultyConn) cut() error {
+	l.session.wireDown.Store(true)
 	return errCut
 }

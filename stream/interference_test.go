@@ -17,7 +17,7 @@ import (
 
 func TestRefusedTransportLeavesTheTokenForTheOther(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, e executor) {
-		s, heard := observed(t, testRuntime{program: cat})
+		s, events := observed(t, testRuntime{program: cat})
 		s.hooks.Interfere = func(transport string) (i Interference) {
 			if (transport == WebSocket) == e.websocket {
 				i.Refuse = "not today"
@@ -27,7 +27,7 @@ func TestRefusedTransportLeavesTheTokenForTheOther(t *testing.T) {
 		address := must(s.ExecURL("c", []string{"cat"}, Streams{Stdin: true, Stdout: true}))
 		var out bytes.Buffer
 		wantError(t, e.stream(t.Context(), address, options{Stdin: strings.NewReader("hi"), Stdout: &out}), "not today")
-		heard.inOrder(t, fmt.Sprint("answer ", http.StatusForbidden, " not today"))
+		events.inOrder(t, fmt.Sprint("answer ", http.StatusForbidden, " not today"))
 		check(t, executor{!e.websocket, v5}.stream(t.Context(), address, options{Stdin: strings.NewReader("hi"), Stdout: &out}))
 		sameBytes(t, out.Bytes(), []byte("hi"))
 	})
@@ -36,7 +36,7 @@ func TestRefusedTransportLeavesTheTokenForTheOther(t *testing.T) {
 func TestCutIsExactAndCountsBothDirections(t *testing.T) {
 	t.Parallel()
 	const limit = 300_001
-	s, heard := observed(t, testRuntime{program: func(_ context.Context, stdio Stdio) (int, error) {
+	s, events := observed(t, testRuntime{program: func(_ context.Context, stdio Stdio) (int, error) {
 		_, _ = io.Copy(io.Discard, stdio.Stdin)
 		_, err := io.Copy(stdio.Stdout, zeros{})
 		return 0, err
@@ -52,16 +52,16 @@ func TestCutIsExactAndCountsBothDirections(t *testing.T) {
 		t.Errorf("the cut came after %d bytes up and %d down, want %d in all", sent.Len(), received, limit)
 	}
 	c.socket.Close()
-	heard.inOrder(t, "ended "+errCut.Error())
-	if strings.Contains(heard.String(), "status") {
-		t.Errorf("a status was observed that was never sent:\n%s", heard)
+	events.inOrder(t, "ended "+errCut.Error())
+	if strings.Contains(events.String(), "status") {
+		t.Errorf("a status was observed that was never sent:\n%s", events)
 	}
 }
 
 func TestCutUploadIsNotTheEndOfStdin(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, e executor) {
 		ended := make(chan error, 1)
-		s, heard := observed(t, testRuntime{program: func(_ context.Context, stdio Stdio) (int, error) {
+		s, events := observed(t, testRuntime{program: func(_ context.Context, stdio Stdio) (int, error) {
 			_, err := io.Copy(io.Discard, stdio.Stdin)
 			ended <- err
 			return 0, err
@@ -75,7 +75,7 @@ func TestCutUploadIsNotTheEndOfStdin(t *testing.T) {
 		if await(t, ended, "the end of stdin") == nil {
 			t.Error("stdin ended as if it were whole")
 		}
-		heard.inOrder(t, "ended "+errCut.Error())
+		events.inOrder(t, "ended "+errCut.Error())
 	})
 }
 

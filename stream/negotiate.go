@@ -10,12 +10,12 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// protocol is one dialect, described by what it has.
+// protocol is one version of a Kubernetes streaming protocol, and the features that it has.
 type protocol struct {
 	name        string
 	resize      bool
 	statusJSON  bool // the error stream holds a status, not text
-	closeSignal bool
+	closeSignal bool // a WebSocket client can end stdin without hanging up
 	base64      bool
 	tunnel      bool // SPDY inside a WebSocket
 }
@@ -48,7 +48,7 @@ var (
 
 const unknownToken = "this streaming URL is unknown, used or expired: each works once, within a minute"
 
-// connect turns a request into a session. The token is spent only once a protocol
+// connect turns a request into a session. The token is consumed only once a protocol
 // is agreed, so a client that was refused can try another.
 func (s *Server) connect(w http.ResponseWriter, r *http.Request) {
 	req, ok := s.tokens.find(r.PathValue("token"))
@@ -65,13 +65,14 @@ func (s *Server) connect(w http.ResponseWriter, r *http.Request) {
 	case !httpguts.HeaderValuesContainsToken(r.Header["Connection"], "Upgrade"):
 		http.Error(w, "a streaming URL needs Connection: Upgrade, to SPDY/3.1 or websocket", http.StatusBadRequest)
 	case offer.Transport == "":
-		http.Error(w, fmt.Sprintf("cannot upgrade to %q, only to SPDY/3.1 or websocket", r.Header["Upgrade"]), http.StatusBadRequest)
+		reason := fmt.Sprintf("cannot upgrade to %q, only to SPDY/3.1 or websocket", r.Header["Upgrade"])
+		http.Error(w, reason, http.StatusBadRequest)
 	default:
 		s.upgrade(w, r, req, offer)
 	}
 }
 
-// protocolHeaders holds the header in which each transport offers and chooses.
+// protocolHeaders names, for each transport, the header in which the client offers protocols and the server picks one.
 var protocolHeaders = map[string]string{SPDY: "X-Stream-Protocol-Version", WebSocket: "Sec-WebSocket-Protocol"}
 
 func readOffer(r *http.Request) Offer {
@@ -89,7 +90,8 @@ func readOffer(r *http.Request) Offer {
 func (s *Server) upgrade(w http.ResponseWriter, r *http.Request, req request, offer Offer) {
 	session := s.newSession(req)
 	defer session.end(errClientGone)
-	switch session.interference = req.Interfere(offer.Transport); {
+	session.interference = req.Interfere(offer.Transport)
+	switch {
 	case session.interference.Refuse != "":
 		http.Error(w, session.interference.Refuse, http.StatusForbidden)
 	case offer.Transport == WebSocket:
@@ -110,7 +112,10 @@ func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, session *se
 		return
 	}
 	p, ok := negotiate(w, offers, known)
-	if !ok || !s.spend(w, r) {
+	if !ok {
+		return
+	}
+	if !s.consume(w, r) {
 		return
 	}
 	w.Header().Set("Connection", "Upgrade")
@@ -123,11 +128,12 @@ func (s *Server) connectSPDY(w http.ResponseWriter, r *http.Request, session *se
 		return
 	}
 
-	// The client drops whatever arrives with the 101, so nothing is sent until it has spoken.
+	// The client drops any bytes that arrive along with the 101 response, so send no frame before its first.
 	session.protocol = p
-	session.wire, session.nudgeFrame = newWire(session, socket, buffered.Reader), spdyNudge
+	session.wire, session.probeFrame = newWire(session, socket, buffered.Reader), spdyProbe
 	session.run(func() {
-		if conn := newSPDYConn(session, session.wire, SPDY); session.kind == kindPortForward {
+		conn := newSPDYConn(session, session.wire, SPDY)
+		if session.kind == kindPortForward {
 			session.serveSPDYForward(conn)
 		} else {
 			session.serveCommand(&spdyCommand{conn: conn})
@@ -148,10 +154,11 @@ func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, sessio
 		return
 	}
 	if n := len(session.ports); session.kind == kindPortForward && !p.tunnel && (n == 0 || n > maxLegacyPorts) {
-		http.Error(w, fmt.Sprintf("this protocol needs 1 to %d ports in the PortForward call, which had %d", maxLegacyPorts, n), http.StatusBadRequest)
+		reason := fmt.Sprintf("this protocol needs 1 to %d ports in the PortForward call, which had %d", maxLegacyPorts, n)
+		http.Error(w, reason, http.StatusBadRequest)
 		return
 	}
-	if !s.spend(w, r) {
+	if !s.consume(w, r) {
 		return
 	}
 	session.protocol = p
@@ -174,15 +181,16 @@ func (s *Server) connectWebSocket(w http.ResponseWriter, r *http.Request, sessio
 	})
 }
 
-func (s *Server) spend(w http.ResponseWriter, r *http.Request) bool {
-	ok := s.tokens.spend(r.PathValue("token"))
+// consume uses up the request's token, or answers 404 if it has just been used or has expired.
+func (s *Server) consume(w http.ResponseWriter, r *http.Request) bool {
+	ok := s.tokens.consume(r.PathValue("token"))
 	if !ok {
 		http.Error(w, unknownToken, http.StatusNotFound)
 	}
 	return ok
 }
 
-// negotiate takes the client's first offer that is known, or else answers with those that are.
+// negotiate picks the client's first offer that is known. If there is none, it answers 403 and lists the known ones.
 func negotiate(w http.ResponseWriter, offers []string, known []protocol) (protocol, bool) {
 	for _, offer := range offers {
 		if i := slices.IndexFunc(known, func(p protocol) bool { return p.name == offer }); i >= 0 {

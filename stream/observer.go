@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Observer hears what happens at one URL. Its methods are called from several
+// Observer is told what happens at one URL. Its methods are called from several
 // goroutines, and must not block.
 type Observer interface {
 	// Offered and Answered come once for each request that has the URL's token.
@@ -13,13 +13,13 @@ type Observer interface {
 	Answered(Offer, Answer)
 	// Watching is asked for each frame, which is decoded only if it says yes.
 	Watching() bool
-	// Frame comes before the frame is acted on or sent. Its slices are only lent.
+	// Frame comes before the frame is acted on or sent. Its slices are valid only during the call.
 	Frame(Frame)
 	// Ended has a nil cause if the client hung up.
 	Ended(cause error)
 }
 
-// The transports. A tunnel starts as a WebSocket, so only a Frame has that one.
+// The transports. A tunnel is SPDY inside a WebSocket. Its Offer says WebSocket, and only its Frames say Tunnel.
 const (
 	SPDY      = "spdy"
 	WebSocket = "websocket"
@@ -81,8 +81,8 @@ type Label struct {
 	RequestID string
 }
 
-// carrying fills in a frame that has a stream's data, which the stream gives its meaning.
-func (f Frame) carrying(size int, data []byte) Frame {
+// withData returns f with its data set. Its type follows from the stream: a resize, a status or plain data.
+func (f Frame) withData(size int, data []byte) Frame {
 	f.Type, f.Size, f.Data = FrameData, size, data
 	switch {
 	case size == 0:
@@ -94,8 +94,8 @@ func (f Frame) carrying(size int, data []byte) Frame {
 	return f
 }
 
-// watched guards all the work of describing a frame.
-func (s *session) watched() bool { return s.Observer.Watching() && !s.silent.Load() }
+// watched reports whether to describe frames to the observer. It is checked first, so unwatched frames cost nothing.
+func (s *session) watched() bool { return s.Observer.Watching() && !s.wireDown.Load() }
 
 // answerWriter tells the observer of the answer, whether we or the WebSocket library give it.
 type answerWriter struct {
@@ -108,8 +108,10 @@ type answerWriter struct {
 func (w *answerWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w *answerWriter) WriteHeader(status int) {
-	if w.status = status; status == http.StatusSwitchingProtocols {
-		w.observer.Answered(w.offer, Answer{Status: status, Chosen: w.Header().Get(protocolHeaders[w.offer.Transport])})
+	w.status = status
+	if status == http.StatusSwitchingProtocols {
+		chosen := w.Header().Get(protocolHeaders[w.offer.Transport])
+		w.observer.Answered(w.offer, Answer{Status: status, Chosen: chosen})
 	}
 	w.ResponseWriter.WriteHeader(status)
 }
@@ -120,10 +122,10 @@ func (w *answerWriter) Write(reason []byte) (int, error) {
 	return w.ResponseWriter.Write(reason)
 }
 
-type nobody struct{}
+type noObserver struct{}
 
-func (nobody) Offered(Offer)          {}
-func (nobody) Answered(Offer, Answer) {}
-func (nobody) Watching() bool         { return false }
-func (nobody) Frame(Frame)            {}
-func (nobody) Ended(error)            {}
+func (noObserver) Offered(Offer)          {}
+func (noObserver) Answered(Offer, Answer) {}
+func (noObserver) Watching() bool         { return false }
+func (noObserver) Frame(Frame)            {}
+func (noObserver) Ended(error)            {}

@@ -14,9 +14,9 @@ import (
 // labels remembers what each SPDY stream is for, even while nobody watches:
 // only a stream's first frame says so, and a watcher may come later.
 type labels struct {
-	mu      sync.Mutex
-	byID    map[spdy.StreamId]Label
-	retired []spdy.StreamId
+	mu    sync.Mutex
+	byID  map[spdy.StreamId]Label
+	ended []spdy.StreamId
 }
 
 func (l *labels) add(id spdy.StreamId, headers http.Header) {
@@ -32,28 +32,32 @@ func (l *labels) add(id spdy.StreamId, headers http.Header) {
 	l.byID[id] = label
 }
 
-// retire keeps labels a little longer, for frames that are still on their way.
-func (l *labels) retire(ids ...spdy.StreamId) {
+// markEnded marks streams as ended. The latest ones keep their labels, for frames that are still in flight.
+func (l *labels) markEnded(ids ...spdy.StreamId) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for l.retired = append(l.retired, ids...); len(l.retired) > maxRetiredLabels; l.retired = l.retired[1:] {
-		delete(l.byID, l.retired[0])
+	l.ended = append(l.ended, ids...)
+	for len(l.ended) > maxEndedLabels {
+		delete(l.byID, l.ended[0])
+		l.ended = l.ended[1:]
 	}
 }
 
 func (c *spdyConn) describe(fromClient bool, id spdy.StreamId, header []byte) Frame {
 	c.labels.mu.Lock()
 	defer c.labels.mu.Unlock()
-	return Frame{Transport: c.transport, FromClient: fromClient, Label: c.labels.byID[id], StreamID: uint32(id), Header: header}
+	label := c.labels.byID[id]
+	return Frame{Transport: c.transport, FromClient: fromClient, Label: label, StreamID: uint32(id), Header: header}
 }
 
 func (c *spdyConn) observeData(fromClient bool, id spdy.StreamId, flags spdy.DataFlags, length int, start []byte) {
 	if !c.session.watched() {
 		return
 	}
-	f := c.describe(fromClient, id, spdyDataHeader(id, flags, length)).carrying(length, start)
+	f := c.describe(fromClient, id, spdyDataHeader(id, flags, length)).withData(length, start)
 	if flags&spdy.DataFlagFin != 0 {
-		if f.Note = "FIN"; length == 0 {
+		f.Note = "FIN"
+		if length == 0 {
 			f.Type = FrameClose
 		}
 	}
@@ -68,7 +72,8 @@ func (c *spdyConn) observeControl(fromClient bool, frame spdy.Frame, raw []byte)
 	what, note := FrameControl, ""
 	switch frame := frame.(type) {
 	case *spdy.SynStreamFrame:
-		if what, id, note = FrameOpen, frame.StreamId, "SYN_STREAM"; frame.CFHeader.Flags&spdy.ControlFlagFin != 0 {
+		what, id, note = FrameOpen, frame.StreamId, "SYN_STREAM"
+		if frame.CFHeader.Flags&spdy.ControlFlagFin != 0 {
 			note += ", FIN"
 		}
 	case *spdy.SynReplyFrame:
@@ -76,7 +81,8 @@ func (c *spdyConn) observeControl(fromClient bool, frame spdy.Frame, raw []byte)
 	case *spdy.RstStreamFrame:
 		what, id, note = FrameReset, frame.StreamId, fmt.Sprint("RST_STREAM, status ", frame.Status)
 	case *spdy.PingFrame:
-		if what, note = FramePong, fmt.Sprint("PING ", frame.Id); fromClient {
+		what, note = FramePong, fmt.Sprint("PING ", frame.Id)
+		if fromClient {
 			what = FramePing
 		}
 	case *spdy.GoAwayFrame:
@@ -98,7 +104,8 @@ func (c channels) describe(fromClient bool, ch channel) Frame {
 	if c.base64 {
 		f.Header[0] += '0'
 	}
-	switch s, pair := c.ws.wire.session, int(ch/2); {
+	s, pair := c.ws.wire.session, int(ch/2)
+	switch {
 	case s.kind == kindPortForward && pair < len(s.ports):
 		f.Label = Label{Stream: [...]string{"data", "error"}[ch%2], Port: s.ports[pair], RequestID: strconv.Itoa(pair)}
 	case s.kind != kindPortForward && int(ch) < len(streamTypes):
@@ -113,7 +120,7 @@ func (c channels) observeInput(ch channel, p []byte, first bool) {
 	if !s.watched() {
 		return
 	}
-	f := c.describe(true, ch).carrying(len(p), p)
+	f := c.describe(true, ch).withData(len(p), p)
 	switch {
 	case !first:
 		f.Header, f.Note = nil, "continued"
@@ -130,9 +137,10 @@ func (c channels) observeOutput(ch channel, p []byte, opens bool) {
 	if !s.watched() || c.ws.closed.Load() {
 		return
 	}
-	f := c.describe(false, ch).carrying(len(p), p)
+	f := c.describe(false, ch).withData(len(p), p)
 	if opens {
-		if f.Type, f.Note = FrameOpen, "the port's number"; len(p) == 0 {
+		f.Type, f.Note = FrameOpen, "the port's number"
+		if len(p) == 0 {
 			f.Note = "an empty message: all channels are ready"
 		}
 	}
@@ -144,22 +152,24 @@ func (s *session) observeWSControl(fromClient bool, what FrameType, payload []by
 	if !s.watched() {
 		return
 	}
-	f := Frame{Type: what, Transport: WebSocket, FromClient: fromClient, Size: len(payload), Data: payload, Note: "WebSocket " + string(what)}
+	f := Frame{Type: what, Transport: WebSocket, FromClient: fromClient, Size: len(payload), Data: payload}
+	f.Note = "WebSocket " + string(what)
 	if what == FrameGoodbye {
-		if f.Note = "WebSocket close"; len(payload) >= 2 {
+		f.Note = "WebSocket close"
+		if len(payload) >= 2 {
 			f.Note += fmt.Sprint(", code ", binary.BigEndian.Uint16(payload))
 		}
 	}
 	s.Observer.Frame(f)
 }
 
-func (s *session) observeNudge() {
+func (s *session) observeProbe() {
 	if !s.watched() {
 		return
 	}
 	f := Frame{Type: FramePong, Transport: WebSocket, Note: "an unasked pong"}
-	if s.nudgeFrame[0] != wsPong {
-		f = Frame{Type: FrameControl, Transport: SPDY, Header: spdyNudge[:spdyHeaderSize], Note: "empty SETTINGS"}
+	if s.probeFrame[0] != wsPong {
+		f = Frame{Type: FrameControl, Transport: SPDY, Header: spdyProbe[:spdyHeaderSize], Note: "empty SETTINGS"}
 	}
 	f.Note += ", to see if the client is still there"
 	s.Observer.Frame(f)

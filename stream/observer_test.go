@@ -20,14 +20,14 @@ func unobserved() *session {
 
 // transcript is an Observer that writes a line for all it hears.
 type transcript struct {
-	away atomic.Bool
-	mu   sync.Mutex
-	text strings.Builder
+	unwatched atomic.Bool
+	mu        sync.Mutex
+	text      strings.Builder
 }
 
 func observed(t *testing.T, runtime Runtime) (*Server, *transcript) {
-	s, heard := serve(t, runtime), new(transcript)
-	return s.With(Hooks{runtime, heard, s.hooks.Interfere}), heard
+	s, events := serve(t, runtime), new(transcript)
+	return s.With(Hooks{runtime, events, s.hooks.Interfere}), events
 }
 
 func (r *transcript) note(parts ...any) {
@@ -44,7 +44,7 @@ func (r *transcript) String() string {
 
 func (r *transcript) Offered(o Offer)            { r.note("offer", o.HTTPMethod, o.Transport, o.Protocols) }
 func (r *transcript) Answered(_ Offer, a Answer) { r.note("answer", a.Status, a.Chosen, a.Reason) }
-func (r *transcript) Watching() bool             { return !r.away.Load() }
+func (r *transcript) Watching() bool             { return !r.unwatched.Load() }
 func (r *transcript) Ended(cause error)          { r.note("ended", cause) }
 
 func (r *transcript) Frame(f Frame) {
@@ -78,9 +78,9 @@ func (r *transcript) inOrder(t *testing.T, parts ...string) {
 
 func TestObserveSPDY(t *testing.T) {
 	t.Parallel()
-	s, heard := observed(t, testRuntime{program: cat})
+	s, events := observed(t, testRuntime{program: cat})
 	address := must(s.ExecURL("c", []string{"cat"}, Streams{Stdin: true, Stdout: true}))
-	knock(address, spdyOffer("v9"))
+	requestStatus(address, spdyOffer("v9"))
 	c := dialSPDY(t, address, v5)
 	status, stdin, stdout := c.open("error"), c.open("stdin"), c.open("stdout")
 	check(t, c.WriteFrame(&spdy.PingFrame{Id: 1}))
@@ -89,17 +89,17 @@ func TestObserveSPDY(t *testing.T) {
 	c.readToFin(status)
 	check(t, c.WriteFrame(&spdy.RstStreamFrame{StreamId: stdout, Status: spdy.Cancel}))
 	check(t, c.WriteFrame(&spdy.GoAwayFrame{}))
-	heard.inOrder(t, "offer GET spdy [v9]", "answer 403 the client offers", "offer POST spdy ["+v5, "answer 101 "+v5,
+	events.inOrder(t, "offer GET spdy [v9]", "answer 403 the client offers", "offer POST spdy ["+v5, "answer 101 "+v5,
 		"> spdy open error 0 [80030001", "< spdy accept error 0 [80030002", "> spdy open stdin", "> spdy ping", "< spdy pong",
 		`> spdy data stdin 2 [0000000300000002] "hi"`, `< spdy data stdout 2 [0000000500000002] "hi"`,
 		"< spdy status error 34 [0000000101000022] FIN", "< spdy close stdout 0 [0000000501000000] FIN",
 		"> spdy reset stdout", "> spdy goodbye", "ended <nil>")
-	heard.inOrder(t, "> spdy close stdin 0 [0000000301000000] FIN", "< spdy status")
+	events.inOrder(t, "> spdy close stdin 0 [0000000301000000] FIN", "< spdy status")
 }
 
 func TestObserveWebSocket(t *testing.T) {
 	t.Parallel()
-	s, heard := observed(t, testRuntime{program: cat})
+	s, events := observed(t, testRuntime{program: cat})
 	c := dialWebSocket(t, must(s.ExecURL("c", []string{"cat"}, Streams{Stdin: true, Stdout: true, TTY: true})), v5)
 	must(c.socket.Write([]byte{0x89, 0x80, 0, 0, 0, 0})) // a ping
 	c.send(resizeChannel, `{"Width":80,"Height":24}`)
@@ -107,17 +107,17 @@ func TestObserveWebSocket(t *testing.T) {
 	c.send(stdinChannel, "hi")
 	c.send(closeSignal, "\x00")
 	c.readAll()
-	heard.inOrder(t, "offer GET websocket ["+v5, "answer 101 "+v5, "< websocket open stdout 0 [01]", "> websocket ping", "< websocket pong",
+	events.inOrder(t, "offer GET websocket ["+v5, "answer 101 "+v5, "< websocket open stdout 0 [01]", "> websocket ping", "< websocket pong",
 		"> websocket resize resize 24 [04]", "> websocket data stdin 0 [00]", `> websocket data stdin 2 [00] "hi"`,
 		`< websocket data stdout 2 [01] "hi"`, "< websocket status error 34 [03]", "< websocket goodbye", "> websocket goodbye", "ended <nil>")
-	heard.inOrder(t, "> websocket close stdin 0 [ff00] FF 00", "< websocket status")
+	events.inOrder(t, "> websocket close stdin 0 [ff00] FF 00", "< websocket status")
 }
 
 func TestObserveChannelForward(t *testing.T) {
 	t.Parallel()
 	pod := newPod(t)
 	port := pod.listen(echo)
-	s, heard := observed(t, testRuntime{dial: pod.dial})
+	s, events := observed(t, testRuntime{dial: pod.dial})
 	c := dialWebSocket(t, must(s.PortForwardURL("p", []int32{int32(port)})), "v4.base64.channel.k8s.io")
 	c.send(0, "hi!")
 	for range 3 {
@@ -125,7 +125,7 @@ func TestObserveChannelForward(t *testing.T) {
 	}
 	check(t, c.Close(websocket.StatusGoingAway, ""))
 	pair := fmt.Sprint(port, "/0")
-	heard.inOrder(t, "< websocket open data "+pair+" 2 [30]", "< websocket open error "+pair+" 2 [31]",
+	events.inOrder(t, "< websocket open data "+pair+" 2 [30]", "< websocket open error "+pair+" 2 [31]",
 		"> websocket data data "+pair+` 3 [30] "hi!"`, "< websocket data data "+pair, "> websocket goodbye", "code 1001", "< websocket goodbye", "ended")
 }
 
@@ -133,65 +133,65 @@ func TestLateWatcherSeesNamedFrames(t *testing.T) {
 	onSPDYAndTunnel(t, func(t *testing.T, tunnel bool) {
 		pod := newPod(t)
 		port := pod.listen(echo)
-		s, heard := observed(t, testRuntime{dial: pod.dial})
-		heard.away.Store(true)
+		s, events := observed(t, testRuntime{dial: pod.dial})
+		events.unwatched.Store(true)
 		conn := startForwarder(t, must(s.PortForwardURL("p", nil)), tunnel, port).dial(port)
 		must(conn.Write([]byte("early")))
 		must(io.ReadFull(conn, make([]byte, 5)))
-		if strings.Contains(heard.String(), "data") {
-			t.Fatalf("frames were decoded for nobody:\n%s", heard)
+		if strings.Contains(events.String(), "data") {
+			t.Fatalf("frames were decoded for nobody:\n%s", events)
 		}
-		heard.away.Store(false)
+		events.unwatched.Store(false)
 		sameBytes(t, must(exchange(conn, []byte("late"))), []byte("late"))
 		transport := SPDY
 		if tunnel {
 			transport = Tunnel
 		}
 		data := fmt.Sprintf("%s data data %d/0 4 [0000000300000004]", transport, port)
-		heard.inOrder(t, "answer 101", "> "+data, "< "+data, fmt.Sprintf("< %s close data %d/0", transport, port))
+		events.inOrder(t, "answer 101", "> "+data, "< "+data, fmt.Sprintf("< %s close data %d/0", transport, port))
 	})
 }
 
 func TestLabelsOfEndedStreamsAreBounded(t *testing.T) {
 	l := labels{byID: map[spdy.StreamId]Label{}}
-	for id := range spdy.StreamId(3 * maxRetiredLabels) {
+	for id := range spdy.StreamId(3 * maxEndedLabels) {
 		l.add(id, http.Header{"Streamtype": {"data"}})
 		if id > 0 {
-			l.retire(id)
+			l.markEnded(id)
 		}
 	}
-	if len(l.byID) != maxRetiredLabels+1 || l.byID[0].Stream != "data" {
+	if len(l.byID) != maxEndedLabels+1 || l.byID[0].Stream != "data" {
 		t.Fatalf("%d labels are kept, and the open stream's is %+v", len(l.byID), l.byID[0])
 	}
 }
 
 func TestUnwatchedFramesAllocateNothing(t *testing.T) {
-	s, heard := unobserved(), new(transcript)
-	s.Observer = heard
+	s, events := unobserved(), new(transcript)
+	s.Observer = events
 	conn, ws, p := newSPDYConn(s, nil, SPDY), channels{ws: &wsConn{wire: &wire{session: s}}}, noise(100)
 	ping := &spdy.PingFrame{Id: 1}
-	s.nudgeFrame = wsNudge
+	s.probeFrame = wsProbe
 	observeAll := func() {
 		conn.observeData(true, 1, 0, len(p), p)
 		conn.observeControl(true, ping, p)
 		ws.observeInput(stdinChannel, p, true)
 		ws.observeOutput(stdoutChannel, p, false)
 		s.observeWSControl(true, FramePing, p)
-		s.observeNudge()
+		s.observeProbe()
 	}
-	if observeAll(); strings.Count(heard.String(), "\n") != 6 {
-		t.Fatalf("a watcher heard:\n%s", heard)
+	if observeAll(); strings.Count(events.String(), "\n") != 6 {
+		t.Fatalf("a watcher heard:\n%s", events)
 	}
-	heard.away.Store(true)
+	events.unwatched.Store(true)
 	if n := testing.AllocsPerRun(100, observeAll); n != 0 {
 		t.Fatalf("%v allocations", n)
 	}
 }
 
 func BenchmarkUnwatchedFrame(b *testing.B) {
-	s, heard := unobserved(), new(transcript)
-	heard.away.Store(true)
-	s.Observer = heard
+	s, events := unobserved(), new(transcript)
+	events.unwatched.Store(true)
+	s.Observer = events
 	conn, p := newSPDYConn(s, nil, SPDY), noise(100)
 	b.ReportAllocs()
 	for b.Loop() {

@@ -13,11 +13,11 @@ const (
 	bulkPause  = time.Millisecond
 )
 
-// pacer speeds up a port-forward's upload by staying a little behind it.
+// pacer speeds up a port-forward's upload by pausing its reads, so that the TCP receive window fills.
 //
 // client-go sends a frame in three writes. While the TCP window is open, its one
-// goroutine carries each of them through the kernel's whole network stack. Behind a
-// closed window they only join a queue, which our reads then draw in large segments.
+// goroutine runs the kernel's whole network stack for each of them. While the window is
+// full, a write only appends to the send queue, which then arrives in large segments.
 type pacer struct {
 	conn net.Conn
 	bulk bool // a large read has come since the last pause
@@ -40,6 +40,6 @@ func (p *pacer) Read(data []byte) (int, error) {
 
 func (p *pacer) caughtUp() bool {
 	var unread int
-	tune(p.conn, func(fd int) { unread, _ = unix.IoctlGetInt(fd, unix.SIOCINQ) })
+	withFD(p.conn, func(fd int) { unread, _ = unix.IoctlGetInt(fd, unix.SIOCINQ) })
 	return unread == 0
 }

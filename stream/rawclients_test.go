@@ -28,7 +28,7 @@ func dialSPDY(t testing.TB, address, protocol string) *rawSPDY {
 	req.Header = http.Header{"Connection": {"Upgrade"}, "Upgrade": {"SPDY/3.1"}, "X-Stream-Protocol-Version": {protocol}}
 	socket := must(net.Dial("tcp", req.Host))
 	t.Cleanup(func() { socket.Close() })
-	check(t, socket.SetDeadline(time.Now().Add(patience)))
+	check(t, socket.SetDeadline(time.Now().Add(testTimeout)))
 	check(t, req.Write(socket))
 	in := bufio.NewReader(socket)
 	resp, err := http.ReadResponse(in, req)
@@ -96,14 +96,14 @@ func dialWebSocket(t testing.TB, address, protocol string) *rawWebSocket {
 	c := &rawWebSocket{t: t, base64: strings.Contains(protocol, "base64"), pongs: make(chan struct{}, 1)}
 	dial := func(_ context.Context, network, address string) (net.Conn, error) {
 		c.socket = must(net.Dial(network, address))
-		return c.socket, c.socket.SetDeadline(time.Now().Add(patience))
+		return c.socket, c.socket.SetDeadline(time.Now().Add(testTimeout))
 	}
 	var err error
 	c.Conn, _, err = websocket.Dial(t.Context(), address+"?ignored=1", &websocket.DialOptions{ //nolint:bodyclose // the library owns it
 		HTTPClient:     &http.Client{Transport: &http.Transport{DialContext: dial}},
 		HTTPHeader:     http.Header{"Origin": {"https://dashboard.example"}},
 		Subprotocols:   strings.Fields(protocol),
-		OnPongReceived: func(context.Context, []byte) { wake(c.pongs) },
+		OnPongReceived: func(context.Context, []byte) { notify(c.pongs) },
 	})
 	check(t, err)
 	t.Cleanup(func() { c.socket.Close() })

@@ -8,7 +8,7 @@ import (
 	"io"
 )
 
-// sizeDecoder turns the resize stream, a run of JSON objects cut anywhere, into sizes.
+// sizeDecoder turns the resize stream, a series of JSON objects, into sizes. An object may span several frames.
 type sizeDecoder struct {
 	sizes   chan Size
 	partial []byte
@@ -18,7 +18,7 @@ func newSizeDecoder() *sizeDecoder {
 	return &sizeDecoder{sizes: make(chan Size, 16)}
 }
 
-// put never blocks: if nobody takes the sizes, the oldest are dropped.
+// put never blocks: if the sizes are not read, the oldest are dropped.
 func (d *sizeDecoder) put(p []byte) error {
 	input := append(d.partial, p...) //nolint:gocritic // d.partial is replaced below
 	decoder := json.NewDecoder(bytes.NewReader(input))

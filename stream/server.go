@@ -30,7 +30,7 @@ type Server struct {
 	tokens  *tokens
 }
 
-// Hooks is what the sessions of one RPC call out to. Every field must be set.
+// Hooks is the code outside this package that a session calls. Every field must be set.
 type Hooks struct {
 	Runtime  Runtime
 	Observer Observer
@@ -41,7 +41,7 @@ type Hooks struct {
 // NewServer returns a server whose URLs start with baseURL, such as "http://127.0.0.1:41234".
 func NewServer(runtime Runtime, baseURL string) *Server {
 	return &Server{
-		hooks:   Hooks{runtime, nobody{}, func(string) Interference { return Interference{} }},
+		hooks:   Hooks{runtime, noObserver{}, func(string) Interference { return Interference{} }},
 		baseURL: strings.TrimSuffix(baseURL, "/"),
 		limits:  defaultLimits,
 		tokens:  &tokens{pending: map[string]pendingRequest{}},
@@ -63,8 +63,8 @@ func (s *Server) Serve(l net.Listener) error {
 	mux.HandleFunc("POST /{kind}/{token}", s.connect)
 	server := &http.Server{
 		Handler:        mux,
-		ReadTimeout:    s.limits.open, // an upgrade lifts both deadlines
-		WriteTimeout:   s.limits.open,
+		ReadTimeout:    s.limits.openTimeout, // hijacking the connection clears both deadlines
+		WriteTimeout:   s.limits.openTimeout,
 		MaxHeaderBytes: maxHTTPHeader,
 		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
@@ -99,7 +99,7 @@ func (s *Server) url(req request) (string, error) {
 		return "", err
 	}
 	req.Hooks = s.hooks
-	token, err := s.tokens.issue(req, s.limits.token)
+	token, err := s.tokens.issue(req, s.limits.tokenLifetime)
 	if err != nil {
 		return "", err
 	}

@@ -27,8 +27,8 @@ func TestInvalidRequests(t *testing.T) {
 	}
 }
 
-// knock sends one request, and hangs up after the answer's header.
-func knock(address string, header http.Header) (int, http.Header) {
+// requestStatus sends one request, and hangs up after the answer's header.
+func requestStatus(address string, header http.Header) (int, http.Header) {
 	req := must(http.NewRequest(http.MethodGet, address, nil))
 	req.Header, req.Close = header, len(header) == 0
 	resp, err := http.DefaultClient.Do(req)
@@ -53,13 +53,13 @@ func TestPendingTokensAreLimitedAndExpire(t *testing.T) {
 	if _, err := s.AttachURL("c", allStreams); !errors.Is(err, ErrTooManyPending) {
 		t.Fatalf("past the limit: %v", err)
 	}
-	knock(last, spdyOffer("portforward.k8s.io"))
+	requestStatus(last, spdyOffer("portforward.k8s.io"))
 	_, err := s.AttachURL("c", allStreams)
 	check(t, err)
 
-	brief := execURL(t, cat, allStreams, func(d *limits) { d.token = 50 * time.Millisecond })
+	brief := execURL(t, cat, allStreams, func(d *limits) { d.tokenLifetime = 50 * time.Millisecond })
 	eventually(t, "the token to expire", func() bool {
-		code, _ := knock(brief, nil)
+		code, _ := requestStatus(brief, nil)
 		return code == http.StatusNotFound
 	})
 }
@@ -71,7 +71,7 @@ func TestTokenWorksOnceInARace(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 20 {
 		wg.Go(func() {
-			switch code, _ := knock(address, spdyOffer(v5)); code {
+			switch code, _ := requestStatus(address, spdyOffer(v5)); code {
 			case http.StatusSwitchingProtocols:
 				won.Add(1)
 			case http.StatusNotFound:
@@ -99,12 +99,12 @@ func TestRefusalsLeaveTheTokenUsable(t *testing.T) {
 		{"unknown version", address, spdyOffer("v9.channel.k8s.io"), http.StatusForbidden},
 		{"unknown subprotocol", address, http.Header{"Connection": {"Upgrade"}, "Upgrade": {"websocket"}, "Sec-Websocket-Protocol": {"chat"}}, http.StatusForbidden},
 	} {
-		code, header := knock(c.address, c.header)
+		code, header := requestStatus(c.address, c.header)
 		if code != c.want || code == http.StatusForbidden && !slices.Contains(header.Values("X-Accepted-Stream-Protocol-Versions"), v5) {
 			t.Errorf("%s: got %d %v, want %d", c.name, code, header, c.want)
 		}
 	}
-	code, header := knock(address, spdyOffer("v9.channel.k8s.io", "v8.channel.k8s.io, v3.channel.k8s.io", v5))
+	code, header := requestStatus(address, spdyOffer("v9.channel.k8s.io", "v8.channel.k8s.io, v3.channel.k8s.io", v5))
 	if code != http.StatusSwitchingProtocols || header.Get("X-Stream-Protocol-Version") != "v3.channel.k8s.io" {
 		t.Fatalf("got %d %v, want the client's first known version", code, header)
 	}

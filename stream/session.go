@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime/debug"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"crib/internal/guard"
 )
 
 // session is one client's connection, from the upgrade to the close.
@@ -23,12 +25,12 @@ type session struct {
 	end context.CancelCauseFunc
 
 	buffered atomic.Int64 // bytes in all the session's inboxes
-	silent   atomic.Bool  // the wire is broken or closed, so there are no more frames to observe
+	wireDown atomic.Bool  // the wire is broken or closed, so there are no more frames to observe
 
-	// nudgeFrame is a frame that the client takes without answering. An answer
-	// would wait behind the client's own blocked write, and stop its reading too.
-	nudgeFrame []byte
-	lastNudge  time.Time
+	// probeFrame is what probe sends. It must be a frame that the client does not answer:
+	// an answer would wait behind the client's own blocked write, and stop its reading too.
+	probeFrame []byte
+	lastProbe  time.Time
 }
 
 func (s *Server) newSession(req request) *session {
@@ -51,34 +53,33 @@ func (s *session) run(serve func()) {
 			slog.Warn("streaming session failed", "kind", s.kind, "id", s.target, "error", cause)
 		}
 		s.wire.close()
-		s.silent.Store(true)
+		s.wireDown.Store(true)
 		s.Observer.Ended(cause)
 	}()
-	defer s.containPanic()
 	s.spawn(func() {
 		<-s.ctx.Done()
-		s.wire.expireIn(closeGrace)
+		s.wire.setTimeout(closeGrace)
 	})
-	serve()
+	s.endOnPanic(serve)
 }
 
-// spawn starts a goroutine of the session. Never use a bare go statement: a panic
-// would end the process, and with it every container.
+// spawn runs f on a new goroutine. A panic there ends this session, and no other.
 func (s *session) spawn(f func()) {
-	go func() {
-		defer s.containPanic()
-		f()
-	}()
+	guard.Go(func() { s.endOnPanic(f) })
 }
 
-func (s *session) containPanic() {
-	if value := recover(); value != nil {
-		slog.Error("panic in a streaming session", "kind", s.kind, "id", s.target, "panic", value, "stack", string(debug.Stack()))
-		s.end(fmt.Errorf("internal error: %v", value))
+// endOnPanic calls f. If f panics, the session ends with an "internal error" for its client.
+func (s *session) endOnPanic(f func()) {
+	err := guard.Run(func() error {
+		f()
+		return nil
+	})
+	if err != nil {
+		s.end(fmt.Errorf("internal error: %s", strings.TrimPrefix(err.Error(), "a bug in crib: ")))
 	}
 }
 
-// startReader runs the transport's read loop, whose end is the session's end.
+// startReader runs the transport's read loop, and ends the session when that returns.
 func (s *session) startReader(receive func() error) {
 	s.spawn(func() {
 		err := receive()
@@ -102,22 +103,23 @@ func (s *session) awaitDelivery() {
 // It does not even half-close first: a proxy such as the kubelet would answer
 // that by closing its own client's socket, with output unsent.
 func (s *session) linger(limit time.Duration, sendLast func()) {
-	timer := time.AfterFunc(limit, func() {
+	timer := time.AfterFunc(limit, guard.Func(func() {
 		s.end(fmt.Errorf("the client was still connected %v after the end", limit))
-	})
+	}))
 	defer timer.Stop()
 	sendLast()
 	<-s.ctx.Done()
 }
 
-// nudge is called by the reader while it cannot read. A dead client's FIN is then
-// stuck behind its unread data, but a write draws a reset and the next one fails.
-// On WebSocket the frame is a pong, which stands in for those owed to unread pings.
-func (s *session) nudge() {
-	if time.Since(s.lastNudge) >= nudgeInterval {
-		s.lastNudge = time.Now()
-		if s.wire.postIfIdle(s.nudgeFrame) {
-			s.observeNudge()
+// probe checks that the client is still there, while the reader is blocked on a full inbox.
+// A dead client's FIN is then stuck behind its unread data. But its kernel answers a
+// write with a TCP reset, which makes the next write fail.
+// On WebSocket the frame is a pong, which also satisfies a client whose pings are still unread.
+func (s *session) probe() {
+	if time.Since(s.lastProbe) >= probeInterval {
+		s.lastProbe = time.Now()
+		if s.wire.enqueueIfEmpty(s.probeFrame) {
+			s.observeProbe()
 		}
 	}
 }

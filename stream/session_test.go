@@ -88,7 +88,7 @@ func TestStdinFlowsWhileStdoutIsBlocked(t *testing.T) {
 		read := make(chan error, 1)
 		c := start(func(_ context.Context, stdio Stdio) (int, error) {
 			go func() { _, _ = io.Copy(stdio.Stdout, zeros{}) }()
-			time.Sleep(2 * nudgeInterval)
+			time.Sleep(2 * probeInterval)
 			_, err := io.CopyN(io.Discard, stdio.Stdin, size)
 			read <- err
 			return 0, err
@@ -121,7 +121,7 @@ func dropClient(dropped chan<- struct{}, released chan<- error) program {
 		progress := make(chan struct{}, 1)
 		go func() {
 			_, err := io.Copy(writerFunc(func(p []byte) (int, error) {
-				wake(progress)
+				notify(progress)
 				return stdio.Stdout.Write(p)
 			}), zeros{})
 			released <- err
@@ -147,7 +147,7 @@ func TestDroppedClient(t *testing.T) {
 		}
 		_ = await(t, released, "the Write to return")
 
-		start(dropClient(make(chan struct{}), released), func(d *limits) { d.linger = 10 * time.Millisecond })
+		start(dropClient(make(chan struct{}), released), func(d *limits) { d.lingerTimeout = 10 * time.Millisecond })
 		_ = await(t, released, "the Write to a client that never resumes to return")
 	})
 }
@@ -178,7 +178,7 @@ func TestMalformedFrameFailsItsSession(t *testing.T) {
 
 func TestStreamsThatNeverOpen(t *testing.T) {
 	t.Parallel()
-	c := dialSPDY(t, execURL(t, cat, allStreams, func(d *limits) { d.open = time.Second }), v5)
+	c := dialSPDY(t, execURL(t, cat, allStreams, func(d *limits) { d.openTimeout = time.Second }), v5)
 	if got := c.readToFin(c.open("error")); !strings.Contains(got, "did not open its streams") {
 		t.Fatalf("got the status %s", got)
 	}

@@ -18,11 +18,11 @@ import (
 //	data     |0| stream id (31)           | flags (8) | length (24) |
 const spdyHeaderSize = 8
 
-// spdyNudge is a SETTINGS frame with no settings.
-var spdyNudge = []byte{0x80, 3, 0, 4, 0, 0, 0, 4, 0, 0, 0, 0}
+// spdyProbe is a SETTINGS frame with no settings.
+var spdyProbe = []byte{0x80, 3, 0, 4, 0, 0, 0, 4, 0, 0, 0, 0}
 
-// The headers of all a connection's frames are one zlib stream. Ours are always empty,
-// and setting up a compressor to say so would cost each session a megabyte and a millisecond.
+// SPDY compresses the headers of all a connection's frames as one zlib stream. Ours are always empty,
+// so their bytes are written out here. A real compressor would cost each session a megabyte and a millisecond.
 var (
 	zlibStart     = []byte{0x78, 0x20, 0xe3, 0xc6, 0xa7, 0xc2} // with the checksum of SPDY/3's dictionary
 	zlibNoHeaders = []byte{
@@ -35,10 +35,10 @@ var (
 type link interface {
 	io.Reader
 	send(parts ...[]byte) error
-	post(parts ...[]byte)
+	enqueue(parts ...[]byte)
 }
 
-// spdyHandler hears what the client does with streams, on the session's reader.
+// spdyHandler is called, on the session's reader, for what the client does with streams.
 // An error ends the session.
 type spdyHandler interface {
 	onOpen(id spdy.StreamId, headers http.Header) error
@@ -50,7 +50,7 @@ type spdyHandler interface {
 // spdyConn is the server's side of a SPDY connection. spdystream's Framer codes
 // the control frames. Its Connection is not used: that cannot tell a FIN from a
 // reset or a lost client, lets one unread stream block others, and runs goroutines
-// whose panics nobody can recover.
+// whose panics cannot be recovered.
 type spdyConn struct {
 	session   *session
 	transport string
@@ -95,7 +95,7 @@ func (c *spdyConn) receive(h spdyHandler) error {
 	}
 }
 
-// receiveData passes a payload on as it arrives, so its length costs no memory.
+// receiveData passes a payload on in pieces as it arrives, so a long frame needs no more memory.
 func (c *spdyConn) receiveData(h spdyHandler, id spdy.StreamId, flags spdy.DataFlags, length int) error {
 	if id%2 == 0 || id > c.lastID {
 		return fmt.Errorf("read SPDY frame: data for stream %d, which was never opened", id)
@@ -153,7 +153,7 @@ func (c *spdyConn) receiveControl(h spdyHandler, version uint32, length int) err
 	case *spdy.RstStreamFrame:
 		return h.onReset(frame.StreamId)
 	case *spdy.PingFrame:
-		c.postControl(frame)
+		c.enqueueControl(frame)
 	case *spdy.GoAwayFrame:
 		return errClientGone
 	}
@@ -184,20 +184,20 @@ func (c *spdyConn) accept(id spdy.StreamId) {
 	body = append(body, zlibNoHeaders...)
 	frame := append([]byte{0x80, spdy.Version, 0, byte(spdy.TypeSynReply), 0, 0, 0, byte(len(body))}, body...)
 	c.observeControl(false, &spdy.SynReplyFrame{StreamId: id}, frame)
-	c.link.post(frame)
+	c.link.enqueue(frame)
 }
 
 func (c *spdyConn) reset(id spdy.StreamId, why spdy.RstStreamStatus) {
-	c.postControl(&spdy.RstStreamFrame{StreamId: id, Status: why})
+	c.enqueueControl(&spdy.RstStreamFrame{StreamId: id, Status: why})
 }
 
-func (c *spdyConn) postControl(frame spdy.Frame) {
+func (c *spdyConn) enqueueControl(frame spdy.Frame) {
 	c.controlMu.Lock()
 	defer c.controlMu.Unlock()
 	c.controlOut.Reset()
 	_ = c.framer.WriteFrame(frame) // to memory, and the ids were checked when they were read
 	c.observeControl(false, frame, c.controlOut.Bytes())
-	c.link.post(c.controlOut.Bytes())
+	c.link.enqueue(c.controlOut.Bytes())
 }
 
 func (c *spdyConn) write(id spdy.StreamId, p []byte) error {

@@ -11,7 +11,8 @@ import (
 
 // streamTypes holds the value of each channel's streamType header.
 var streamTypes = [...]string{
-	stdinChannel: "stdin", stdoutChannel: "stdout", stderrChannel: "stderr", errorChannel: "error", resizeChannel: "resize",
+	stdinChannel: "stdin", stdoutChannel: "stdout", stderrChannel: "stderr",
+	errorChannel: "error", resizeChannel: "resize",
 }
 
 // spdyCommand carries an exec or attach with one SPDY stream for each channel.
@@ -50,11 +51,12 @@ func (t *spdyCommand) onOpen(id spdy.StreamId, headers http.Header) error {
 	t.ids[ch] = id
 	t.conn.accept(id)
 
-	if t.finished { // the command did not wait for a stream that the RPC did not ask for
-		t.conn.link.post(t.conn.fin(id, nil))
+	if t.finished { // a stream that the RPC did not ask for can be opened after the command has ended
+		t.conn.link.enqueue(t.conn.fin(id, nil))
 	}
 	if i := slices.Index(t.missing, channel(ch)); i >= 0 {
-		if t.missing = slices.Delete(t.missing, i, i+1); len(t.missing) == 0 {
+		t.missing = slices.Delete(t.missing, i, i+1)
+		if len(t.missing) == 0 {
 			close(t.command.opened)
 		}
 	}
@@ -71,8 +73,8 @@ func (t *spdyCommand) onFin(id spdy.StreamId) {
 	}
 }
 
-// onReset is a hang-up if it gives up on the status or cuts stdin short, as
-// client-go does when it is cancelled. Unwanted output is the client's to drop.
+// onReset treats a reset of the error stream or of stdin as a hang-up: client-go sends those
+// when it is cancelled. It ignores other resets, and the client drops the output that it does not want.
 func (t *spdyCommand) onReset(id spdy.StreamId) error {
 	if id == t.ids[errorChannel] || id == t.ids[stdinChannel] {
 		return errClientGone

@@ -45,7 +45,7 @@ func (t *spdyForwarder) onOpen(id spdy.StreamId, headers http.Header) error {
 	if err := t.addStream(id, headers); err != nil {
 		slog.Warn("port-forward stream refused", "pod", t.session.target, "error", err)
 		t.conn.reset(id, spdy.RefusedStream)
-		t.conn.labels.retire(id)
+		t.conn.labels.markEnded(id)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (t *spdyForwarder) addStream(id spdy.StreamId, headers http.Header) error {
 	return nil
 }
 
-// run owns a pair from its first half to its end.
+// run waits for a pair's second stream, and forwards the connection. If that stream never comes, it resets the first.
 func (t *spdyForwarder) run(pair *streamPair) {
 	select {
 	case <-pair.complete:
@@ -91,7 +91,7 @@ func (t *spdyForwarder) run(pair *streamPair) {
 		t.remove(pair)
 		return
 	case <-pair.forward.ctx.Done():
-	case <-time.After(t.session.limits.open):
+	case <-time.After(t.session.limits.openTimeout):
 	}
 	t.remove(pair)
 	pair.forward.stop(errAbandoned)
@@ -109,7 +109,7 @@ func (t *spdyForwarder) remove(pair *streamPair) {
 	delete(t.requests, pair.requestID)
 	delete(t.streams, pair.errorID)
 	delete(t.streams, pair.dataID)
-	t.conn.labels.retire(pair.errorID, pair.dataID)
+	t.conn.labels.markEnded(pair.errorID, pair.dataID)
 }
 
 func (t *spdyForwarder) find(id spdy.StreamId) *streamPair {
@@ -141,7 +141,7 @@ func (t *spdyForwarder) onReset(id spdy.StreamId) error {
 func (p *streamPair) write(data []byte) error { return p.conn.write(p.dataID, data) }
 
 // finish ends both streams, since the client keeps its local socket open until then.
-// One byte on the error stream makes it close the whole session.
+// It reports only ErrPodGone, because any text on the error stream makes the client close the whole session.
 func (p *streamPair) finish(err error) {
 	var message []byte
 	if errors.Is(err, ErrPodGone) {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"crib/internal/guard"
 )
 
 // kind is what a session does. It is also the first part of the URL's path.
@@ -45,7 +47,8 @@ func (t *tokens) issue(req request, lifetime time.Duration) (string, error) {
 			req.kind, req.target, ErrTooManyPending, maxPendingTokens, lifetime)
 	}
 	token := rand.Text()
-	t.pending[token] = pendingRequest{req, time.AfterFunc(lifetime, func() { t.spend(token) })}
+	expiry := time.AfterFunc(lifetime, guard.Func(func() { t.consume(token) }))
+	t.pending[token] = pendingRequest{req, expiry}
 	return token, nil
 }
 
@@ -56,8 +59,8 @@ func (t *tokens) find(token string) (request, bool) {
 	return p.request, ok
 }
 
-// spend reports true to exactly one caller.
-func (t *tokens) spend(token string) bool {
+// consume removes a token. Of several callers with the same token, exactly one gets true.
+func (t *tokens) consume(token string) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p, ok := t.pending[token]

@@ -23,19 +23,19 @@ const (
 	wsPong   = 0x8a
 )
 
-// wsNudge is a pong that no ping asked for, which RFC 6455 allows as a heartbeat.
-var wsNudge = []byte{wsPong, 0}
+// wsProbe is a pong that no ping asked for, which RFC 6455 allows as a heartbeat.
+var wsProbe = []byte{wsPong, 0}
 
-// wsConn is the server's side of a WebSocket. The library shakes hands, reads, and
-// answers pings and closes. Messages go out past it, straight to the wire: behind
-// a blocked write of its own, a pong would time out and end the session.
+// wsConn is the server's side of a WebSocket. The library does the handshake, reads, and
+// answers pings and closes. Our messages bypass it and go straight to the wire. If the library
+// were blocked in writing one, its next pong would time out and end the session.
 type wsConn struct {
 	wire    *wire
 	library *websocket.Conn
 	message io.Reader   // the one being read
 	closed  atomic.Bool // a close frame is on its way, and nothing may follow
-	// farewell is the payload of a close that the library has just sent while reading.
-	farewell []byte
+	// sentClose is the payload of a close that the library has just sent while reading.
+	sentClose []byte
 }
 
 // acceptWebSocket upgrades the connection and gives s its wire, or else answers with an error.
@@ -57,11 +57,11 @@ func acceptWebSocket(s *session, w http.ResponseWriter, r *http.Request, subprot
 		return nil, err
 	}
 	c.library.SetReadLimit(-1) // no message is ever held whole
-	s.wire, s.nudgeFrame = c.wire, wsNudge
+	s.wire, s.probeFrame = c.wire, wsProbe
 	return c, nil
 }
 
-// wsHijacker slips the wire under the library.
+// wsHijacker gives the library a librarySocket in place of the real one, so that all its I/O passes through the wire.
 type wsHijacker struct {
 	http.ResponseWriter
 	session *session
@@ -87,13 +87,15 @@ type librarySocket struct {
 func (s librarySocket) Read(p []byte) (int, error) { return s.ws.wire.Read(p) }
 
 func (s librarySocket) Write(frame []byte) (int, error) {
-	switch payload := frame[2:]; { // a control frame's length fits its second byte
-	case frame[0] == wsClose && !s.ws.closed.Swap(true):
-		s.ws.farewell = append([]byte{}, payload...)
-		s.ws.wire.post(frame)
-	case !s.ws.closed.Load():
+	payload := frame[2:] // a control frame's header is always two bytes
+	if frame[0] == wsClose {
+		if s.ws.closed.CompareAndSwap(false, true) {
+			s.ws.sentClose = append([]byte{}, payload...)
+			s.ws.wire.enqueue(frame)
+		}
+	} else if !s.ws.closed.Load() {
 		s.ws.wire.session.observeWSControl(false, FramePong, payload)
-		s.ws.wire.post(frame)
+		s.ws.wire.enqueue(frame)
 	}
 	return len(frame), nil
 }
@@ -110,7 +112,7 @@ func (c *wsConn) next() (err error) {
 	return nil
 }
 
-// readFailed is where a client's close shows, after the library has answered it.
+// readFailed handles a read error. The library reports a client's close frame as one, after answering it.
 func (c *wsConn) readFailed(err error) error {
 	if closed, ok := errors.AsType[websocket.CloseError](err); ok {
 		var payload []byte
@@ -120,8 +122,8 @@ func (c *wsConn) readFailed(err error) error {
 		c.wire.session.observeWSControl(true, FrameGoodbye, payload)
 		err = errClientGone
 	}
-	if c.farewell != nil {
-		c.wire.session.observeWSControl(false, FrameGoodbye, c.farewell)
+	if c.sentClose != nil {
+		c.wire.session.observeWSControl(false, FrameGoodbye, c.sentClose)
 	}
 	return err
 }
@@ -175,7 +177,7 @@ func wsFrame(opcode byte, parts ...[]byte) [][]byte {
 	return append([][]byte{header}, parts...)
 }
 
-// tunnel is a link whose bytes ride in binary messages, cut anywhere.
+// tunnel carries SPDY in binary WebSocket messages, whose boundaries need not match those of the frames.
 type tunnel struct{ ws *wsConn }
 
 func (t tunnel) Read(p []byte) (int, error) {
@@ -195,8 +197,8 @@ func (t tunnel) Read(p []byte) (int, error) {
 
 func (t tunnel) send(parts ...[]byte) error { return t.ws.send(wsBinary, parts...) }
 
-func (t tunnel) post(parts ...[]byte) {
+func (t tunnel) enqueue(parts ...[]byte) {
 	if !t.ws.closed.Load() {
-		t.ws.wire.post(wsFrame(wsBinary, parts...)...)
+		t.ws.wire.enqueue(wsFrame(wsBinary, parts...)...)
 	}
 }

@@ -153,7 +153,7 @@ func (s *session) serveChannelForward(c channels) {
 		})
 	})
 	<-running.Done()
-	s.linger(s.limits.linger, func() { c.ws.sendClose(s.closeCode()) })
+	s.linger(s.limits.lingerTimeout, func() { c.ws.sendClose(s.closeCode()) })
 }
 
 func (t wsForward) write(p []byte) error { return t.channels.write(t.data, p) }
@@ -165,7 +165,7 @@ func (t wsForward) finish(err error) {
 	t.finished()
 }
 
-// closeCode is for port-forwards, which have no status to tell of a failed session.
+// closeCode tells the client of a port-forward whether the session failed. Only exec and attach have a status for that.
 func (s *session) closeCode() websocket.StatusCode {
 	if cause := context.Cause(s.ctx); cause != nil && !errors.Is(cause, errClientGone) {
 		return websocket.StatusInternalError

@@ -30,8 +30,8 @@ type wire struct {
 	sendMu  sync.Mutex // held for as long as a write blocks
 	sendErr error      // a frame may be half written, so nothing can follow
 
-	postMu sync.Mutex
-	posted []byte
+	queueMu sync.Mutex
+	queued  []byte
 }
 
 // newWire takes over a hijacked connection, and what the HTTP server read ahead on it.
@@ -54,55 +54,55 @@ func (w *wire) Read(p []byte) (int, error) {
 	return n, err
 }
 
-// send writes whatever is posted and then parts, in one system call. It blocks
+// send writes the queued frames and then parts, in one system call. It blocks
 // while the client is not reading.
 func (w *wire) send(parts ...[]byte) error {
 	w.sendMu.Lock()
 	defer w.sendMu.Unlock()
-	w.postMu.Lock()
-	buffers := append(net.Buffers{w.posted}, parts...)
-	w.posted = nil
-	w.postMu.Unlock()
+	w.queueMu.Lock()
+	buffers := append(net.Buffers{w.queued}, parts...)
+	w.queued = nil
+	w.queueMu.Unlock()
 
 	if w.sendErr == nil {
 		if _, err := buffers.WriteTo(w.out); err != nil {
 			w.sendErr = fmt.Errorf("%w: %w", errClientGone, err)
-			w.session.silent.Store(true)
+			w.session.wireDown.Store(true)
 			w.session.end(w.sendErr)
 		}
 	}
 	return w.sendErr
 }
 
-// post queues a small frame ahead of the next send, and never blocks.
-func (w *wire) post(parts ...[]byte) {
-	w.postMu.Lock()
-	defer w.postMu.Unlock()
-	if len(w.posted) >= maxPosted {
-		w.session.end(fmt.Errorf("the client has left %d bytes of replies unread", len(w.posted)))
+// enqueue queues a small frame ahead of the next send, and never blocks.
+func (w *wire) enqueue(parts ...[]byte) {
+	w.queueMu.Lock()
+	defer w.queueMu.Unlock()
+	if len(w.queued) >= maxQueued {
+		w.session.end(fmt.Errorf("the client has left %d bytes of replies unread", len(w.queued)))
 		return
 	}
-	if len(w.posted) == 0 {
+	if len(w.queued) == 0 {
 		w.session.spawn(func() { _ = w.send() })
 	}
 	for _, part := range parts {
-		w.posted = append(w.posted, part...)
+		w.queued = append(w.queued, part...)
 	}
 }
 
-// postIfIdle posts a frame that says nothing new while another one waits.
-func (w *wire) postIfIdle(frame []byte) (posted bool) {
-	w.postMu.Lock()
-	idle := len(w.posted) == 0
-	w.postMu.Unlock()
-	if idle {
-		w.post(frame)
+// enqueueIfEmpty queues frame only if the queue is empty. Any frame that is already queued serves as a probe too.
+func (w *wire) enqueueIfEmpty(frame []byte) (queued bool) {
+	w.queueMu.Lock()
+	empty := len(w.queued) == 0
+	w.queueMu.Unlock()
+	if empty {
+		w.enqueue(frame)
 	}
-	return idle
+	return empty
 }
 
-// expireIn bounds all that is left of the session, blocked reads and writes included.
-func (w *wire) expireIn(d time.Duration) {
+// setTimeout makes every read and write fail after d, including those that are already blocked.
+func (w *wire) setTimeout(d time.Duration) {
 	_ = w.conn.SetDeadline(time.Now().Add(d))
 }
 
@@ -110,7 +110,7 @@ func (w *wire) expireIn(d time.Duration) {
 // ended, before unread input turns the close into a reset.
 func (w *wire) close() {
 	defer w.conn.Close()
-	w.expireIn(closeGrace)
+	w.setTimeout(closeGrace)
 	if err := w.send(); err != nil && !errors.Is(err, errCut) { // what came before a cut must arrive
 		return
 	}
@@ -126,11 +126,11 @@ func (w *wire) close() {
 func limitUnsent(conn net.Conn) { setOption(conn, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, 64<<10) }
 
 func setOption(conn net.Conn, level, option, value int) {
-	tune(conn, func(fd int) { _ = unix.SetsockoptInt(fd, level, option, value) })
+	withFD(conn, func(fd int) { _ = unix.SetsockoptInt(fd, level, option, value) })
 }
 
-// tune lends f the socket's descriptor. It is only for speed, so a socket that refuses is no worse off.
-func tune(conn net.Conn, f func(fd int)) {
+// withFD calls f with the socket's descriptor. It ignores errors, because its callers only improve speed.
+func withFD(conn net.Conn, f func(fd int)) {
 	socket, ok := conn.(syscall.Conn)
 	if !ok {
 		return
