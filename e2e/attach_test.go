@@ -72,13 +72,13 @@ func TestAttachTerminalAndDetach(t *testing.T) {
 		detaching.typeIn("\x10\x11")
 		detaching.code()
 		equal(t, "state after Ctrl-P Ctrl-Q", s.containerStatus(id).GetState(), cri.ContainerState_CONTAINER_RUNNING)
-		converse(attach())
+		checkTerminal(attach())
 	})
 }
 
-// joined attaches, and returns once the client is sure to get what the container writes next.
+// attachAndWait attaches, and returns once the client is sure to get what the container writes next.
 // The container must begin with greetClients.
-func (s streamer) joined(id string, stdout io.Writer) session {
+func (s streamer) attachAndWait(id string, stdout io.Writer) session {
 	var greeting output
 	session := s.attach(id, streams{Stdout: stdout, Stderr: &greeting})
 	greeting.await(s.t, "hello")
@@ -94,10 +94,10 @@ func TestStalledAttachClientIsDropped(t *testing.T) {
 		resume := make(chan struct{})
 		var stalled []session
 		for range 2 { // their stalls must overlap, not add up
-			stalled = append(stalled, s.joined(id, &digest{first: func() { <-resume }}))
+			stalled = append(stalled, s.attachAndWait(id, &digest{first: func() { <-resume }}))
 		}
 		steady, pausing := new(digest), &digest{first: func() { time.Sleep(3 * time.Second) }}
-		others := []session{s.joined(id, steady), s.joined(id, pausing)}
+		others := []session{s.attachAndWait(id, steady), s.attachAndWait(id, pausing)}
 		s.sh(id, "touch /go")
 
 		for _, session := range others {

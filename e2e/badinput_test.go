@@ -15,8 +15,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// assertBare checks that nothing of any pod is left: no record, mount, process or link.
-func (s *sandbox) assertBare() {
+// assertNoPods checks that nothing of any pod is left: no record, mount, process or link.
+func (s *sandbox) assertNoPods() {
 	t := s.t
 	t.Helper()
 	report := s.status()
@@ -50,7 +50,7 @@ func TestBadPods(t *testing.T) {
 		wantCode(t, errorOf(s.RunPodSandbox(s.ctx, &cri.RunPodSandboxRequest{Config: config})), codes.InvalidArgument, message)
 	}
 	wantCode(t, errorOf(s.RunPodSandbox(s.ctx, &cri.RunPodSandboxRequest{Config: podConfig(), RuntimeHandler: "kata"})), codes.InvalidArgument, "kata")
-	s.assertBare()
+	s.assertNoPods()
 }
 
 func TestBadContainers(t *testing.T) {
@@ -98,7 +98,7 @@ func TestBadContainers(t *testing.T) {
 	wantCode(t, errorOf(s.Exec(s.ctx, &cri.ExecRequest{ContainerId: id, Cmd: []string{"true"}})), codes.InvalidArgument)
 	wantCode(t, errorOf(s.Attach(s.ctx, &cri.AttachRequest{ContainerId: id, Stdin: true})), codes.InvalidArgument, "has no stdin")
 	s.removePod(pod)
-	s.assertBare()
+	s.assertNoPods()
 }
 
 func TestUnknownIDs(t *testing.T) {

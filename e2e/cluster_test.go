@@ -19,7 +19,7 @@ func (s *sandbox) clusterUp(flags ...string) *process {
 	s.t.Helper()
 	s.up()
 	p := s.crib(append([]string{"kube", "up"}, flags...)...)
-	p.codeWithin(3 * patience)
+	p.codeWithin(3 * testTimeout)
 	p.ok()
 	s.env = append(slices.Clip(s.env), "KUBECONFIG="+start(s.t, s.command("sh", "-c", `eval "$(crib env)"; echo "$KUBECONFIG"`)).ok())
 	return p
@@ -106,7 +106,7 @@ func (s *sandbox) pidOf(name string) int {
 }
 
 func TestClusterLifecycle(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.crib("kube", "status").fails(3, "no running cluster")
 	s.crib("kube", "up", "--flag", "apiserver:--no-such-flag").fails(1, "kube-apiserver died", "unknown flag: --no-such-flag")
 	s.crib("kube", "up", "--timeout", "1s", "--flag", "etcd:--listen-client-urls=https://127.0.0.1:1").fails(1, "waited 1s until etcd is listening", "etcd's log")
@@ -145,7 +145,7 @@ func TestClusterLifecycle(t *testing.T) {
 }
 
 func TestClusterWithoutNft(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.up()
 	nft := must(filepath.EvalSymlinks(must(exec.LookPath("/usr/sbin/nft"))(t)))(t)
 	s.crib("shell", "--", "busybox", "mount", "--bind", "/dev/null", nft).ok()
@@ -156,7 +156,7 @@ func TestClusterWithoutNft(t *testing.T) {
 
 func TestJoin(t *testing.T) {
 	lan := lanAddress(t)
-	control := alone(t)
+	control := exclusiveSandbox(t)
 	control.clusterUp()
 	worker := sandboxIn(t, control.dir, "worker")
 	worker.up()

@@ -123,7 +123,7 @@ func TestRandomKills(t *testing.T) {
 		pods := slices.DeleteFunc(s.pods(), func(pod *cri.PodSandbox) bool { return pod.GetMetadata().GetName() != config.GetMetadata().GetName() })
 		s.sh(s.startIn(pods[0].GetId(), whole), "test -s /etc/passwd; ! test -e /pause || cmp /pause /usr/sbin/httpd")
 		s.removePod(pods[0].GetId())
-		s.assertBare()
+		s.assertNoPods()
 		if t.Failed() {
 			t.Fatalf("in round %d, which hit %s after %v", round, victim, moment)
 		}
@@ -165,7 +165,7 @@ func TestFullDisk(t *testing.T) {
 	empty()
 	s.pull(webImage)
 	s.removePod(id)
-	s.assertBare()
+	s.assertNoPods()
 }
 
 func TestNewerRecordsAreRefusedAndKept(t *testing.T) {

@@ -20,7 +20,7 @@ func TestCrictl(t *testing.T) {
 			pod := s.crictl("pods", "-q").ok()
 			logs := s.crictl("logs", "-f", id)
 
-			converse(startOnTerminal(t, s.crictlCommand("exec", "--transport", transport, "-it", id, "sh")))
+			checkTerminal(startOnTerminal(t, s.crictlCommand("exec", "--transport", transport, "-it", id, "sh")))
 			s.crictl("exec", "--transport", transport, id, "sh", "-c", "echo bad >&2; exit 42").fails(1, "bad\n", "exit code 42")
 			cat := s.crictlCommand("exec", "--transport", transport, "-i", id, "cat")
 			cat.Stdin = strings.NewReader("to the end")

@@ -15,8 +15,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// killLimit is the promise for the processes of a lost client or a timeout.
-const killLimit = 5 * time.Second
+// killTimeout is how soon an exec's processes must be gone after a lost client or a timeout.
+const killTimeout = 5 * time.Second
 
 func TestExecResults(t *testing.T) {
 	onBothTransports(t, func(t *testing.T, s streamer) {
@@ -109,7 +109,7 @@ func TestBackgroundChildLivesOn(t *testing.T) {
 		equal(t, "output", stdout.String(), "early\n")
 		equal(t, "a child that never stops writing", s.exec(id, "yes & exit 4", streams{Stdout: io.Discard}).code(), 4)
 		s.sh(id, "killall yes; touch /go")
-		s.awaitSleepers(id, "1", patience)
+		s.awaitSleepers(id, "1", testTimeout)
 	})
 }
 
@@ -124,9 +124,9 @@ func TestLostClientKillsTheSession(t *testing.T) {
 				cmd.Stdin, launch = noise(1<<40), start // with -i, the hang-up is stuck behind unread stdin
 			}
 			client := launch(s.t, cmd)
-			s.awaitSleepers(id, "3", patience)
+			s.awaitSleepers(id, "3", testTimeout)
 			check(s.t, client.Process.Kill())
-			s.awaitSleepers(id, "0", killLimit)
+			s.awaitSleepers(id, "0", killTimeout)
 		}
 	})
 }
@@ -140,14 +140,14 @@ func TestStoppingEndsSessions(t *testing.T) {
 			id := s.startIn(pod, config)
 			var ticks output
 			exec, attach := s.exec(id, "sleep 777", streams{Stdout: io.Discard}), s.attach(id, streams{Stdout: &ticks})
-			s.awaitSleepers(id, "1", patience)
+			s.awaitSleepers(id, "1", testTimeout)
 			ticks.await(t, "tick")
 			must(s.StopPodSandbox(s.ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod}))(t)
 			equal(t, mode.String()+": the exec's code", exec.code(), 137)
 			check(t, attach.wait())
 			s.removePod(pod)
 		}
-		s.assertBare()
+		s.assertNoPods()
 	})
 }
 
@@ -158,11 +158,11 @@ func TestExecSync(t *testing.T) {
 		return s.ExecSync(s.ctx, &cri.ExecSyncRequest{ContainerId: id, Cmd: []string{"sh", "-c", script}, Timeout: timeout})
 	}
 	wantCode(t, errorOf(run("sleep 777 & (sleep 777 &); sleep 777", 1)), codes.DeadlineExceeded, "timed out after 1s")
-	s.awaitSleepers(id, "0", killLimit)
+	s.awaitSleepers(id, "0", killTimeout)
 
 	equal(t, "with a background child", string(must(run(leavesChild, 0))(t).GetStdout()), "early\n")
 	s.sh(id, "touch /go")
-	s.awaitSleepers(id, "1", patience)
+	s.awaitSleepers(id, "1", testTimeout)
 
 	flood := must(run("workload noise 40000000; echo the reason >&2; exit 2", 0))(t)
 	equal(t, "exit code", flood.GetExitCode(), 2)

@@ -37,8 +37,8 @@ func (s *sandbox) awaitWaiting(calls int) {
 	eventually(s.t, fmt.Sprint(calls, " waiting calls"), func() bool { return s.faults()[0].Waiting == calls })
 }
 
-// runPodAside makes the call in the background.
-func (s *sandbox) runPodAside(ctx context.Context, name string) session {
+// runPodInBackground makes the call in the background.
+func (s *sandbox) runPodInBackground(ctx context.Context, name string) session {
 	config, done := podConfig(), make(chan error, 1)
 	config.Metadata.Name = name
 	ctx, hangUp := context.WithCancel(ctx)
@@ -96,8 +96,8 @@ func TestFaultWaits(t *testing.T) {
 	s.up()
 	s.fault("add RunPodSandbox --hold --pod web-*").ok()
 	s.fault("release").fails(1, "no call is held")
-	check(t, s.runPodAside(s.ctx, "db").wait())
-	stays, leaves := s.runPodAside(s.ctx, "web-1"), s.runPodAside(s.ctx, "web-2")
+	check(t, s.runPodInBackground(s.ctx, "db").wait())
+	stays, leaves := s.runPodInBackground(s.ctx, "web-1"), s.runPodInBackground(s.ctx, "web-2")
 	s.awaitWaiting(2)
 	leaves.hangUp()
 	s.awaitWaiting(1)
@@ -108,7 +108,7 @@ func TestFaultWaits(t *testing.T) {
 
 	s.fault("clear").ok()
 	s.fault("add RunPodSandbox --delay 1h --after --error Internal").ok()
-	call := s.runPodAside(s.ctx, "late")
+	call := s.runPodInBackground(s.ctx, "late")
 	s.awaitWaiting(1)
 	equal(t, "pods while the reply waits", s.podCount(), 3)
 	s.fault("clear 2 9").fails(1, "no fault 9")
@@ -117,7 +117,7 @@ func TestFaultWaits(t *testing.T) {
 
 	s.fault("add RunPodSandbox --delay 200ms --error Internal").ok()
 	began := time.Now()
-	wantCode(t, s.runPodAside(s.ctx, "slow").wait(), codes.Internal)
+	wantCode(t, s.runPodInBackground(s.ctx, "slow").wait(), codes.Internal)
 	equal(t, "waited", time.Since(began) >= 200*time.Millisecond, true)
 }
 

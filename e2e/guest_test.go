@@ -53,11 +53,11 @@ func TestGuestExecIsKilledByItsCgroup(t *testing.T) {
 	s := streamer{up(t), "spdy"}
 	id := s.start(containerConfig(idle))
 	session := s.exec(id, "setsid sleep 777 & sleep 777", streams{Stdout: io.Discard})
-	s.awaitSleepers(id, "2", patience)
+	s.awaitSleepers(id, "2", testTimeout)
 	session.hangUp()
-	s.awaitSleepers(id, "0", patience)
+	s.awaitSleepers(id, "0", testTimeout)
 	s.sh(id, "sleep 777 &")
-	s.awaitSleepers(id, "1", patience)
+	s.awaitSleepers(id, "1", testTimeout)
 }
 
 func TestGuestStats(t *testing.T) { checkStatsAreEachContainersOwn(up(t)) }

@@ -84,7 +84,7 @@ func TestImagePullEndsEarly(t *testing.T) {
 	p.stdout.await(t, layer[:12]+" [---")
 	requests.await(t, "asked ")
 	p.typeIn("\x03")
-	within(t, patience/2, "the download to end before it times out", func() bool { return strings.Contains(requests.String(), "left ") })
+	within(t, testTimeout/2, "the download to end before it times out", func() bool { return strings.Contains(requests.String(), "left ") })
 
 	p = s.crib("image", "pull", ref)
 	requests.await(t, "left asked ")

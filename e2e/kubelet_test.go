@@ -20,7 +20,7 @@ func (s *sandbox) kubeletOn(flags ...string) *process {
 // awaitContainer returns the id of the running container of that name.
 func (s *sandbox) awaitContainer(name string) (id string) {
 	s.t.Helper()
-	within(s.t, 3*patience, "container "+name, func() bool {
+	within(s.t, 3*testTimeout, "container "+name, func() bool {
 		reply, _ := s.ListContainers(s.ctx, &cri.ListContainersRequest{}) // the sandbox may not be up yet
 		for _, c := range reply.GetContainers() {
 			if c.GetMetadata().GetName() == name && c.GetState() == cri.ContainerState_CONTAINER_RUNNING {
@@ -54,7 +54,7 @@ func (s *sandbox) awaitInKubelet(id string) {
 }
 
 func TestKubelet(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	first := s.kubeletOn()
 	id := s.awaitContainer("hello")
 	s.awaitLog(id, "hello")
@@ -101,7 +101,7 @@ func TestKubeletConfig(t *testing.T) {
 }
 
 func TestGuestKubelet(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	kubelet := s.kubeletOn()
 	defer func() {
 		if t.Failed() {

@@ -47,7 +47,7 @@ func (s *sandbox) awaitFootprint(before footprint) {
 
 // Not parallel: it would starve the tests that have time limits.
 func TestManySessionsLeaveNothing(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.up()
 	s.pull(busybox)
 	pod, id := s.serve(podConfig())

@@ -47,7 +47,7 @@ func (s *sandbox) anonymousKiB() (total int) {
 
 // TestLoad prints times and sizes, and leaves judging them to the reader. "scripts/test load" runs it in full.
 func TestLoad(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.up()
 	s.pull(busybox)
 	s.removePod(must(s.tryPod())(t))
@@ -90,7 +90,7 @@ func TestLoad(t *testing.T) {
 	check(t, clients.Wait())
 	t.Logf("load: %d cycles from %d clients in %v", *loadCycles, loadClients, time.Since(began).Round(time.Millisecond))
 
-	s.assertBare()
+	s.assertNoPods()
 	before.heap += 8 << 20 // the trace's ring, which is bounded
 	s.awaitFootprint(before)
 }

@@ -2,6 +2,7 @@
 
 // Package e2e drives the built binary with real clients. scripts/test builds
 // these tests, and puts them in one folder with the programs that they run.
+// Read sandbox_test.go first: it has the helpers that every test uses.
 package e2e
 
 import (
@@ -32,8 +33,8 @@ var (
 	registry string // host:port of the stand-in images
 )
 
-// patience is how long anything may take that should be quick. It only turns a hang into a failure.
-const patience = 60 * time.Second
+// testTimeout bounds every wait for something that should be quick. It only turns a hang into a failure.
+const testTimeout = 60 * time.Second
 
 func TestMain(m *testing.M) {
 	runtime.LockOSThread() // the registry ends with the thread that starts it
@@ -89,7 +90,7 @@ func freePort() int {
 	}
 }
 
-// lanAddress is the user's own address on a network that the test may play.
+// lanAddress is the user's own address on a network that was made for the tests.
 func lanAddress(t *testing.T) string {
 	address := os.Getenv("CRIB_TEST_LAN")
 	if address == "" {
@@ -140,5 +141,5 @@ func within(t testing.TB, limit time.Duration, what string, done func() bool) {
 
 func eventually(t testing.TB, what string, done func() bool) {
 	t.Helper()
-	within(t, patience, what, done)
+	within(t, testTimeout, what, done)
 }

@@ -61,7 +61,7 @@ func TestDNSFollowsTheUsersResolver(t *testing.T) {
 	lanAddress(t)
 	original := must(os.ReadFile("/etc/resolv.conf"))(t)
 	defer func() { check(t, os.WriteFile("/etc/resolv.conf", original, 0)) }()
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.up()
 	s.pull(busybox)
 	id := s.start(containerConfig(idle))

@@ -36,7 +36,7 @@ func (o *output) String() string {
 
 func (o *output) await(t testing.TB, text string) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(o.String(), text); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !strings.Contains(o.String(), text); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited for %q, and got:\n%s", text, o)
 		}
@@ -93,7 +93,7 @@ func (p *process) typeIn(keys string) {
 // code waits for the exit.
 func (p *process) code() int {
 	p.t.Helper()
-	return p.codeWithin(patience)
+	return p.codeWithin(testTimeout)
 }
 
 func (p *process) codeWithin(limit time.Duration) int {

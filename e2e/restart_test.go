@@ -66,7 +66,7 @@ func TestSessionsOutliveTheServer(t *testing.T) {
 		s.stop(counter, 0)
 		assertCounting(t, logText(s.rawLog(counter)))
 		s.removePod(pod)
-		s.assertBare()
+		s.assertNoPods()
 	})
 }
 

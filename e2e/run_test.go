@@ -31,7 +31,7 @@ func TestRun(t *testing.T) {
 
 	equal(t, "a closed pipe", start(t, s.command("sh", "-c", "crib run --rm busybox yes | head -1")).ok(), "y")
 
-	converse(startOnTerminal(t, s.command("crib", "run", "-it", "--rm", busybox)))
+	checkTerminal(startOnTerminal(t, s.command("crib", "run", "-it", "--rm", busybox)))
 }
 
 func TestRunPublishesAndStops(t *testing.T) {

@@ -37,8 +37,8 @@ func newSandbox(t *testing.T) *sandbox {
 	return sandboxIn(t, scratchDir(t), "default")
 }
 
-// alone is newSandbox for a test that needs the whole machine, or changes something on it.
-func alone(t *testing.T) *sandbox { return sandboxIn(t, scratchDir(t), "default") }
+// exclusiveSandbox is newSandbox for a test that needs the whole machine, or changes something on it.
+func exclusiveSandbox(t *testing.T) *sandbox { return sandboxIn(t, scratchDir(t), "default") }
 
 // in returns the sandbox for use in a subtest.
 func (s *sandbox) in(t *testing.T) *sandbox {
@@ -47,7 +47,7 @@ func (s *sandbox) in(t *testing.T) *sandbox {
 	return &view
 }
 
-// scratchDir has a short path, for sockets, in a place that takes an overlay.
+// scratchDir has a short path, for sockets, on a file system that supports overlayfs.
 func scratchDir(t testing.TB) string {
 	dir := must(os.MkdirTemp("/var/tmp", "crib"))(t) //nolint:usetesting // see above
 	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
@@ -100,7 +100,7 @@ func (s *sandbox) crib(args ...string) *process { return start(s.t, s.command("c
 func (s *sandbox) crictl(args ...string) *process { return start(s.t, s.crictlCommand(args...)) }
 
 func (s *sandbox) crictlCommand(args ...string) *exec.Cmd {
-	return s.command("crictl", append([]string{"--timeout", patience.String()}, args...)...)
+	return s.command("crictl", append([]string{"--timeout", testTimeout.String()}, args...)...)
 }
 
 // report is what scripts may rely on in "crib status -o json".
@@ -234,7 +234,7 @@ func (s *sandbox) awaitLog(id, text string) {
 
 func (s *sandbox) trySh(id, script string) *cri.ExecSyncResponse {
 	s.t.Helper()
-	return must(s.ExecSync(s.ctx, &cri.ExecSyncRequest{ContainerId: id, Cmd: []string{"sh", "-c", script}, Timeout: int64(patience.Seconds())}))(s.t)
+	return must(s.ExecSync(s.ctx, &cri.ExecSyncRequest{ContainerId: id, Cmd: []string{"sh", "-c", script}, Timeout: int64(testTimeout.Seconds())}))(s.t)
 }
 
 // sh runs a script that must succeed, and returns its stdout without the last newline.

@@ -71,7 +71,7 @@ func TestTargetNamespace(t *testing.T) {
 		return config
 	}
 	id := s.startIn(pod, debugger())
-	s.awaitSleepers(id, "1", patience)
+	s.awaitSleepers(id, "1", testTimeout)
 	wantCode(t, errorOf(s.tryCreate(s.runPod(podConfig()), debugger())), codes.InvalidArgument, "another pod")
 	late := must(s.tryCreate(pod, debugger()))(t)
 	s.stop(target, 0)

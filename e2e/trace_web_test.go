@@ -35,7 +35,7 @@ func browse(t *testing.T, url string) tab {
 	}
 	home := scratchDir(t)
 	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.Env("HOME=" + home), chromedp.UserDataDir(home), chromedp.StartTimeout(patience),
+		chromedp.ExecPath(path), chromedp.Env("HOME=" + home), chromedp.UserDataDir(home), chromedp.StartTimeout(testTimeout),
 		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
 	}
 	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage"} {
@@ -56,7 +56,7 @@ func browse(t *testing.T, url string) tab {
 
 func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, testTimeout)
 	defer cancel()
 	check(b.t, chromedp.Do(ctx, steps...))
 }
@@ -78,7 +78,7 @@ func (b tab) count(selector string) int {
 
 func (b tab) await(selector, text string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(b.text(selector), text); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !strings.Contains(b.text(selector), text); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			b.t.Fatalf("waited for %q in %s, and got:\n%s", text, selector, b.text(selector))
 		}

@@ -18,11 +18,11 @@ import (
 	"time"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/streamclient"
 )
 
 type streams = remotecommand.StreamOptions
@@ -87,7 +87,7 @@ func (s session) wait() error {
 	select {
 	case err := <-s.done:
 		return err
-	case <-time.After(patience):
+	case <-time.After(testTimeout):
 		s.t.Fatal("the session has not ended")
 		return nil
 	}
@@ -107,28 +107,19 @@ func (s session) code() int {
 type forwarder struct {
 	t       testing.TB
 	address string
-	ended   chan error
+	ended   <-chan error
 }
 
 func (s streamer) forward(pod string) forwarder {
 	t := s.t
 	t.Helper()
-	address := must(url.Parse(must(s.PortForward(s.ctx, &cri.PortForwardRequest{PodSandboxId: pod}))(t).GetUrl()))(t)
-	transport, upgrader, err := spdy.RoundTripperFor(&rest.Config{})
-	check(t, err)
-	dialer := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	address := must(s.PortForward(s.ctx, &cri.PortForwardRequest{PodSandboxId: pod}))(t).GetUrl()
+	transport := streamclient.SPDY
 	if s.transport == "websocket" {
-		dialer = must(portforward.NewSPDYOverWebsocketDialerForStreaming(address, &rest.Config{}))(t)
+		transport = streamclient.Tunnel
 	}
-	ready, ended := make(chan struct{}), make(chan error, 1)
-	client := must(portforward.NewOnAddressesForStreamingWithContext(s.ctx, dialer, []string{"127.0.0.1"}, []string{"0:80"}, ready, nil, nil))(t)
-	go func() { ended <- client.ForwardPorts() }()
-	select {
-	case <-ready:
-	case err := <-ended:
-		t.Fatal(err)
-	}
-	return forwarder{t, fmt.Sprint("127.0.0.1:", must(client.GetPorts())(t)[0].Local), ended}
+	f := must(streamclient.Forward(s.ctx, transport, address, 80))(t)
+	return forwarder{t, f.Address(80), f.Ended}
 }
 
 // dial sends the line that tells the workload's server what to do.
@@ -136,7 +127,7 @@ func (f forwarder) dial(line string) *net.TCPConn {
 	f.t.Helper()
 	conn := must(net.Dial("tcp", f.address))(f.t)
 	f.t.Cleanup(func() { conn.Close() })
-	check(f.t, conn.SetDeadline(time.Now().Add(patience)))
+	check(f.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	must(fmt.Fprintln(conn, line))(f.t)
 	return conn.(*net.TCPConn)
 }
@@ -144,7 +135,7 @@ func (f forwarder) dial(line string) *net.TCPConn {
 // noise is what "workload noise" writes.
 func noise(size int64) io.Reader { return io.LimitReader(rand.NewChaCha8([32]byte{}), size) }
 
-// digest sums what is written to it, after an optional hold-up.
+// digest sums what is written to it, after calling first, if set, which may block.
 type digest struct {
 	first func()
 	once  sync.Once

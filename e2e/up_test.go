@@ -180,11 +180,11 @@ func TestShell(t *testing.T) {
 	check(t, trapping.Process.Signal(syscall.SIGTERM))
 	equal(t, "exit code after a signal", trapping.code(), 5)
 
-	converse(startOnTerminal(t, s.command("crib", "shell", "--", "sh")))
+	checkTerminal(startOnTerminal(t, s.command("crib", "shell", "--", "sh")))
 }
 
-// converse checks an interactive shell's terminal: its size, a resize, Ctrl-C and the exit code.
-func converse(p *process) {
+// checkTerminal checks an interactive shell's terminal: its size, a resize, Ctrl-C and the exit code.
+func checkTerminal(p *process) {
 	t := p.t
 	t.Helper()
 	p.stdout.await(t, "# ")

@@ -15,7 +15,7 @@ import (
 
 // TestWorkloads shares one cluster among all that kubectl users expect of it.
 func TestWorkloads(t *testing.T) {
-	s := alone(t)
+	s := exclusiveSandbox(t)
 	s.clusterUp()
 	for name, test := range map[string]func(*sandbox){
 		"kubectl over WebSocket": func(s *sandbox) { checkKubectl(s, "true") },
@@ -40,7 +40,7 @@ func checkKubectl(s *sandbox, websockets string) {
 	s.awaitReady(pod)
 
 	s.inPod(pod, "echo no >&2; exit 42").fails(42, "no\n")
-	converse(startOnTerminal(t, s.command("kubectl", "exec", "-it", pod, "-c", "main", "--", "sh")))
+	checkTerminal(startOnTerminal(t, s.command("kubectl", "exec", "-it", pod, "-c", "main", "--", "sh")))
 
 	logs := s.kubectl("logs", "-f", pod, "-c", "cat")
 	attach := s.command("kubectl", "attach", "-i", pod, "-c", "cat")
@@ -65,7 +65,7 @@ func checkKubectl(s *sandbox, websockets string) {
 	run := startOnTerminal(t, s.command("kubectl", "run", "run-"+websockets, "--rm", "-it", "--restart=Never", "--image=busybox"))
 	run.stdout.await(t, "pressing enter")
 	run.typeIn("\n")
-	converse(run)
+	checkTerminal(run)
 	contains(t, run.stdout.String(), "deleted")
 }
 

@@ -1,4 +1,5 @@
-// Package demo is a guided tour: one pod, and each kind of stream.
+// Package demo is "crib demo", a guided tour that runs one pod and opens each kind of
+// stream to it. Read demo.go first.
 package demo
 
 import (
@@ -23,8 +24,8 @@ import (
 )
 
 const (
-	hostname  = "demo-pod"
-	timeLimit = time.Minute
+	hostname = "demo-pod"
+	timeout  = time.Minute
 )
 
 type tour struct {
@@ -37,14 +38,18 @@ type tour struct {
 
 // Run gives the tour in a sandbox of its own, and removes that again.
 func Run(ctx context.Context, out io.Writer) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, timeLimit)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	t := &tour{out: out}
-	// It lives beside the user's other sandboxes, since /tmp may not take an overlay.
-	if t.layout, err = layout.Find("demo-" + strings.ToLower(rand.Text()[:8])); err != nil {
+	// The sandbox goes beside the user's others, since the file system of /tmp may not support overlayfs.
+	t.layout, err = layout.Find("demo-" + strings.ToLower(rand.Text()[:8]))
+	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(t.layout.Run), os.RemoveAll(t.layout.Data)) }()
+	defer func() {
+		err = errors.Join(err, os.RemoveAll(t.layout.Run))
+		err = errors.Join(err, os.RemoveAll(t.layout.Data))
+	}()
 
 	t.explain("Start a sandbox", "New user, mount, PID and network namespaces, in which you are root.\n"+
 		"   Under each step is what \"crib trace\" shows of it.")
@@ -52,8 +57,12 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, node.Process.Signal(syscall.SIGTERM), node.Wait()) }()
-	if t.CRI, err = client.Dial(t.layout.CRISocket()); err != nil {
+	defer func() {
+		err = errors.Join(err, node.Process.Signal(syscall.SIGTERM))
+		err = errors.Join(err, node.Wait())
+	}()
+	t.CRI, err = client.Dial(t.layout.CRISocket())
+	if err != nil {
 		return err
 	}
 	defer t.Close()
@@ -63,7 +72,8 @@ func Run(ctx context.Context, out io.Writer) (err error) {
 	if err := t.watch(ctx); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context) error{t.greet, t.runPod, t.runContainer, t.exec, t.attach, t.portForward} {
+	steps := []func(context.Context) error{t.version, t.runPod, t.runContainer, t.exec, t.attach, t.portForward}
+	for _, step := range steps {
 		if err := t.traced(ctx, step); err != nil {
 			return fmt.Errorf("step %d: %w", t.steps, client.Plain(err))
 		}
@@ -87,7 +97,7 @@ func expect(what, got, want string) error {
 	return nil
 }
 
-func (t *tour) greet(ctx context.Context) error {
+func (t *tour) version(ctx context.Context) error {
 	reply, err := t.Version(ctx, &cri.VersionRequest{})
 	if err != nil {
 		return err
@@ -150,8 +160,11 @@ func (t *tour) removePod(ctx context.Context, narrate bool) error {
 	if narrate {
 		t.explain("RemovePodSandbox", "That kills the container and gives back the address. Then the sandbox goes too.")
 	}
-	if _, err := t.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: t.podID}); err != nil || !narrate {
+	if _, err := t.RemovePodSandbox(ctx, &cri.RemovePodSandboxRequest{PodSandboxId: t.podID}); err != nil {
 		return client.Plain(err)
+	}
+	if !narrate {
+		return nil
 	}
 	left, err := t.ListContainers(ctx, &cri.ListContainersRequest{})
 	if err != nil {

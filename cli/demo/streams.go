@@ -7,29 +7,29 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
-	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/client-go/transport/spdy"
 	"k8s.io/client-go/util/exec"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/cri/client"
+	"crib/internal/streamclient"
 )
 
 func (t *tour) exec(ctx context.Context) error {
 	t.explain("Exec", "The call only returns a one-use URL. The client upgrades that to SPDY, with a stream for each of\n"+
 		"   stdin, stdout and the exit status.")
 	const script = `read word; echo "$word from $HOSTNAME"; exit 7`
-	reply, err := t.Exec(ctx, &cri.ExecRequest{ContainerId: t.container, Cmd: []string{"sh", "-c", script}, Stdin: true, Stdout: true})
+	reply, err := t.Exec(ctx, &cri.ExecRequest{
+		ContainerId: t.container, Cmd: []string{"sh", "-c", script}, Stdin: true, Stdout: true,
+	})
 	if err != nil {
 		return err
 	}
 	var output strings.Builder
-	err = client.Stream(ctx, reply.GetUrl(), remotecommand.StreamOptions{Stdin: strings.NewReader("hello\n"), Stdout: &output})
+	options := remotecommand.StreamOptions{Stdin: strings.NewReader("hello\n"), Stdout: &output}
+	err = client.Stream(ctx, reply.GetUrl(), options)
 	if exit, ok := errors.AsType[exec.CodeExitError](err); !ok || exit.Code != 7 {
 		return errors.Join(errors.New("the command should have exited with 7"), err)
 	}
@@ -50,7 +50,8 @@ func (t *tour) attach(ctx context.Context) error {
 	defer detach()
 	answers, stdout := io.Pipe()
 	go func() {
-		stdout.CloseWithError(client.Stream(ctx, reply.GetUrl(), remotecommand.StreamOptions{Stdin: strings.NewReader("ping\n"), Stdout: stdout}))
+		options := remotecommand.StreamOptions{Stdin: strings.NewReader("ping\n"), Stdout: stdout}
+		stdout.CloseWithError(client.Stream(ctx, reply.GetUrl(), options))
 	}()
 	answer, err := bufio.NewReader(answers).ReadString('\n')
 	if err != nil {
@@ -64,18 +65,19 @@ func (t *tour) attach(ctx context.Context) error {
 }
 
 func (t *tour) portForward(ctx context.Context) error {
-	t.explain("PortForward", "Each connection to a local port becomes a pair of streams. The node dials the pod's loopback from inside.")
+	t.explain("PortForward",
+		"Each connection to a local port becomes a pair of streams. The node dials the pod's loopback from inside.")
 	reply, err := t.PortForward(ctx, &cri.PortForwardRequest{PodSandboxId: t.podID})
 	if err != nil {
 		return err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	port, err := forward(ctx, reply.GetUrl())
+	forwarder, err := streamclient.Forward(ctx, streamclient.SPDY, reply.GetUrl(), workloadPort)
 	if err != nil {
 		return err
 	}
-	address := fmt.Sprintf("http://127.0.0.1:%d/", port)
+	address := "http://" + forwarder.Address(workloadPort) + "/"
 	page, err := get(ctx, address)
 	if err != nil {
 		return err
@@ -85,35 +87,6 @@ func (t *tour) portForward(ctx context.Context) error {
 	}
 	t.show("GET %s gave %q", address, page)
 	return nil
-}
-
-// forward returns a local port that leads to the workload's until ctx ends.
-func forward(ctx context.Context, address string) (uint16, error) {
-	parsed, err := url.Parse(address)
-	if err != nil {
-		return 0, err
-	}
-	transport, upgrader, err := spdy.RoundTripperFor(&rest.Config{})
-	if err != nil {
-		return 0, err
-	}
-	dialer := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, parsed)
-	ready, failed := make(chan struct{}), make(chan error, 1)
-	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(ctx, dialer, []string{"127.0.0.1"}, []string{"0:" + workloadPort}, ready, nil, nil)
-	if err != nil {
-		return 0, err
-	}
-	go func() { failed <- forwarder.ForwardPorts() }()
-	select {
-	case err := <-failed:
-		return 0, fmt.Errorf("forward a port: %w", err)
-	case <-ready:
-	}
-	ports, err := forwarder.GetPorts()
-	if err != nil {
-		return 0, err
-	}
-	return ports[0].Local, nil
 }
 
 func get(ctx context.Context, address string) (string, error) {

@@ -2,7 +2,6 @@ package demo
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"crib/internal/rpc"
@@ -10,7 +9,8 @@ import (
 	"crib/lab/trace/text"
 )
 
-// watch reads the trace until ctx ends, only because frames are recorded while someone does.
+// watch follows the trace until ctx ends, and discards it: the node records frames only
+// while the trace has a reader. It returns once the node has answered.
 func (t *tour) watch(ctx context.Context) error {
 	watching := make(chan error, 1)
 	go func() {
@@ -24,7 +24,7 @@ func (t *tour) watch(ctx context.Context) error {
 	return <-watching
 }
 
-// traced takes a step, and then prints its part of the trace.
+// traced runs a step, and then prints its part of the trace.
 func (t *tour) traced(ctx context.Context, step func(context.Context) error) error {
 	began := time.Now()
 	if err := step(ctx); err != nil {
@@ -32,8 +32,12 @@ func (t *tour) traced(ctx context.Context, step func(context.Context) error) err
 	}
 	time.Sleep(20 * time.Millisecond) // for the last frames of a session that has just hung up
 	printer := text.Printer{Out: t.out, Options: text.Options{Indent: "   "}}
-	for events, err := range trace.Events(ctx, rpc.NewClient(t.layout.NodeSocket()), trace.Query{Since: began, PastOnly: true}) {
-		if err = errors.Join(err, printer.Print(events)); err != nil {
+	query := trace.Query{Since: began, PastOnly: true}
+	for events, err := range trace.Events(ctx, rpc.NewClient(t.layout.NodeSocket()), query) {
+		if err != nil {
+			return err
+		}
+		if err := printer.Print(events); err != nil {
 			return err
 		}
 	}

@@ -11,16 +11,16 @@ import (
 // WorkloadCommand is the subcommand of "crib demo" that runs Workload.
 const WorkloadCommand = "workload"
 
-const workloadPort = "80"
+const workloadPort = 80
 
-// Workload is the demo's container. crib plays that part itself, as no host is sure to have a web server.
+// Workload is the program in the demo's container. It is part of crib, because the host may have no web server.
 func Workload() error {
 	name, err := os.Hostname()
 	if err != nil {
 		return err
 	}
 	// It listens first, so an answer on stdout shows that the port is open.
-	listener, err := net.Listen("tcp", "127.0.0.1:"+workloadPort)
+	listener, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", workloadPort))
 	if err != nil {
 		return err
 	}

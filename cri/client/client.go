@@ -1,5 +1,5 @@
-// Package client is what crib's own commands use to talk to a sandbox. They take
-// the same way as crictl does: the CRI socket, and client-go for the streams.
+// Package client is what crib's own commands use to talk to a sandbox. They use
+// what crictl uses: the CRI socket, and client-go for the streams.
 package client
 
 import (
@@ -20,19 +20,20 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// CRI is a connection to both services.
+// CRI is a connection to the CRI's two services, for runtime and images.
 type CRI struct {
 	cri.RuntimeServiceClient
 	cri.ImageServiceClient
 	*grpc.ClientConn
 }
 
-// Dial connects at the first call.
+// Dial returns a client of the CRI socket. It does not connect until the first call is made.
 func Dial(socket string) (*CRI, error) {
 	conn, err := grpc.NewClient("passthrough:///crib",
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{ // a server restarts in far less than gRPC's default second
-			Backoff: backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second}, MinConnectTimeout: 20 * time.Second,
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1, MaxDelay: time.Second},
+			MinConnectTimeout: 20 * time.Second,
 		}),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(16<<20)),
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {

@@ -25,8 +25,8 @@ func (t *turn) launch() {
 	}
 }
 
-// bareLaunch is the binary's share: it starts as the command, the node and the server.
-func (t *turn) bareLaunch() {
+// floorLaunch times three starts of the binary. A launch needs that many: the command, the node and the server.
+func (t *turn) floorLaunch() {
 	t.repeat("launch", 5, func() float64 {
 		return timed(func() {
 			for range 3 {
@@ -37,7 +37,7 @@ func (t *turn) bareLaunch() {
 }
 
 func (t *turn) pods() {
-	t.warm(sleep...)
+	t.warmUp(sleep...)
 	var pods []pod
 	for range 10 {
 		t.record("pod-start", timed(func() { pods = append(pods, t.startPod(sleep...)) }))
@@ -54,18 +54,18 @@ func (t *turn) pods() {
 }
 
 func (t *turn) execSync() {
-	p := t.warm(sleep...)
+	p := t.warmUp(sleep...)
 	t.repeat("execsync", 30, func() float64 { return timed(func() { t.run(p, "true") }) })
 }
 
-// bareExec is the kernel's share: a child process, in no container.
-func (t *turn) bareExec() {
+// floorExec times a plain child process, in no container.
+func (t *turn) floorExec() {
 	t.repeat("execsync", 30, func() float64 { return timed(func() { output(exec.Command("busybox", "true")) }) })
 }
 
 func (t *turn) log() {
 	const lines = 400_000
-	p := t.warm(sleep...)
+	p := t.warmUp(sleep...)
 	id := t.createContainer(p, "writer", "/load", "lines", fmt.Sprint(lines))
 	speed := rate(100*lines, func() {
 		must(t.StartContainer(t.ctx, &cri.StartContainerRequest{ContainerId: id}))
@@ -79,14 +79,16 @@ func (t *turn) log() {
 const tcpBytes = 256 << 20
 
 func (t *turn) tcp() {
-	p := t.warm(sleep...)
+	p := t.warmUp(sleep...)
 	_, port, _ := net.SplitHostPort(t.server)
 	host := map[string]string{crib: "host.crib.internal", containerd: "10.0.2.2"}[t.runtime] // the user's loopback
-	t.repeat("tcp", 2, func() float64 { return gigabitsOf(t.run(p, "/load", "send", host+":"+port, fmt.Sprint(tcpBytes))) })
+	t.repeat("tcp", 2, func() float64 {
+		return gigabitsOf(t.run(p, "/load", "send", host+":"+port, fmt.Sprint(tcpBytes)))
+	})
 }
 
-// bareTCP is plain loopback.
-func (t *turn) bareTCP() {
+// floorTCP is plain loopback.
+func (t *turn) floorTCP() {
 	t.repeat("tcp", 2, func() float64 {
 		return gigabitsOf(string(output(exec.Command("load", "send", t.server, fmt.Sprint(tcpBytes)))))
 	})
@@ -96,8 +98,8 @@ func gigabitsOf(seconds string) float64 {
 	return tcpBytes * 8 / 1e9 / must(strconv.ParseFloat(strings.TrimSpace(seconds), 64))
 }
 
-func (t *turn) crowd() {
-	t.warm(sleep...)
+func (t *turn) manyPods() {
+	t.warmUp(sleep...)
 	t.growTo(30)
 	t.repeat("list-30", 200, t.list)
 	if t.wants("memory-50") && !isEndpoint(t.runtime) {
@@ -107,7 +109,7 @@ func (t *turn) crowd() {
 }
 
 func (t *turn) scale() {
-	t.warm(sleep...)
+	t.warmUp(sleep...)
 	for _, pods := range scales {
 		if !t.wants(scaled("start", pods), scaled("list", pods), scaled("stats", pods)) {
 			continue
@@ -118,14 +120,14 @@ func (t *turn) scale() {
 		}
 		t.growTo(pods)
 		t.repeat(scaled("list", pods), 50, t.list)
-		// A runtime may have no figures without cgroups, and an empty answer is not a quick one.
+		// Without cgroups a runtime may return no stats. Skip the measure then, or the empty answer would count as fast.
 		if err := try(func() { t.repeat(scaled("stats", pods), 5, t.stats) }); err != nil {
 			log.Printf("%s has no stats at %d pods: %v", t.runtime, pods, err)
 		}
 	}
 }
 
-// growTo starts pods until there are that many, and lets them settle.
+// growTo starts pods until there are that many, and waits a moment for the runtime to go idle.
 func (t *turn) growTo(pods int) {
 	for t.podCount < pods {
 		t.startPod(sleep...)

@@ -29,16 +29,19 @@ func newIdleRuntime(loadServer string) idleRuntime {
 }
 
 func (r idleRuntime) Exec(_ context.Context, req *cri.ExecRequest, _ ...grpc.CallOption) (*cri.ExecResponse, error) {
-	url, err := r.server.ExecURL(req.GetContainerId(), req.GetCmd(), stream.Streams{Stdin: req.GetStdin(), Stdout: true, TTY: req.GetTty()})
+	streams := stream.Streams{Stdin: req.GetStdin(), Stdout: true, TTY: req.GetTty()}
+	url, err := r.server.ExecURL(req.GetContainerId(), req.GetCmd(), streams)
 	return &cri.ExecResponse{Url: url}, err
 }
 
-func (r idleRuntime) PortForward(_ context.Context, req *cri.PortForwardRequest, _ ...grpc.CallOption) (*cri.PortForwardResponse, error) {
+func (r idleRuntime) PortForward(
+	_ context.Context, req *cri.PortForwardRequest, _ ...grpc.CallOption,
+) (*cri.PortForwardResponse, error) {
 	url, err := r.server.PortForwardURL(req.GetPodSandboxId(), nil)
 	return &cri.PortForwardResponse{Url: url}, err
 }
 
-// noContainers acts the part of each command that the stream client runs.
+// noContainers imitates each command that the stream client runs.
 type noContainers struct{ loadServer string }
 
 func (noContainers) Exec(_ context.Context, _ string, command []string, stdio stream.Stdio) (_ int, err error) {
@@ -47,9 +50,10 @@ func (noContainers) Exec(_ context.Context, _ string, command []string, stdio st
 	case slices.Contains(command, "source"):
 		_, err = io.CopyBuffer(stdio.Stdout, filler(streamBytes), buffer)
 	case slices.Contains(command, "sink"):
-		if _, err = io.CopyBuffer(new(counter), stdio.Stdin, buffer); err == nil {
-			_, err = io.WriteString(stdio.Stdout, "ok\n")
+		if _, err := io.CopyBuffer(new(counter), stdio.Stdin, buffer); err != nil {
+			return 0, err
 		}
+		_, err = io.WriteString(stdio.Stdout, "ok\n")
 	case slices.Contains(command, "cat"):
 		_, err = io.Copy(stdio.Stdout, stdio.Stdin)
 	}

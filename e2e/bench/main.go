@@ -1,8 +1,9 @@
 // Bench runs one workload against crib and against another runtime, in turn, and
 // prints a Markdown table. scripts/bench puts the programs that it needs beside it.
 //
-// trials.go lists what is measured. A trial gets a runtime that was started for it
-// alone, with empty folders, so that one measure can be run without the others.
+// Read trials.go first: it lists what is measured. A trial gets a runtime that was started
+// for it alone, with empty folders, so that one measure can be run without the others.
+// The "floor" is the same work with no runtime, which is the best that any runtime could do.
 package main
 
 import (
@@ -34,7 +35,8 @@ type bench struct {
 func main() {
 	log.SetFlags(0)
 	rounds := flag.Int("rounds", 3, "how often each runtime gets its turn")
-	on := flag.String("on", "crib,containerd,floor", "the `LIST` of what to measure; a unix:// endpoint may take containerd's place")
+	on := flag.String("on", "crib,containerd,floor",
+		"the `LIST` of what to measure; a unix:// endpoint may take containerd's place")
 	list := flag.Bool("list", false, "print the names of the measures")
 	flag.Parse()
 
@@ -67,7 +69,8 @@ func (b *bench) run(ctx context.Context, runtimes []string, rounds int) {
 	})
 	expect(len(chosen) > 0, "no measure matches %q; -list names them", b.pattern)
 
-	check(os.Setenv("PATH", strings.Join([]string{binDir, binDir + "/kube", binDir + "/crun/bin", os.Getenv("PATH")}, ":")))
+	path := []string{binDir, binDir + "/kube", binDir + "/crun/bin", os.Getenv("PATH")}
+	check(os.Setenv("PATH", strings.Join(path, ":")))
 	b.registry, b.server = freeAddress(), freeAddress()
 	registry := start(ctx, nil, "standins", "-listen", b.registry)
 	defer registry.kill()
@@ -83,7 +86,7 @@ func (b *bench) run(ctx context.Context, runtimes []string, rounds int) {
 	for _, t := range chosen {
 		for round := 0; round < rounds && (round == 0 || !t.once); round++ {
 			for _, name := range runtimes {
-				if ctx.Err() != nil || !t.suits(name) {
+				if ctx.Err() != nil || !t.runsOn(name) {
 					continue
 				}
 				began := time.Now()
@@ -101,7 +104,7 @@ func (b *bench) run(ctx context.Context, runtimes []string, rounds int) {
 	expect(failures == 0, "%d turns failed", failures)
 }
 
-// A failure ends a turn from any depth, as t.Fatal ends a test.
+// A failure is the panic that check raises and try recovers. It ends a turn as t.Fatal ends a test.
 type failure struct{ error }
 
 func try(f func()) (err error) {

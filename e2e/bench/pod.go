@@ -20,8 +20,8 @@ func (t *turn) busybox() *cri.ImageSpec {
 	return &cri.ImageSpec{Image: t.registry + "/library/busybox:latest"}
 }
 
-// warm starts the runtime and a first pod, so that no later one pays for an image or a bridge.
-func (t *turn) warm(command ...string) pod {
+// warmUp starts the runtime and a first pod, so that later timings exclude the image pull and the bridge's set-up.
+func (t *turn) warmUp(command ...string) pod {
 	t.up()
 	t.pullImage(t.busybox())
 	return t.startPod(command...)
@@ -30,7 +30,7 @@ func (t *turn) warm(command ...string) pod {
 func (t *turn) pullImage(image *cri.ImageSpec) {
 	must(t.images.PullImage(t.ctx, &cri.PullImageRequest{Image: image}))
 	if isEndpoint(t.runtime) {
-		t.atEnd(func() {
+		t.addCleanup(func() {
 			must(t.images.RemoveImage(context.WithoutCancel(t.ctx), &cri.RemoveImageRequest{Image: image}))
 		})
 	}
@@ -49,13 +49,17 @@ func (t *turn) startPod(command ...string) pod {
 		Metadata:     &cri.PodSandboxMetadata{Name: name, Namespace: "bench", Uid: name},
 		Hostname:     name,
 		LogDirectory: filepath.Join(t.home, name),
-		Labels:       map[string]string{"io.kubernetes.pod.name": name, "io.kubernetes.pod.namespace": "bench", "io.kubernetes.pod.uid": name},
-		Linux:        &cri.LinuxPodSandboxConfig{SecurityContext: &cri.LinuxSandboxSecurityContext{NamespaceOptions: namespaces}},
+		Labels: map[string]string{
+			"io.kubernetes.pod.name": name, "io.kubernetes.pod.namespace": "bench", "io.kubernetes.pod.uid": name,
+		},
+		Linux: &cri.LinuxPodSandboxConfig{
+			SecurityContext: &cri.LinuxSandboxSecurityContext{NamespaceOptions: namespaces},
+		},
 	}}
 	check(os.Mkdir(p.config.GetLogDirectory(), 0o755))
 	p.id = must(t.RunPodSandbox(t.ctx, &cri.RunPodSandboxRequest{Config: p.config})).GetPodSandboxId()
-	if isEndpoint(t.runtime) { // the others end with all that is in them
-		t.atEnd(func() {
+	if isEndpoint(t.runtime) { // a runtime that the benchmark started is killed with all its pods
+		t.addCleanup(func() {
 			must(t.RemovePodSandbox(context.WithoutCancel(t.ctx), &cri.RemovePodSandboxRequest{PodSandboxId: p.id}))
 		})
 	}
@@ -65,7 +69,7 @@ func (t *turn) startPod(command ...string) pod {
 }
 
 func (t *turn) createContainer(p pod, name string, command ...string) string {
-	return must(t.CreateContainer(t.ctx, &cri.CreateContainerRequest{PodSandboxId: p.id, SandboxConfig: p.config, Config: &cri.ContainerConfig{
+	config := &cri.ContainerConfig{
 		Metadata: &cri.ContainerMetadata{Name: name},
 		Image:    t.busybox(),
 		Command:  command,
@@ -82,7 +86,9 @@ func (t *turn) createContainer(p pod, name string, command ...string) string {
 				ReadonlyPaths: strings.Fields("/proc/bus /proc/fs /proc/irq /proc/sys /proc/sysrq-trigger"),
 			},
 		},
-	}})).GetContainerId()
+	}
+	request := &cri.CreateContainerRequest{PodSandboxId: p.id, SandboxConfig: p.config, Config: config}
+	return must(t.CreateContainer(t.ctx, request)).GetContainerId()
 }
 
 func (p pod) log(container string) string {

@@ -58,14 +58,14 @@ func (p *process) tail() string {
 
 // await returns when the process has printed text.
 func (p *process) await(text string) {
-	for end := time.Now().Add(patience); !strings.Contains(p.tail(), text); time.Sleep(5 * time.Millisecond) {
+	for end := time.Now().Add(waitTimeout); !strings.Contains(p.tail(), text); time.Sleep(5 * time.Millisecond) {
 		check(p.ctx.Err())
 		p.checkHealth()
 		expect(time.Now().Before(end), "%s never said %q:\n%s", p.cmd.Args[0], text, p.tail())
 	}
 }
 
-// checkHealth lets a process end well, as "crib up" does.
+// checkHealth fails if the process has exited with an error. A clean exit is normal for "crib up".
 func (p *process) checkHealth() {
 	select {
 	case <-p.ended:

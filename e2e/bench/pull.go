@@ -30,7 +30,7 @@ func (t *turn) pull() {
 		t.pushed = true
 	}
 	t.up()
-	syscall.Sync() // or this pull might wait for the last one's data
+	syscall.Sync() // or this pull might wait while the previous one's data is written to disk
 	t.record("pull", timed(func() { t.pullImage(&cri.ImageSpec{Image: image}) }))
 }
 
@@ -43,7 +43,8 @@ func largeImage() v1.Image {
 		group.Go(func() error { return try(func() { layers[i] = layerOf(program, i, 100e6) }) })
 	}
 	check(group.Wait())
-	base := must(mutate.ConfigFile(empty.Image, &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}}))
+	config := &v1.ConfigFile{OS: "linux", Architecture: runtime.GOARCH, RootFS: v1.RootFS{Type: "layers"}}
+	base := must(mutate.ConfigFile(empty.Image, config))
 	return must(mutate.AppendLayers(base, layers...))
 }
 
@@ -64,5 +65,6 @@ func layerOf(content []byte, index, size int) v1.Layer {
 	}
 	check(archive.Close())
 	check(zipper.Close())
-	return must(tarball.LayerFromOpener(func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed.Bytes())), nil }))
+	open := func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(packed.Bytes())), nil }
+	return must(tarball.LayerFromOpener(open))
 }

@@ -12,13 +12,14 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
 
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/tools/remotecommand"
-	"k8s.io/client-go/transport/spdy"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+
+	"crib/internal/streamclient"
 )
 
 const (
@@ -26,7 +27,7 @@ const (
 	viaWebSocket     = "ws"
 	streamClientName = "stream-client"
 	streamBytes      = 128 << 20
-	podPort          = "8080"
+	podPort          = 8080
 )
 
 // A streamJob is the input of the stream client. That is a process of its own, because
@@ -34,18 +35,21 @@ const (
 type streamJob struct{ Runtime, Endpoint, Pod, Container, Server, Pattern string }
 
 func (t *turn) streams() {
-	p := t.warm("/load", "serve", "127.0.0.1:"+podPort)
+	p := t.warmUp("/load", "serve", fmt.Sprint("127.0.0.1:", podPort))
 	t.awaitLog(p.log("main"), "listening")
-	t.delegate(streamJob{Endpoint: t.endpoint, Pod: p.id, Container: p.container})
+	t.runStreamClient(streamJob{Endpoint: t.endpoint, Pod: p.id, Container: p.container})
 }
 
-func (t *turn) bareStreams() { t.delegate(streamJob{Pod: floor, Container: floor, Server: t.server}) }
+func (t *turn) floorStreams() {
+	t.runStreamClient(streamJob{Pod: floor, Container: floor, Server: t.server})
+}
 
-func (t *turn) delegate(job streamJob) {
+func (t *turn) runStreamClient(job streamJob) {
 	job.Runtime, job.Pattern = t.runtime, t.pattern.String()
 	args := []string{binDir + "/bench", streamClientName}
 	if t.runtime == containerd {
-		args = append([]string{"nsenter", "--user", "--net", "--preserve-credentials", "--target", fmt.Sprint(t.peerInit())}, args...)
+		nsenter := []string{"nsenter", "--user", "--net", "--preserve-credentials", "--target", fmt.Sprint(t.peerInit())}
+		args = slices.Concat(nsenter, args)
 	}
 	cmd := exec.CommandContext(t.ctx, args[0], args[1:]...)
 	cmd.Stdin = bytes.NewReader(must(json.Marshal(job)))
@@ -91,11 +95,13 @@ func (s streamer) exec(o remotecommand.StreamOptions, command ...string) {
 	address := must(s.Exec(s.ctx, &cri.ExecRequest{
 		ContainerId: s.job.Container, Cmd: command, Stdin: o.Stdin != nil, Stdout: true, Tty: o.Tty,
 	})).GetUrl()
+	var executor remotecommand.Executor
 	if s.transport == viaWebSocket {
-		check(must(remotecommand.NewWebSocketExecutor(&rest.Config{}, http.MethodGet, address)).StreamWithContext(s.ctx, o))
+		executor = must(remotecommand.NewWebSocketExecutor(&rest.Config{}, http.MethodGet, address))
 	} else {
-		check(must(remotecommand.NewSPDYExecutor(&rest.Config{}, http.MethodPost, must(url.Parse(address)))).StreamWithContext(s.ctx, o))
+		executor = must(remotecommand.NewSPDYExecutor(&rest.Config{}, http.MethodPost, must(url.Parse(address))))
 	}
+	check(executor.StreamWithContext(s.ctx, o))
 }
 
 func (s streamer) execs() {
@@ -112,7 +118,8 @@ func (s streamer) execs() {
 	s.repeat(s.named("stdin"), 2, func() float64 {
 		return rate(streamBytes, func() {
 			var reply strings.Builder
-			s.exec(remotecommand.StreamOptions{Stdin: filler(streamBytes), Stdout: &reply}, "/load", "sink", fmt.Sprint(streamBytes))
+			options := remotecommand.StreamOptions{Stdin: filler(streamBytes), Stdout: &reply}
+			s.exec(options, "/load", "sink", fmt.Sprint(streamBytes))
 			expect(reply.String() == "ok\n", "the sink said %q", &reply)
 		})
 	})
@@ -166,22 +173,12 @@ func (s streamer) forwards() {
 
 // forward returns a local address that leads to the pod's server until ctx ends.
 func (s streamer) forward(ctx context.Context) string {
-	address := must(url.Parse(must(s.PortForward(ctx, &cri.PortForwardRequest{PodSandboxId: s.job.Pod})).GetUrl()))
-	transport, upgrader, err := spdy.RoundTripperFor(&rest.Config{})
-	check(err)
-	dialer := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, address)
+	address := must(s.PortForward(ctx, &cri.PortForwardRequest{PodSandboxId: s.job.Pod})).GetUrl()
+	transport := streamclient.SPDY
 	if s.transport == viaWebSocket {
-		dialer = must(portforward.NewSPDYOverWebsocketDialerForStreaming(address, &rest.Config{}))
+		transport = streamclient.Tunnel
 	}
-	ready, failed := make(chan struct{}), make(chan error, 1)
-	forwarder := must(portforward.NewOnAddressesForStreamingWithContext(ctx, dialer, []string{"127.0.0.1"}, []string{"0:" + podPort}, ready, nil, nil))
-	go func() { failed <- forwarder.ForwardPorts() }()
-	select {
-	case err := <-failed:
-		check(fmt.Errorf("forward a port: %w", err))
-	case <-ready:
-	}
-	return fmt.Sprint("127.0.0.1:", must(forwarder.GetPorts())[0].Local)
+	return must(streamclient.Forward(ctx, transport, address, podPort)).Address(podPort)
 }
 
 type counter int

@@ -17,28 +17,31 @@ func printTable(trials []trial, results map[string]samples) {
 			peer = name
 		}
 	}
-	fmt.Printf("\n| Measure | Unit | crib | %s | Floor | Times better | Target | Met |\n|---|---|--:|--:|--:|--:|--:|---|\n", peer)
+	fmt.Printf("\n| Measure | Unit | crib | %s | Floor | Times better | Target | Met |\n", peer)
+	fmt.Println("|---|---|--:|--:|--:|--:|--:|---|")
 	for _, t := range trials {
 		for _, m := range t.measures {
 			ours, theirs, bare := results[crib][m.name], results[peer][m.name], results[floor][m.name]
 			if len(ours)+len(theirs)+len(bare) > 0 {
-				ratio, target, met := m.judge(ours, theirs)
-				fmt.Println("|", strings.Join([]string{m.title, string(m.unit), cell(ours), cell(theirs), cell(bare), ratio, target, met}, " | "), "|")
+				ratio, target, met := m.compare(ours, theirs)
+				row := []string{m.title, string(m.unit), cell(ours), cell(theirs), cell(bare), ratio, target, met}
+				fmt.Println("|", strings.Join(row, " | "), "|")
 			}
 		}
 	}
 	fmt.Println("\nEach figure is a median, with the middle half of the samples in brackets.")
 }
 
-// judge leaves empty what it lacks the samples for.
-func (m measure) judge(ours, theirs []float64) (ratio, target, met string) {
+// compare returns a row's last three cells. A cell is empty if the samples for it are missing.
+func (m measure) compare(ours, theirs []float64) (ratio, target, met string) {
 	verdict := map[bool]string{true: "yes", false: "**no**"}
 	if len(ours) > 0 && len(theirs) > 0 {
 		better := quantile(theirs, 0.5) / quantile(ours, 0.5)
 		if m.unit.moreIsBetter() {
 			better = 1 / better
 		}
-		if ratio = figure(better); m.ratio > 0 {
+		ratio = formatNumber(better)
+		if m.ratio > 0 {
 			met = verdict[better >= m.ratio]
 		}
 	}
@@ -56,9 +59,10 @@ func cell(values []float64) string {
 	case 0:
 		return ""
 	case 1:
-		return figure(values[0])
+		return formatNumber(values[0])
 	}
-	return fmt.Sprintf("%s (%s–%s)", figure(quantile(values, 0.5)), figure(quantile(values, 0.25)), figure(quantile(values, 0.75)))
+	median, low, high := quantile(values, 0.5), quantile(values, 0.25), quantile(values, 0.75)
+	return fmt.Sprintf("%s (%s–%s)", formatNumber(median), formatNumber(low), formatNumber(high))
 }
 
 func quantile(values []float64, q float64) float64 {
@@ -68,7 +72,7 @@ func quantile(values []float64, q float64) float64 {
 	return sorted[below]*(1-part) + sorted[min(below+1, len(sorted)-1)]*part
 }
 
-func figure(value float64) string {
+func formatNumber(value float64) string {
 	if value >= 100 {
 		return fmt.Sprintf("%.0f", value)
 	}

@@ -41,7 +41,7 @@ var trials = []trial{
 	{name: "kubelet", run: (*turn).staticPod, owned: true, measures: []measure{
 		{"static-pod", "From nothing to a running static pod", ms, 0, 2000},
 	}},
-	{name: "launch", run: (*turn).launch, floor: (*turn).bareLaunch, owned: true, measures: []measure{
+	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},
 		{"memory-idle", "PSS of the runtime, idle", mebibytes, 2, 0},
 		{"cpu-idle", "CPU of the runtime, idle", percent, 0, 0},
@@ -50,10 +50,10 @@ var trials = []trial{
 		{"pod-start", "Pod and container start", ms, 6, 0},
 		{"pod-remove", "Pod stop and remove", ms, 10, 0},
 	}},
-	{name: "execsync", run: (*turn).execSync, floor: (*turn).bareExec, measures: []measure{
+	{name: "execsync", run: (*turn).execSync, floor: (*turn).floorExec, measures: []measure{
 		{"execsync", "ExecSync of `true`", ms, 2, 0},
 	}},
-	{name: "streams", run: (*turn).streams, floor: (*turn).bareStreams, measures: onBothTransports(
+	{name: "streams", run: (*turn).streams, floor: (*turn).floorStreams, measures: onBothTransports(
 		measure{"exec", "Streamed exec of `true`", ms, 2, 0},
 		measure{"stdout", "Exec stdout", megabytes, 2, 0},
 		measure{"stdin", "Exec stdin", megabytes, 1.5, 0},
@@ -65,7 +65,7 @@ var trials = []trial{
 	{name: "log", run: (*turn).log, measures: []measure{
 		{"log", "Container log, 100-byte lines", megabytes, 5, 0},
 	}},
-	{name: "tcp", run: (*turn).tcp, floor: (*turn).bareTCP, owned: true, measures: []measure{
+	{name: "tcp", run: (*turn).tcp, floor: (*turn).floorTCP, owned: true, measures: []measure{
 		{"tcp", "Pod to host TCP", gigabits, 1.2, 0},
 	}},
 	{name: "pull", run: (*turn).pull, measures: []measure{
@@ -74,7 +74,7 @@ var trials = []trial{
 	{name: "idle kubelet", run: (*turn).idleKubelet, owned: true, once: true, measures: []measure{
 		{"cpu-kubelet", "CPU of the runtime under an idle kubelet with 10 pods", percent, 0, 0},
 	}},
-	{name: "crowd", run: (*turn).crowd, measures: []measure{
+	{name: "crowd", run: (*turn).manyPods, measures: []measure{
 		{"list-30", "ListContainers with 30 pods", ms, 1, 0},
 		{"memory-50", "PSS of the runtime with 50 pods", mebibytes, 5, 0},
 	}},
@@ -85,7 +85,7 @@ var trials = []trial{
 	)},
 }
 
-func (t trial) suits(runtime string) bool {
+func (t trial) runsOn(runtime string) bool {
 	if runtime == floor {
 		return t.floor != nil
 	}

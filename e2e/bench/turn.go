@@ -77,11 +77,11 @@ func (b *bench) turn(ctx context.Context, trial trial, runtime string, into samp
 	return err
 }
 
-func (t *turn) atEnd(undo func()) { t.undo = append(t.undo, undo) }
+func (t *turn) addCleanup(undo func()) { t.undo = append(t.undo, undo) }
 
 func (t *turn) tempDir(parent string) string {
 	dir := must(os.MkdirTemp(parent, "bench"))
-	t.atEnd(func() {
+	t.addCleanup(func() {
 		if os.RemoveAll(dir) != nil { // some files belong to subordinate ids
 			output(exec.Command("rootlesskit", "rm", "-rf", dir))
 		}
@@ -121,11 +121,13 @@ func rate(bytes int, f func()) float64 { return float64(bytes) / 1000 / timed(f)
 func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *process) {
 	_, port, _ := net.SplitHostPort(t.registry)
 	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.home, "XDG_RUNTIME_DIR=" + t.runDir, "REGISTRY_PORT=" + port}
-	switch t.endpoint = t.runtime; t.runtime {
+	t.endpoint = t.runtime
+	switch t.runtime {
 	case crib:
 		t.endpoint = "unix://" + t.runDir + "/crib/default/cri.sock"
-		p = start(t.ctx, env, slices.Concat([]string{crib}, cribArgs, []string{"--allow-host-loopback", "--registry-mirror", "*=http://" + t.registry})...)
-		t.atEnd(func() {
+		flags := []string{"--allow-host-loopback", "--registry-mirror", "*=http://" + t.registry}
+		p = start(t.ctx, env, slices.Concat([]string{crib}, cribArgs, flags)...)
+		t.addCleanup(func() {
 			p.kill()
 			down := exec.Command(crib, "down")
 			down.Env = env
@@ -134,14 +136,14 @@ func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *proces
 	case containerd:
 		t.endpoint = "unix://" + t.runDir + "/peer/containerd.sock"
 		p = start(t.ctx, env, peerCommand...)
-		t.atEnd(func() {
+		t.addCleanup(func() {
 			defer p.kill()
-			check(syscall.Kill(t.peerInit(), syscall.SIGKILL)) // which takes all of its pods along
+			check(syscall.Kill(t.peerInit(), syscall.SIGKILL)) // the end of a PID namespace's init kills all its pods
 			<-p.ended
 		})
 	}
 	conn := dial(t.endpoint)
-	t.atEnd(func() { conn.Close() })
+	t.addCleanup(func() { conn.Close() })
 	t.RuntimeServiceClient, t.images = cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn)
 	return p
 }
@@ -154,7 +156,8 @@ func (t *turn) peerInit() int {
 func dial(endpoint string) *grpc.ClientConn {
 	return must(grpc.NewClient(endpoint, grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithConnectParams(grpc.ConnectParams{ // gRPC's own first retry comes after a second
-			Backoff: backoff.Config{BaseDelay: time.Millisecond, Multiplier: 1, MaxDelay: time.Millisecond}, MinConnectTimeout: patience,
+			Backoff:           backoff.Config{BaseDelay: time.Millisecond, Multiplier: 1, MaxDelay: time.Millisecond},
+			MinConnectTimeout: waitTimeout,
 		})))
 }
 
@@ -167,11 +170,11 @@ func (t *turn) up() {
 	})
 }
 
-const patience = 30 * time.Second
+const waitTimeout = 30 * time.Second
 
 // until polls, and fails with the output of p, if there is one.
 func (t *turn) until(what string, interval time.Duration, p *process, done func() bool) {
-	for end := time.Now().Add(patience); !done(); time.Sleep(interval) {
+	for end := time.Now().Add(waitTimeout); !done(); time.Sleep(interval) {
 		check(t.ctx.Err())
 		if p != nil {
 			p.checkHealth()

@@ -2,6 +2,7 @@
 // so that the tests run without a network. They are built at start from a static
 // busybox and this program. Repositories are found by path, whatever host an
 // image names, so it serves as the mirror for every registry.
+// Read images.go first: it lists the images.
 package main
 
 import (

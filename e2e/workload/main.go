@@ -21,7 +21,8 @@ import (
 func main() {
 	log.SetFlags(0)
 	var err error
-	switch args := os.Args[2:]; os.Args[1] {
+	args := os.Args[2:]
+	switch os.Args[1] {
 	case "serve": // ADDRESS
 		err = serve(args[0])
 	case "ask": // NETWORK ADDRESS LINE
@@ -31,9 +32,9 @@ func main() {
 	case "srv": // NAME
 		err = lookupSRV(args[0])
 	case "burn":
-		err = burn()
+		err = useCPU()
 	case "hog": // MEBIBYTES
-		err = hog(args[0])
+		err = useMemory(args[0])
 	case "noise": // BYTES
 		err = noise(os.Stdout, args[0])
 	default:
@@ -75,7 +76,8 @@ func answer(conn *net.TCPConn) {
 	defer conn.Close()
 	input := bufio.NewReader(conn)
 	line, _ := input.ReadString('\n')
-	switch verb, argument, _ := strings.Cut(strings.TrimSpace(line), " "); verb {
+	verb, argument, _ := strings.Cut(strings.TrimSpace(line), " ")
+	switch verb {
 	case "echo":
 		_, _ = io.Copy(conn, input)
 	case "count": // answers only well after the client's half-close
@@ -86,7 +88,7 @@ func answer(conn *net.TCPConn) {
 		_ = noise(conn, argument)
 	case "reset":
 		_ = conn.SetLinger(0)
-	case "deaf":
+	case "deaf": // never reads
 		time.Sleep(time.Hour)
 	default: // without reading any further
 		name, _ := os.Hostname()
@@ -121,8 +123,8 @@ func lookupSRV(name string) error {
 	return err
 }
 
-// burn uses one second of processor time, however long that takes.
-func burn() error {
+// useCPU uses one second of processor time, however long that takes.
+func useCPU() error {
 	for {
 		var used unix.Timespec
 		if err := unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &used); err != nil || used.Sec >= 1 {
@@ -131,8 +133,8 @@ func burn() error {
 	}
 }
 
-// hog holds on to that much memory.
-func hog(mebibytes string) error {
+// useMemory allocates that much memory, and keeps it.
+func useMemory(mebibytes string) error {
 	n, err := strconv.Atoi(mebibytes)
 	if err != nil {
 		return err
@@ -144,11 +146,12 @@ func hog(mebibytes string) error {
 	return nil
 }
 
-// noise writes bytes that the tests can work out for themselves.
+// noise writes pseudo-random bytes from a fixed seed, so that a test can compute the same ones.
 func noise(w io.Writer, size string) error {
 	n, err := strconv.ParseInt(size, 10, 64)
-	if err == nil {
-		_, err = io.CopyN(w, rand.NewChaCha8([32]byte{}), n)
+	if err != nil {
+		return err
 	}
+	_, err = io.CopyN(w, rand.NewChaCha8([32]byte{}), n)
 	return err
 }

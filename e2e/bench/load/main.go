@@ -1,5 +1,5 @@
-// Load is the benchmark's other end, in a container or beside it. It does as
-// little as it can, so that what is measured is the way there.
+// Load produces and consumes the benchmark's data, in a container or outside. It does
+// as little as it can, so that the time measured is that of the transport.
 //
 //	load source BYTES          writes that many
 //	load sink BYTES            reads that many, and says "ok"
@@ -61,7 +61,8 @@ func run(args []string, in io.Reader, out io.Writer) error {
 func move(n int, step func([]byte) (int, error)) error {
 	for buffer := make([]byte, min(n, chunk)); n > 0; {
 		done, err := step(buffer[:min(n, chunk)])
-		if n -= done; err != nil && n > 0 {
+		n -= done
+		if err != nil && n > 0 {
 			return err
 		}
 	}
