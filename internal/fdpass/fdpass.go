@@ -1,5 +1,5 @@
-// Package fdpass sends open files between processes over a unix socket.
-// It works on bare descriptors because init, which uses it, cannot afford net or x/sys.
+// Package fdpass sends open files between processes over a unix socket. See SCM_RIGHTS in unix(7).
+// It works on bare descriptors because a container's init uses it, and would start slower if it imported net or x/sys.
 package fdpass
 
 import (
@@ -11,7 +11,7 @@ import (
 // maxFiles is the most that one message carries: a process's stdio.
 const maxFiles = 3
 
-// Pair returns two connected sockets. Ours honours deadlines; theirs is for a child.
+// Pair returns two connected sockets. ours honours deadlines; theirs blocks, and is for a child to inherit.
 func Pair() (ours, theirs *os.File, err error) {
 	fds, err := syscall.Socketpair(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	if err != nil {
@@ -45,10 +45,11 @@ func Receive(socket Reader) ([]int, error) {
 	control := make([]byte, syscall.CmsgSpace(4*maxFiles))
 	var n int
 	var err error
-	if waitErr := socket.Read(func(fd uintptr) bool {
+	waitErr := socket.Read(func(fd uintptr) bool {
 		_, n, _, _, err = syscall.Recvmsg(int(fd), make([]byte, 1), control, syscall.MSG_CMSG_CLOEXEC)
 		return !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR)
-	}); waitErr != nil {
+	})
+	if waitErr != nil {
 		return nil, waitErr
 	}
 	if err != nil {

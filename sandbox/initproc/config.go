@@ -6,7 +6,7 @@ import (
 	"crib/sandbox/initproc/caps"
 )
 
-// Config is what init is to do: the process of an OCI spec, in plain types.
+// Config tells init what to run, and how: the process of an OCI spec, in plain types.
 type Config struct {
 	Args, Env []string
 	Dir       string
@@ -24,81 +24,88 @@ type Config struct {
 	Terminal      bool
 	Rows, Columns uint16
 
-	Root string // for package rootfs; an exec has none
+	Root string // from rootfs.Describe; empty for an exec
 }
 
-// Bytes is what the node sends: a row of quoted strings. Init cannot afford encoding/json.
+// Bytes encodes c as a series of quoted strings. It is not JSON, because importing encoding/json would slow every exec.
 func (c Config) Bytes() []byte {
-	var w wire
-	c.pass(&w)
-	return w.written
+	var cd codec
+	c.visit(&cd)
+	return cd.output
 }
 
 func parseConfig(data []byte) (c Config, err error) {
-	w := wire{reading: true, unread: string(data)}
-	c.pass(&w)
-	return c, w.err
+	cd := codec{decoding: true, input: string(data)}
+	c.visit(&cd)
+	return c, cd.err
 }
 
-// pass writes or reads each field, so the two sides cannot disagree on the order.
-func (c *Config) pass(w *wire) {
-	list(w, &c.Args, text)
-	list(w, &c.Env, text)
-	text(w, &c.Dir)
-	number(w, &c.UID)
-	number(w, &c.GID)
-	list(w, &c.Groups, number)
-	flag(w, &c.SetGroups)
+// visit encodes or decodes each field. One function does both, so that they cannot disagree on the order.
+func (c *Config) visit(cd *codec) {
+	list(cd, &c.Args, text)
+	list(cd, &c.Env, text)
+	text(cd, &c.Dir)
+	number(cd, &c.UID)
+	number(cd, &c.GID)
+	list(cd, &c.Groups, number)
+	flag(cd, &c.SetGroups)
 	for _, set := range []*caps.Set{&c.Bounding, &c.Permitted, &c.Effective, &c.Inheritable, &c.Ambient} {
-		number(w, set)
+		number(cd, set)
 	}
-	flag(w, &c.NoNewPrivileges)
-	text(w, &c.Seccomp)
-	flag(w, &c.Terminal)
-	number(w, &c.Rows)
-	number(w, &c.Columns)
-	text(w, &c.Root)
+	flag(cd, &c.NoNewPrivileges)
+	text(cd, &c.Seccomp)
+	flag(cd, &c.Terminal)
+	number(cd, &c.Rows)
+	number(cd, &c.Columns)
+	text(cd, &c.Root)
 }
 
-type wire struct {
-	written []byte
-	reading bool
-	unread  string
-	err     error // the node hung up in the middle
+// codec either encodes or decodes. So do text, number, flag and list, each for one type of value.
+type codec struct {
+	output   []byte
+	decoding bool
+	input    string
+	err      error // the input was cut short, because the node hung up
 }
 
-func text(w *wire, s *string) {
-	if !w.reading {
-		w.written = strconv.AppendQuote(w.written, *s)
-	} else if quoted, err := strconv.QuotedPrefix(w.unread); err != nil {
-		w.err = err
-	} else {
-		*s, _ = strconv.Unquote(quoted)
-		w.unread = w.unread[len(quoted):]
+func text(cd *codec, s *string) {
+	if !cd.decoding {
+		cd.output = strconv.AppendQuote(cd.output, *s)
+		return
 	}
+	quoted, err := strconv.QuotedPrefix(cd.input)
+	if err != nil {
+		cd.err = err
+		return
+	}
+	*s, _ = strconv.Unquote(quoted) // QuotedPrefix has checked it
+	cd.input = cd.input[len(quoted):]
 }
 
-func number[N ~uint16 | ~uint32 | ~uint64](w *wire, n *N) {
+func number[N ~uint16 | ~uint32 | ~uint64](cd *codec, n *N) {
 	s := strconv.FormatUint(uint64(*n), 10)
-	if text(w, &s); w.reading {
+	text(cd, &s)
+	if cd.decoding {
 		parsed, _ := strconv.ParseUint(s, 10, 64)
 		*n = N(parsed)
 	}
 }
 
-func flag(w *wire, b *bool) {
+func flag(cd *codec, b *bool) {
 	s := strconv.FormatBool(*b)
-	if text(w, &s); w.reading {
+	text(cd, &s)
+	if cd.decoding {
 		*b = s == "true"
 	}
 }
 
-func list[T any](w *wire, items *[]T, item func(*wire, *T)) {
+func list[T any](cd *codec, items *[]T, item func(*codec, *T)) {
 	n := uint64(len(*items))
-	if number(w, &n); w.reading {
+	number(cd, &n)
+	if cd.decoding {
 		*items = make([]T, n)
 	}
 	for i := range *items {
-		item(w, &(*items)[i])
+		item(cd, &(*items)[i])
 	}
 }

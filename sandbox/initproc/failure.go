@@ -9,29 +9,32 @@ import (
 // Failure says why init could not run the program.
 type Failure struct {
 	Message string
-	// BadProcess blames the request: no such program or working directory.
+	// BadProcess means that the request is at fault, as when the program or the working directory does not exist.
 	BadProcess bool
 }
 
 type badProcess struct{ error }
 
-// BadProcess marks an error for Failure.BadProcess.
+// BadProcess marks err as the request's fault, which sets Failure.BadProcess in the node.
 func BadProcess(err error) error { return badProcess{err} }
 
-func failed(step string, err error) error { return errors.New(step + ": " + err.Error()) }
+// stepError stands in for fmt.Errorf, which this package must not import.
+func stepError(step string, err error) error { return errors.New(step + ": " + err.Error()) }
 
 const badProcessMark = "!"
 
-func report(socket io.Writer, err error) {
+// reportFailure sends err to the node, where ParseFailure reads it.
+func reportFailure(socket io.Writer, err error) {
 	message := err.Error()
 	if _, bad := errors.AsType[badProcess](err); bad {
 		message = badProcessMark + message
 	}
-	// The node waits for its one byte first. If that has gone already, it skips the space.
+	// The node first reads one byte, the one that carries descriptors. If init failed
+	// before it sent that byte, the space takes its place. Otherwise ParseFailure trims the space.
 	_, _ = io.WriteString(socket, " "+message)
 }
 
-// ParseFailure takes what init wrote after its one byte.
+// ParseFailure decodes what init wrote after its first byte. No text gives the zero Failure.
 func ParseFailure(text []byte) Failure {
 	message, bad := bytes.CutPrefix(bytes.TrimSpace(text), []byte(badProcessMark))
 	return Failure{string(message), bad}

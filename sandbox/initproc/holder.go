@@ -7,19 +7,19 @@ import (
 	"time"
 )
 
-// hold is PID 1 of a pod whose containers share a PID namespace, which lasts
-// only as long as its first process. It runs until the node kills it.
-func hold() {
+// runHolder is the holder: PID 1 of a pod whose containers share a PID namespace. Such a namespace
+// lasts only as long as its first process, so the holder sleeps until the node kills it.
+func runHolder() {
 	_ = prctl(syscall.PR_SET_DUMPABLE, 0, 0)
 	_ = os.WriteFile("/proc/self/comm", []byte(HolderName), 0)
-	// The node starts it in an empty folder. A debugger in the pod sees that as /proc/1/root.
-	if syscall.Chroot(".") != nil {
+	// A debugger in the pod can look into /proc/1/root, so make that the empty folder in which the node started us.
+	if err := syscall.Chroot("."); err != nil {
 		os.Exit(1)
 	}
-	// Ignoring SIGCHLD has the kernel reap the orphans. Ignoring the others keeps
-	// a "kill 1" in one container from ending them all.
+	// With SIGCHLD ignored, the kernel reaps the orphans. With the other signals
+	// ignored, a "kill 1" in one container cannot end all the pod's containers.
 	signal.Ignore()
-	os.Stdout.Close() // tells the node that it is ready
+	os.Stdout.Close() // tells the node that the holder is ready
 	for {
 		time.Sleep(time.Hour)
 	}

@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Among the packages that are ready, Go initialises by name. Each of these
-// would let dozens of the binary's others go first, and cost an exec 2 ms.
+// Go initialises the packages whose imports are ready in the order of their names. Importing any
+// of these would let dozens of the binary's other packages go first, and cost each exec 2 ms.
 func TestImportsStayLight(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", ".").Output()
 	if err != nil {
@@ -55,7 +55,7 @@ func TestKernelConstants(t *testing.T) {
 	}
 }
 
-// Random values fill every field, so this also fails for one that pass leaves out.
+// Random values fill every field, so this also fails for one that visit leaves out.
 func TestConfigArrivesWhole(t *testing.T) {
 	arrives := func(sent Config, filter []byte) bool {
 		sent.Seccomp = string(filter) // not UTF-8
@@ -67,7 +67,7 @@ func TestConfigArrivesWhole(t *testing.T) {
 	}
 }
 
-// Half a Config would be root without a seccomp filter.
+// If half a Config were accepted, its zero values would run the program as root, without a seccomp filter.
 func TestConfigCutShortIsRefused(t *testing.T) {
 	data := Config{Args: []string{"sh", `"`}, UID: 1000, Groups: []uint32{1, 2}, Seccomp: "\x06\xff"}.Bytes()
 	for n := range data {
@@ -83,7 +83,7 @@ func TestFailureArrives(t *testing.T) {
 		{"mount: no", true}:  fmt.Errorf("mount: %w", BadProcess(errors.New("no"))),
 	} {
 		var socket bytes.Buffer
-		report(&socket, err)
+		reportFailure(&socket, err)
 		// The first byte is missing if the node took it for the one with descriptors.
 		for _, text := range [][]byte{socket.Bytes(), socket.Bytes()[1:]} {
 			if got := ParseFailure(text); got != want {

@@ -2,7 +2,7 @@ package initproc
 
 import "syscall"
 
-// What package syscall lacks. A test compares these with x/sys.
+// Constants that package syscall lacks. This package must not import x/sys, so a test compares them with that.
 const (
 	sysCloseRange     = 436
 	closeRangeCloexec = 4
@@ -23,10 +23,11 @@ const (
 	fOK, xOK  = 0, 1
 )
 
-// call makes a system call on this thread alone. An argument may be a pointer.
+// rawSyscall makes a system call on this thread alone. An argument may be a pointer
+// converted to uintptr: the directive below keeps its target alive and in place.
 //
 //go:uintptrescapes
-func call(number uintptr, args ...uintptr) error {
+func rawSyscall(number uintptr, args ...uintptr) error {
 	var a [3]uintptr
 	copy(a[:], args)
 	if _, _, errno := syscall.RawSyscall6(number, a[0], a[1], a[2], 0, 0, 0); errno != 0 {
@@ -35,4 +36,4 @@ func call(number uintptr, args ...uintptr) error {
 	return nil
 }
 
-func prctl(option, a, b uintptr) error { return call(syscall.SYS_PRCTL, option, a, b) }
+func prctl(option, a, b uintptr) error { return rawSyscall(syscall.SYS_PRCTL, option, a, b) }

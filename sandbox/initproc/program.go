@@ -9,11 +9,11 @@ import (
 	"syscall"
 )
 
-// findProgram is exec.LookPath, whose package would be initialised too late.
+// findProgram stands in for exec.LookPath. Importing os/exec would delay this package's initialisation.
 func findProgram(name string, env []string) (string, error) {
 	if bytes.ContainsRune([]byte(name), '/') {
 		if err := syscall.Access(name, fOK); errors.Is(err, syscall.ENOENT) {
-			return "", failed("execute "+strconv.Quote(name), err)
+			return "", stepError("execute "+strconv.Quote(name), err)
 		}
 		return name, nil
 	}
@@ -25,13 +25,15 @@ func findProgram(name string, env []string) (string, error) {
 	}
 	for dir := range bytes.SplitSeq(search, []byte(":")) {
 		path := cmp.Or(string(dir), ".") + "/" + name
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && syscall.Faccessat(atFDCWD, path, xOK, atEaccess) == nil {
+		info, err := os.Stat(path)
+		if err == nil && !info.IsDir() && syscall.Faccessat(atFDCWD, path, xOK, atEaccess) == nil {
 			return path, nil
 		}
 	}
 	return "", errors.New(strconv.Quote(name) + ": executable file not found in PATH (" + string(search) + ")")
 }
 
+// explainExec adds a hint to those errors of execve(2) whose text misleads.
 func explainExec(path string, err error) error {
 	hint := ""
 	switch {

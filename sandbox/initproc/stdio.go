@@ -6,45 +6,51 @@ import (
 	"unsafe"
 )
 
+// nullDevice is the device number of /dev/null: major 1, minor 3.
 const nullDevice = 1<<8 | 3
 
-// prepareStdio returns the master end of the terminal, if there is to be one.
+// prepareStdio opens a terminal if c asks for one, and makes the container's user
+// the owner of the stdio. It returns the terminal's master end, if any, for the node.
 func prepareStdio(c Config) (toNode []int, err error) {
 	if c.Terminal {
 		master, err := openTerminal(c.Rows, c.Columns)
 		if err != nil {
-			return nil, failed("open a terminal", err)
+			return nil, stepError("open a terminal", err)
 		}
 		toNode = []int{master}
 	}
-	// Opening /dev/stdout opens the pipe or terminal anew, which only its owner may do.
+	// A program that opens /dev/stdout opens the pipe or terminal anew, which only its owner may do.
 	for fd := range 3 {
 		var stat syscall.Stat_t
 		if syscall.Fstat(fd, &stat) != nil || stat.Rdev == nullDevice {
 			continue
 		}
 		if err := syscall.Fchown(fd, int(c.UID), -1); err != nil {
-			return nil, failed("give stdio to uid "+strconv.Itoa(int(c.UID)), err)
+			return nil, stepError("give stdio to uid "+strconv.Itoa(int(c.UID)), err)
 		}
 	}
 	return toNode, nil
 }
 
-// openTerminal runs inside the root, so the terminal is one of the container's
-// own /dev/pts and has a name there.
+// openTerminal makes a new pseudoterminal init's stdio and controlling terminal. See pty(7).
+// It runs inside the container's root, so the terminal has a name in the container's own /dev/pts.
 func openTerminal(rows, columns uint16) (master int, err error) {
 	const mode = syscall.O_RDWR | syscall.O_NOCTTY | syscall.O_CLOEXEC
-	if master, err = syscall.Open("/dev/ptmx", mode, 0); err != nil {
+	master, err = syscall.Open("/dev/ptmx", mode, 0)
+	if err != nil {
 		return -1, err
 	}
+	// Unlock the other end, as unlockpt(3) does, and set the size.
 	locked, size := int32(0), [4]uint16{rows, columns}
-	if err := call(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSPTLCK, uintptr(unsafe.Pointer(&locked))); err != nil {
+	err = rawSyscall(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSPTLCK, uintptr(unsafe.Pointer(&locked)))
+	if err != nil {
 		return -1, err
 	}
-	if err := call(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSWINSZ, uintptr(unsafe.Pointer(&size))); err != nil {
+	err = rawSyscall(syscall.SYS_IOCTL, uintptr(master), syscall.TIOCSWINSZ, uintptr(unsafe.Pointer(&size)))
+	if err != nil {
 		return -1, err
 	}
-	// Asking the master for its other end trusts no path, which the container could have changed.
+	// Get the other end from the master, and not by its path, which the container could have redirected.
 	terminal, _, errno := syscall.Syscall(syscall.SYS_IOCTL, uintptr(master), tiocGptPeer, mode)
 	if errno != 0 {
 		return -1, errno
@@ -54,5 +60,5 @@ func openTerminal(rows, columns uint16) (master int, err error) {
 			return -1, err
 		}
 	}
-	return master, call(syscall.SYS_IOCTL, 0, syscall.TIOCSCTTY, 0)
+	return master, rawSyscall(syscall.SYS_IOCTL, 0, syscall.TIOCSCTTY, 0)
 }

@@ -31,6 +31,7 @@ func SetOf(names []string) (s Set) {
 	return s
 }
 
+// Has reports whether capability c is in the set.
 func (s Set) Has(c int) bool { return s&(1<<c) != 0 }
 
 // All yields the numbers in the set.

@@ -20,7 +20,7 @@ func TestImportsStayLight(t *testing.T) {
 	for path := range strings.FieldsSeq(string(output)) {
 		first, _, _ := strings.Cut(path, "/")
 		heavy := strings.Contains(first, ".") || slices.Contains([]string{"crib", "crypto", "net", "regexp", "log"}, first) ||
-			// Among the packages that are ready, Go goes by name. Most of the binary would come before these.
+			// Go initialises ready packages in the order of their names, so most of the binary would come before these.
 			path == "os/exec" || path == "path/filepath"
 		if heavy && !slices.Contains(allowed, path) {
 			t.Errorf("init imports %s", path)

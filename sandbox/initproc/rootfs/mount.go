@@ -8,25 +8,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// cloneTree makes open_tree(2) return a recursive bind mount.
 const cloneTree = unix.OPEN_TREE_CLONE | unix.OPEN_TREE_CLOEXEC | unix.AT_RECURSIVE
 
-// detached is a mount that is ready but not yet anywhere.
+// detached is a mount that exists only as a descriptor, until move_mount(2) attaches it somewhere.
 type detached struct {
-	fd         int
-	kernelView bool // proc or sysfs
+	fd          int
+	procOrSysfs bool
 }
 
 var (
 	attributes = map[string]uint64{
-		"ro": unix.MOUNT_ATTR_RDONLY, "nosuid": unix.MOUNT_ATTR_NOSUID, "nodev": unix.MOUNT_ATTR_NODEV, "noexec": unix.MOUNT_ATTR_NOEXEC,
+		"ro": unix.MOUNT_ATTR_RDONLY, "nosuid": unix.MOUNT_ATTR_NOSUID,
+		"nodev": unix.MOUNT_ATTR_NODEV, "noexec": unix.MOUNT_ATTR_NOEXEC,
 		"rw": 0, "rbind": 0,
 	}
 	propagations = map[string]uint64{"rprivate": unix.MS_PRIVATE, "rslave": unix.MS_SLAVE, "rshared": unix.MS_SHARED}
 )
 
-// detach makes the mount that m describes.
-func detach(m specs.Mount) (d detached, err error) {
-	// A copy of a shared mount would pass on to the node whatever is mounted on it.
+// newDetached makes the mount that m describes, without attaching it.
+func newDetached(m specs.Mount) (d detached, err error) {
+	// top applies to the topmost mount, and all to those below it as well. The default is private,
+	// since a copy of a shared mount would propagate to the node whatever is mounted on it.
 	top, all := unix.MountAttr{}, unix.MountAttr{Propagation: unix.MS_PRIVATE}
 	var parameters []string
 	for _, option := range m.Options {
@@ -41,23 +44,25 @@ func detach(m specs.Mount) (d detached, err error) {
 		}
 	}
 	if m.Type != "bind" {
-		d.kernelView = m.Type == "proc" || m.Type == "sysfs"
+		d.procOrSysfs = m.Type == "proc" || m.Type == "sysfs"
 		d.fd, err = newFileSystem(m, parameters, int(top.Attr_set))
 		return d, err
 	}
 	if len(parameters) > 0 {
 		return d, fmt.Errorf("a bind mount has no option %q", parameters[0])
 	}
-	if d.fd, err = unix.OpenTree(unix.AT_FDCWD, m.Source, cloneTree); err != nil {
+	d.fd, err = unix.OpenTree(unix.AT_FDCWD, m.Source, cloneTree)
+	if err != nil {
 		return d, err
 	}
-	// Only bits are added. The ones that the host set on the source are locked.
+	// Attributes are set but never cleared: in a user namespace, the kernel locks those that the host set.
 	if err := setAttributes(d.fd, 0, top); err != nil {
 		return d, err
 	}
 	return d, setAttributes(d.fd, unix.AT_RECURSIVE, all)
 }
 
+// newFileSystem returns a detached mount of a new file system, such as a tmpfs or proc. See fsopen(2).
 func newFileSystem(m specs.Mount, parameters []string, attributes int) (int, error) {
 	context, err := unix.Fsopen(m.Type, unix.FSOPEN_CLOEXEC)
 	if err != nil {

@@ -11,8 +11,8 @@ import (
 	"crib/sandbox/initproc"
 )
 
-// What the OCI specification has every runtime supply. A user namespace may not
-// make device nodes, so these are the host's, bound into place.
+// The devices and links that the OCI specification requires in every container. A user
+// namespace may not make device nodes, so the devices are bind mounts of the host's.
 var (
 	devices     = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 	deviceLinks = [][2]string{
@@ -24,27 +24,30 @@ var (
 	}
 )
 
-// The two entries in the root of the template, the mount namespace that a container's starts as a copy of.
+// A container's mount namespace starts as a copy of the template, whose root has only these two entries.
 const (
-	TemplateRoot = "/root"
-	TemplateNull = "/null"
+	TemplateRoot = "/root" // where the container's root is assembled
+	TemplateNull = "/null" // the host's /dev/null, to mask files with
 )
 
-// buildRoot takes what it needs from the node's mounts, assembles that in a new
-// mount namespace, and makes it "/". It returns that namespace.
+// buildRoot builds the container's file system in a new mount namespace, and returns that namespace.
+// It makes the mounts first, while the node's paths are in reach. Then it changes
+// namespace, attaches them below the container's root, and makes that root "/".
 func buildRoot(config Root, workDir string) (namespace int, err error) {
 	mounts := withDevices(config.Mounts)
 	sources := make([]detached, len(mounts))
 	for i, m := range mounts {
-		if sources[i], err = detach(m); err != nil {
+		sources[i], err = newDetached(m)
+		if err != nil {
 			return -1, fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
 		}
 	}
-	overlay, err := detach(specs.Mount{Type: "bind", Source: config.Path})
+	overlay, err := newDetached(specs.Mount{Type: "bind", Source: config.Path})
 	if err != nil {
 		return -1, fmt.Errorf("take the root %s: %w", config.Path, err)
 	}
-	if namespace, err = leaveNode(); err != nil {
+	namespace, err = newMountNamespace()
+	if err != nil {
 		return -1, fmt.Errorf("create the mount namespace: %w", err)
 	}
 	if err := unix.MoveMount(overlay.fd, "", unix.AT_FDCWD, TemplateRoot, unix.MOVE_MOUNT_F_EMPTY_PATH); err != nil {
@@ -71,8 +74,9 @@ func buildRoot(config Root, workDir string) (namespace int, err error) {
 	return namespace, root.pivot(config.Propagation)
 }
 
-// leaveNode moves to a copy of the template. From here on, no path leads to a file of the user's.
-func leaveNode() (namespace int, err error) {
+// newMountNamespace moves this thread to a copy of the template. From then on, no path leads to the user's files.
+func newMountNamespace() (namespace int, err error) {
+	// Open this first, since the template has no /proc.
 	namespaces, err := unix.Open("/proc/thread-self/ns", unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return -1, err
@@ -87,6 +91,7 @@ func leaveNode() (namespace int, err error) {
 	return unix.Openat(namespaces, "mnt", unix.O_RDONLY|unix.O_CLOEXEC, 0)
 }
 
+// isOwnDev reports whether m gives the container an empty /dev of its own, which init must fill.
 func isOwnDev(m specs.Mount) bool { return m.Destination == "/dev" && m.Type == "tmpfs" }
 
 func withDevices(mounts []specs.Mount) (all []specs.Mount) {
@@ -110,14 +115,15 @@ func addDeviceLinks(dev detached) error {
 	return nil
 }
 
+// restrict applies the spec's read-only paths, masked paths and read-only root.
 func (r rootDir) restrict(config Root) error {
 	for _, path := range config.ReadonlyPaths {
-		if err := r.cover(path, readOnlyCopy); err != nil {
+		if err := r.mountOver(path, readOnlyCopy); err != nil {
 			return fmt.Errorf("make %s read-only: %w", path, err)
 		}
 	}
 	for _, path := range config.MaskedPaths {
-		if err := r.cover(path, blank); err != nil {
+		if err := r.mountOver(path, emptyMount); err != nil {
 			return fmt.Errorf("mask %s: %w", path, err)
 		}
 	}
@@ -129,16 +135,17 @@ func (r rootDir) restrict(config Root) error {
 	return nil
 }
 
-// cover mounts something over path, if the root has such a path.
-func (r rootDir) cover(path string, lid func(target int) (detached, error)) error {
+// mountOver attaches the result of newMount on top of path. It does nothing if the path does not exist.
+func (r rootDir) mountOver(path string, newMount func(target int) (detached, error)) error {
 	target, err := r.open(path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
 		return nil
-	} else if err != nil {
+	}
+	if err != nil {
 		return err
 	}
 	defer unix.Close(target)
-	source, err := lid(target)
+	source, err := newMount(target)
 	if err != nil {
 		return err
 	}
@@ -154,15 +161,16 @@ func readOnlyCopy(target int) (detached, error) {
 	return detached{fd: fd}, setAttributes(fd, unix.AT_RECURSIVE, unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY})
 }
 
-func blank(target int) (detached, error) {
+// emptyMount returns a mount that hides target: an empty tmpfs for a directory, and /dev/null for a file.
+func emptyMount(target int) (detached, error) {
 	if isDir(target) {
-		return detach(specs.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"ro", "mode=755"}})
+		return newDetached(specs.Mount{Type: "tmpfs", Source: "tmpfs", Options: []string{"ro", "mode=755"}})
 	}
-	// The host's, since the image could have put anything at its own /dev/null (CVE-2025-31133).
-	return detach(specs.Mount{Type: "bind", Source: TemplateNull})
+	// Use the host's /dev/null, since the image could have put anything at its own (CVE-2025-31133).
+	return newDetached(specs.Mount{Type: "bind", Source: TemplateNull})
 }
 
-// pivot swaps the roots and drops the old one, which pivot_root(".", ".") leaves stacked on the new.
+// pivot makes r the root. pivot_root(".", ".") leaves the old root mounted on top of it, to be unmounted.
 func (r rootDir) pivot(propagation string) error {
 	if err := unix.Fchdir(r.fd); err != nil {
 		return fmt.Errorf("enter the root: %w", err)

@@ -1,5 +1,7 @@
 // Package rootfs is the part of init that builds a container's file system. It is
-// apart from package initproc so that an exec need not wait for its imports.
+// separate from package initproc so that an exec need not wait for its imports to initialise.
+//
+// Read buildRoot in root.go first. mount.go makes each mount, and target.go finds its place.
 package rootfs
 
 import (
@@ -24,19 +26,24 @@ type Root struct {
 	ReadonlyPaths []string
 }
 
-// Describe returns an initproc.Config's Root.
+// Describe encodes the file system of a spec, for initproc.Config.Root.
 func Describe(spec *specs.Spec) (string, error) {
-	text, err := json.Marshal(Root{*spec.Root, spec.Mounts, spec.Linux.RootfsPropagation, spec.Linux.MaskedPaths, spec.Linux.ReadonlyPaths})
+	text, err := json.Marshal(Root{
+		Root: *spec.Root, Mounts: spec.Mounts, Propagation: spec.Linux.RootfsPropagation,
+		MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths,
+	})
 	return string(text), err
 }
 
-// This still runs before gRPC and the Kubernetes types initialise. A test guards the imports.
+// This runs later than package initproc's init function, but before the slow ones
+// of gRPC and the Kubernetes types. A test guards the imports to keep it so.
 func init() {
 	if os.Args[0] == InitName {
 		initproc.Main(enter)
 	}
 }
 
+// enter is the initproc.Enter of a container's main process.
 func enter(config initproc.Config) ([]int, error) {
 	var root Root
 	if err := json.Unmarshal([]byte(config.Root), &root); err != nil {

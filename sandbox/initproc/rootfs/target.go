@@ -9,10 +9,10 @@ import (
 	"crib/sandbox/initproc"
 )
 
-// rootDir finds mount targets in a container's root. The image chooses the
-// links in there, and other containers may be changing a shared volume, so each
-// target is a descriptor that the kernel resolved inside the root. Init's
-// descriptors all close at execve(2).
+// rootDir finds mount targets in a container's root. A path there cannot be trusted: the image
+// chooses the symbolic links, and other containers may be changing a shared volume. So each target
+// is a descriptor, which the kernel resolved without leaving the root. See openat2(2).
+// A descriptor that init leaves open does no harm, since they all close at execve(2).
 type rootDir struct{ fd int }
 
 func (r rootDir) open(path string) (int, error) {
@@ -21,7 +21,8 @@ func (r rootDir) open(path string) (int, error) {
 			Flags:   unix.O_PATH | unix.O_CLOEXEC,
 			Resolve: unix.RESOLVE_IN_ROOT | unix.RESOLVE_NO_MAGICLINKS,
 		})
-		if !errors.Is(err, unix.EAGAIN) { // a mount or rename anywhere, during a step through ".."
+		// EAGAIN asks for a retry: a mount or rename happened somewhere while the kernel followed a "..".
+		if !errors.Is(err, unix.EAGAIN) {
 			return fd, err
 		}
 	}
@@ -40,11 +41,12 @@ func (r rootDir) create(path string, dir bool) (int, error) {
 		return -1, err
 	}
 	defer unix.Close(parent)
-	// A link may dangle, as /etc/resolv.conf often does. What it points to is made.
-	if target, isLink := readLink(parent, name); isLink && strings.HasPrefix(target, "/") {
+	// For a dangling link, as /etc/resolv.conf often is, create what it points to.
+	if target, isLink := readLink(parent, name); isLink {
+		if !strings.HasPrefix(target, "/") {
+			target = parentPath + target
+		}
 		return r.create(target, dir)
-	} else if isLink {
-		return r.create(parentPath+target, dir)
 	}
 	if dir {
 		err = unix.Mkdirat(parent, name, 0o755)
@@ -63,9 +65,10 @@ func readLink(dir int, name string) (target string, isLink bool) {
 	return string(buffer[:max(n, 0)]), err == nil
 }
 
+// attach mounts source at destination, which it creates if need be.
 func (r rootDir) attach(source detached, destination string) error {
-	if source.kernelView {
-		// Behind a link, the masks would miss it (CVE-2023-27561).
+	if source.procOrSysfs {
+		// If /proc or /sys were mounted through a link, the masked paths could miss it (CVE-2023-27561).
 		if _, isLink := readLink(r.fd, "."+destination); isLink {
 			return errors.New("the image has a symbolic link there")
 		}
