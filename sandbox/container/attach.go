@@ -10,7 +10,7 @@ import (
 	"crib/stream"
 )
 
-// CheckAttach says why an attach with these streams cannot work.
+// CheckAttach returns an error if an attach with these streams cannot work.
 func (c *Container) CheckAttach(request api.Attach) error {
 	if request.BeforeStart && c.Status().Phase == api.Created {
 		return nil
@@ -19,10 +19,10 @@ func (c *Container) CheckAttach(request api.Attach) error {
 	if err != nil {
 		return err
 	}
-	return main.accepts(request.Streams.Stdin, request.Streams.TTY)
+	return main.checkStreams(request.Streams.Stdin, request.Streams.TTY)
 }
 
-func (m *mainProcess) accepts(stdin, tty bool) error {
+func (m *mainProcess) checkStreams(stdin, tty bool) error {
 	switch {
 	case stdin && !m.request.Stdin:
 		return cause.Invalid.Errorf(`container %s has no stdin: it was created without "stdin": true`, m.request.ID)
@@ -46,53 +46,58 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 	if m == nil {
 		return fmt.Errorf("container %s did not start: %s", c.ID, c.Status().StartError)
 	}
-	if err := m.accepts(stdio.Stdin != nil, stdio.TTY); err != nil {
+	if err := m.checkStreams(stdio.Stdin != nil, stdio.TTY); err != nil {
 		return err
 	}
 	if stdio.TTY {
 		m.resize(stdio.Size)
-		guard.Go(func() { m.followResizes(stdio.Resize, client.left) })
+		guard.Go(func() { m.followResizes(stdio.Resize, client.removed) })
 	}
-	over, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
+	// session ends when the container exits or the client detaches. The queued output is still sent after that.
+	session, endSession := context.WithCancel(context.WithoutCancel(ctx))
+	defer endSession()
 	if stdio.Stdin != nil {
-		guard.Go(func() { m.takeInput(ctx, stdio, end) })
+		guard.Go(func() { m.attachInput(ctx, stdio, endSession) })
 	}
-	go func() {
+	guard.Go(func() {
 		select {
 		case <-c.exited:
-			end()
-		case <-over.Done():
+			endSession()
+		case <-session.Done():
 		}
-	}()
+	})
 
+	// A write to the client may block for ever, so it has a goroutine of its own.
+	sent := guard.Start(func() error { return client.send(session.Done()) })
 	select {
-	case err := <-guard.Start(func() error { return client.send(over.Done()) }):
+	case err := <-sent:
 		return err
 	case <-client.dropped:
-		return fmt.Errorf("dropped from container %s: this client read nothing for %v while more output waited", c.ID, stallLimit)
+		return fmt.Errorf("dropped from container %s: this client read nothing for %v while more output waited",
+			c.ID, stallTimeout)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
 }
 
-// takeInput feeds one client's input to the container. What its end means
-// depends on the container:
+// attachInput copies one client's input to the container. What happens when that
+// input ends depends on the container:
 //
-//	stdin_once  the container's stdin ends too, also on a hang-up; output goes on
-//	a terminal  the client detaches, which is how crictl and kubectl send Ctrl-P Ctrl-Q
+//	stdin_once  the container's stdin ends too, even if the client just hung up; output goes on
+//	a terminal  the client detaches: crictl and kubectl end their input on Ctrl-P Ctrl-Q
 //	otherwise   stdin stays open for the next client; output goes on
-func (m *mainProcess) takeInput(ctx context.Context, stdio stream.Stdio, detach func()) {
+func (m *mainProcess) attachInput(ctx context.Context, stdio stream.Stdio, detach func()) {
 	if m.request.StdinOnce {
-		// The feed may be stuck on a full pipe when the client goes.
-		stop := context.AfterFunc(ctx, m.endInput)
+		// Send one EOF: when the copy returns, or earlier if the client goes while the copy is blocked on a full pipe.
+		stop := context.AfterFunc(ctx, guard.Func(m.sendEOF))
 		defer func() {
 			if stop() {
-				m.endInput()
+				m.sendEOF()
 			}
 		}()
 	}
-	if m.feed(stdio.Stdin) == nil && stdio.TTY && !m.request.StdinOnce {
+	err := m.copyInput(stdio.Stdin)
+	if err == nil && stdio.TTY && !m.request.StdinOnce {
 		detach()
 	}
 }

@@ -12,40 +12,44 @@ import (
 )
 
 const (
-	// stallLimit is how long a client that reads nothing may hold up the container.
-	stallLimit = 9 * time.Second
-	// queueLength is how many reads of output wait for one client before the container does.
+	// stallTimeout is how long a client that reads nothing may block the container's output, before it is dropped.
+	stallTimeout = 9 * time.Second
+	// queueLength is how many chunks of output may wait for one client. After that, the container's output blocks.
 	queueLength = 32
-	// progressStep keeps writes small, so that a slow client does not look stalled.
-	progressStep = 32 << 10
+	// maxWriteSize keeps each write short, so that a slow client does not look stalled.
+	maxWriteSize = 32 << 10
 )
 
-// clients are those attached to one container.
+// clients are the clients that are attached to one container.
 type clients struct {
 	mu    sync.Mutex
-	list  []*client // replaced on each change, so a broadcast can keep the one that it took
-	first chan stream.Size
+	list  []*client        // copied on each change, so that broadcast can use it without the lock
+	first chan stream.Size // receives the first client's terminal size
 }
 
 type client struct {
 	stdio   stream.Stdio
 	queue   chan chunk
-	left    chan struct{}
-	dropped chan struct{}
+	removed chan struct{} // closed when Attach returns
+	dropped chan struct{} // closed by drop, when the client has stalled
 	drop    func()
-	// writingSince is when the current Write began, or nil between two.
+	// writingSince is when the current Write began, or nil if none is in progress.
 	writingSince atomic.Pointer[time.Time]
 }
 
+// chunk is one read of the container's output.
 type chunk struct {
-	channel int
-	data    []byte
+	output int // stdout or stderr
+	data   []byte
 }
 
 func newClients() *clients { return &clients{first: make(chan stream.Size, 1)} }
 
 func (cs *clients) add(stdio stream.Stdio) *client {
-	c := &client{stdio: stdio, queue: make(chan chunk, queueLength), left: make(chan struct{}), dropped: make(chan struct{})}
+	c := &client{
+		stdio: stdio, queue: make(chan chunk, queueLength),
+		removed: make(chan struct{}), dropped: make(chan struct{}),
+	}
 	c.drop = sync.OnceFunc(func() { close(c.dropped) })
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
@@ -58,24 +62,25 @@ func (cs *clients) add(stdio stream.Stdio) *client {
 }
 
 func (cs *clients) remove(c *client) {
-	close(c.left)
+	close(c.removed)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.list = slices.DeleteFunc(slices.Clone(cs.list), func(other *client) bool { return other == c })
 }
 
-// awaitFirst returns the first client's terminal size, or nothing once moot is closed.
-func (cs *clients) awaitFirst(ctx context.Context, moot <-chan struct{}) (size stream.Size, err error) {
+// waitForFirst waits for a client to attach, and returns its terminal size. The size is zero if stop closes first.
+func (cs *clients) waitForFirst(ctx context.Context, stop <-chan struct{}) (size stream.Size, err error) {
 	select {
 	case size = <-cs.first:
-	case <-moot:
+	case <-stop:
 	case <-ctx.Done():
 		err = context.Cause(ctx)
 	}
 	return size, err
 }
 
-func (cs *clients) broadcast(channel int, data []byte) {
+// broadcast queues a copy of data for every client.
+func (cs *clients) broadcast(output int, data []byte) {
 	cs.mu.Lock()
 	list := cs.list
 	cs.mu.Unlock()
@@ -83,12 +88,12 @@ func (cs *clients) broadcast(channel int, data []byte) {
 		data = bytes.Clone(data)
 	}
 	for _, c := range list {
-		c.enqueue(chunk{channel, data})
+		c.enqueue(chunk{output, data})
 	}
 }
 
-// enqueue waits for room, and drops a client that has stalled. Each client's
-// clock starts when its own Write does, so several stalls overlap and do not add up.
+// enqueue waits for room in the queue, and drops a client that has stalled. The timeout counts from the start of
+// the client's current Write, so several stalled clients together block the container no longer than one.
 func (c *client) enqueue(next chunk) {
 	for {
 		select {
@@ -96,33 +101,33 @@ func (c *client) enqueue(next chunk) {
 			return
 		default:
 		}
-		patience := stallLimit
+		timeout := stallTimeout
 		if since := c.writingSince.Load(); since != nil {
-			patience -= time.Since(*since)
+			timeout -= time.Since(*since)
 		}
-		if patience <= 0 {
+		if timeout <= 0 {
 			c.drop()
 			return
 		}
 		select {
 		case c.queue <- next:
 			return
-		case <-c.left:
+		case <-c.removed:
 			return
-		case <-time.After(patience):
+		case <-time.After(timeout):
 		}
 	}
 }
 
-// send writes the queue to the client until it is empty and over is closed.
-func (c *client) send(over <-chan struct{}) error {
+// send writes the queued output to the client. Once done is closed, it writes what is queued by then and returns.
+func (c *client) send(done <-chan struct{}) error {
 	for {
 		select {
 		case next := <-c.queue:
 			if err := c.write(next); err != nil {
 				return err
 			}
-		case <-over:
+		case <-done:
 			for range len(c.queue) {
 				if err := c.write(<-c.queue); err != nil {
 					return err
@@ -135,15 +140,15 @@ func (c *client) send(over <-chan struct{}) error {
 
 func (c *client) write(next chunk) error {
 	select {
-	case <-c.dropped: // what is queued may follow a gap
-		<-c.left
+	case <-c.dropped: // some output was lost, so write nothing that may come after the gap
+		<-c.removed // lets Attach return its own error, which says why
 		return context.Canceled
 	default:
 	}
 	defer c.writingSince.Store(nil)
-	for piece := range slices.Chunk(next.data, progressStep) {
+	for piece := range slices.Chunk(next.data, maxWriteSize) {
 		c.writingSince.Store(new(time.Now()))
-		if _, err := sink(c.stdio, next.channel).Write(piece); err != nil {
+		if _, err := clientWriter(c.stdio, next.output).Write(piece); err != nil {
 			return err
 		}
 	}

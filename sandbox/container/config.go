@@ -8,7 +8,7 @@ import (
 	"crib/sandbox/initproc/caps"
 )
 
-// initConfig puts a spec's process in the terms that init reads.
+// initConfig translates the process of an OCI spec to the Config that init reads.
 func (r *Runtime) initConfig(process *specs.Process, seccomp []byte) initproc.Config {
 	user, sets := process.User, process.Capabilities
 	config := initproc.Config{

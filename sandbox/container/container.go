@@ -1,10 +1,14 @@
 // Package container runs a container's processes from an OCI runtime spec, and owns their stdio.
+// It runs in the node, the sandbox's PID 1.
 //
 //	Create --> Created --Start--> Running --exit--> Exited --Remove--> gone
 //	              |                                    ^
 //	              +------ Stop, or a failed Start -----+
 //
-// An exit is reported last: after every process has gone and the log is complete.
+// A container becomes Exited only after all its processes are gone and its log is complete.
+//
+// Read container.go first, then start.go for the main process and exec.go for a
+// later one. Both start theirs through process.go.
 package container
 
 import (
@@ -17,6 +21,7 @@ import (
 	"time"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/internal/record"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
@@ -30,7 +35,7 @@ type Runtime struct {
 	Binary   sealed.Binary
 	IDs      api.IDs
 	Template *os.File // from NewTemplate
-	// Changed hears of each new status, in order. It must not block.
+	// Changed is called with each new status, in order. It must not block.
 	Changed func(api.Status)
 }
 
@@ -43,10 +48,10 @@ type Container struct {
 	runtime *Runtime
 	clients *clients
 	started chan struct{} // closed once main is set, or will never be
-	exited  chan struct{}
-	main    *mainProcess
+	exited  chan struct{} // closed once the status is Exited
+	main    *mainProcess  // nil if the container never ran
 
-	// lifecycle makes Start and Stop take turns with a created container.
+	// lifecycle is held to leave the Created phase, so that Start and Stop cannot both do it.
 	lifecycle sync.Mutex
 
 	mu     sync.Mutex
@@ -61,7 +66,8 @@ func (r *Runtime) Create(files api.ContainerFiles, p *pod.Pod) (*Container, erro
 		status: api.Status{ID: files.ID, Phase: api.Created},
 	}
 	if err := c.mount(files); err != nil {
-		return nil, errors.Join(err, c.unmount())
+		undoErr := c.unmount()
+		return nil, errors.Join(err, undoErr)
 	}
 	return c, nil
 }
@@ -73,7 +79,8 @@ func (c *Container) Status() api.Status {
 	return c.status
 }
 
-// update is called by one goroutine at a time: the holder of lifecycle, then the one that waits for the exit.
+// update changes the status, saves it and announces it. Calls never overlap: they
+// come first from the holder of c.lifecycle, and afterwards only from supervise.
 func (c *Container) update(change func(*api.Status)) {
 	status := c.Status()
 	change(&status)
@@ -86,6 +93,7 @@ func (c *Container) update(change func(*api.Status)) {
 	c.runtime.Changed(status)
 }
 
+// finish makes the container Exited. exit says how it ended.
 func (c *Container) finish(exit api.Status) {
 	c.update(func(s *api.Status) {
 		exit.ID, exit.Phase, exit.StartedAt, exit.FinishedAt = s.ID, api.Exited, s.StartedAt, time.Now()
@@ -94,8 +102,8 @@ func (c *Container) finish(exit api.Status) {
 	close(c.exited)
 }
 
-// neverRan ends a container that is still Created, with the code that other runtimes give.
-func (c *Container) neverRan(why error) {
+// finishUnstarted takes a container from Created straight to Exited. Other runtimes report exit code 128 for that too.
+func (c *Container) finishUnstarted(why error) {
 	c.finish(api.Status{ExitCode: 128, StartError: why.Error()})
 	close(c.started)
 }
@@ -111,18 +119,18 @@ func (c *Container) running() (*mainProcess, error) {
 	return c.main, nil
 }
 
-// CheckRunning returns the error that Exec would.
+// CheckRunning returns an error unless the container is Running, the same one that Exec would.
 func (c *Container) CheckRunning() error {
 	_, err := c.running()
 	return err
 }
 
-// Stop returns once the container has exited. If ctx ends first, the kill at the
-// end of the grace period is called off too.
+// Stop sends signal, then SIGKILL after the grace period, and returns once the
+// container has exited. If ctx ends first, the SIGKILL is not sent.
 func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.Duration) error {
 	c.lifecycle.Lock()
 	if c.Status().Phase == api.Created {
-		c.neverRan(errors.New("stopped before it was started"))
+		c.finishUnstarted(errors.New("stopped before it was started"))
 	}
 	c.lifecycle.Unlock()
 	if c.main == nil {
@@ -131,7 +139,7 @@ func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.
 	if grace > 0 {
 		c.main.Signal(signal)
 	}
-	kill := time.AfterFunc(grace, func() { c.main.Signal(syscall.SIGKILL) })
+	kill := time.AfterFunc(grace, guard.Func(func() { c.main.Signal(syscall.SIGKILL) }))
 	defer kill.Stop()
 	select {
 	case <-c.exited:
@@ -152,7 +160,7 @@ func (c *Container) Remove(ctx context.Context) error {
 	return c.unmount()
 }
 
-// ReopenLog starts a new log file at the same path.
+// ReopenLog starts a new log file at the same path. The kubelet asks for that after it rotates the log.
 func (c *Container) ReopenLog() error {
 	main, err := c.running()
 	if err != nil {

@@ -10,41 +10,44 @@ import (
 	"crib/stream"
 )
 
-// maxCaptured is shared by both streams, so that the reply fits the 16 MiB that CRI clients accept.
+// maxCaptured limits stdout and stderr together, so that the reply fits the 16 MiB that CRI clients accept.
 const maxCaptured = 16<<20 - 1<<10
 
-// ExecSync runs a command and returns its output, less whatever is past the limit.
+// ExecSync runs a command and returns its output, cut off at maxCaptured. A timeout of 0 means none.
 func (c *Container) ExecSync(ctx context.Context, command []string, timeout time.Duration) (api.ExecResult, error) {
-	running := ctx
+	runCtx := ctx
 	if timeout > 0 {
 		var cancel func()
-		running, cancel = context.WithTimeoutCause(ctx, timeout, cause.Timeout.Errorf("command %q timed out after %v", command, timeout))
+		timedOut := cause.Timeout.Errorf("command %q timed out after %v", command, timeout)
+		runCtx, cancel = context.WithTimeoutCause(ctx, timeout, timedOut)
 		defer cancel()
 	}
 	var output capture
-	code, err := c.exec(ctx, running, command, stream.Stdio{Stdout: captured{&output, stdout}, Stderr: captured{&output, stderr}})
+	stdio := stream.Stdio{Stdout: captureWriter{&output, stdout}, Stderr: captureWriter{&output, stderr}}
+	code, err := c.exec(ctx, runCtx, command, stdio)
 	if err != nil {
 		return api.ExecResult{}, err
 	}
 	return api.ExecResult{Stdout: output.data[stdout], Stderr: output.data[stderr], ExitCode: code}, nil
 }
 
-// capture lets either stream use the whole limit, but never at the cost of the
-// other's half: a flood on stdout leaves room for the error message after it.
+// capture collects stdout and stderr. Either may fill all of maxCaptured, but gives up to
+// half of it back when the other needs it: a flood on stdout leaves room for the error message after it.
 type capture struct {
 	mu   sync.Mutex
 	data [2][]byte
 }
 
-type captured struct {
+// captureWriter writes one of the two outputs to a capture.
+type captureWriter struct {
 	*capture
-	channel int
+	output int
 }
 
-func (w captured) Write(data []byte) (int, error) {
+func (w captureWriter) Write(data []byte) (int, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	own, other := &w.data[w.channel], &w.data[1-w.channel]
+	own, other := &w.data[w.output], &w.data[1-w.output]
 	room := max(maxCaptured-len(*other), maxCaptured/2) - len(*own)
 	*own = append(*own, data[:min(len(data), room)]...)
 	*other = (*other)[:min(len(*other), maxCaptured-len(*own))]

@@ -13,6 +13,7 @@ import (
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/sandbox/process/cgroup"
 	"crib/sandbox/process/proctable"
@@ -21,22 +22,27 @@ import (
 // group is all the processes of a container: those in its cgroup or, where it
 // has none, those in its mount namespace.
 type group struct {
-	cgroup cgroup.Group // empty if there is none
-	execs  atomic.Uint64
-	// namespace holds the mount namespace open, so that namespaceID names no other.
+	cgroup cgroup.Group  // empty if there is none
+	execs  atomic.Uint64 // numbers the cgroups of the execs
+	// namespace holds the mount namespace open, so that the kernel cannot reuse namespaceID, its inode number.
 	namespace   *os.File
 	namespaceID uint64
 
 	mu sync.Mutex
-	// ofExecs is the time of the execs that have ended. The node waited for them, so /proc has lost it.
-	ofExecs, last struct{ user, system time.Duration }
+	// execCPU is the CPU time of the execs that have ended. The node reaped them,
+	// so /proc adds their time to no process of the container.
+	execCPU cpuTime
+	lastCPU cpuTime // what measure last reported
 }
+
+type cpuTime struct{ user, system time.Duration }
 
 func (g *group) createCgroup(linux *specs.Linux) (err error) {
 	if linux.CgroupsPath == "" {
 		return nil
 	}
-	if g.cgroup, err = cgroup.Create(linux.CgroupsPath); err != nil {
+	g.cgroup, err = cgroup.Create(linux.CgroupsPath)
+	if err != nil {
 		return fmt.Errorf("create the cgroup: %w", err)
 	}
 	return g.limit(linux.Resources)
@@ -49,9 +55,9 @@ func (g *group) limit(resources *specs.LinuxResources) error {
 	return nil
 }
 
-func (g *group) track(namespace *os.File) {
+func (g *group) setMountNamespace(namespace *os.File) {
 	var stat syscall.Stat_t
-	_ = syscall.Fstat(int(namespace.Fd()), &stat) // it is open
+	_ = syscall.Fstat(int(namespace.Fd()), &stat) // cannot fail on an open file
 	g.namespace, g.namespaceID = namespace, stat.Ino
 }
 
@@ -66,11 +72,12 @@ func (g *group) killAll() {
 func (g *group) oomKilled() bool { return g.cgroup != "" && g.cgroup.OOMKilled() }
 
 func (g *group) release() {
-	go g.namespace.Close() // the last reference: the kernel takes a while to unmount everything
+	// Closing the last reference makes the kernel unmount everything in the namespace, which is slow.
+	guard.Go(func() { g.namespace.Close() })
 	if g.cgroup == "" {
 		return
 	}
-	g.cgroup.Kill() // an exec that was just starting
+	g.cgroup.Kill() // an exec may have been starting just as the container exited
 	if err := g.cgroup.Remove(); err != nil {
 		slog.Warn("a cgroup is left behind", "error", err)
 	}
@@ -95,21 +102,24 @@ func (e execGroup) killAll(p *process) {
 	p.Signal(syscall.SIGKILL)
 }
 
-// release leaves the cgroup of a background child for the container's end.
+// release removes the exec's cgroup. That fails while a background child is in it,
+// and the cgroup is then removed along with the container's.
 func (e execGroup) release() {
 	if e.cgroup != "" {
 		_ = e.cgroup.Remove()
 	}
 }
 
-func (g *group) countExec(p *process) {
+// addExecCPU waits for an exec to exit, and adds its CPU time to the container's.
+func (g *group) addExecCPU(p *process) {
 	user, system := p.CPU()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.ofExecs.user += user
-	g.ofExecs.system += system
+	g.execCPU.user += user
+	g.execCPU.system += system
 }
 
+// measure returns the group's usage. It calls byNamespace, which scans all of /proc, only if there is no cgroup.
 func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (api.Usage, error) {
 	if g.cgroup != "" {
 		sample := proctable.Measure(g.cgroup.PIDs())
@@ -120,10 +130,11 @@ func (g *group) measure(byNamespace func() (map[uint64][]int, error)) (api.Usage
 	sample := proctable.Measure(pids[g.namespaceID])
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	// An orphan that another container's PID 1 waits for takes its time along. A counter must not fall.
-	g.last.user = max(g.last.user, sample.UserCPU+g.ofExecs.user)
-	g.last.system = max(g.last.system, sample.SystemCPU+g.ofExecs.system)
-	sample.UserCPU, sample.SystemCPU = g.last.user, g.last.system
+	// CPU time must never fall, but the sum from /proc can: when another container's
+	// PID 1 reaps an orphan of this one, the orphan's time goes to that container.
+	g.lastCPU.user = max(g.lastCPU.user, sample.UserCPU+g.execCPU.user)
+	g.lastCPU.system = max(g.lastCPU.system, sample.SystemCPU+g.execCPU.system)
+	sample.UserCPU, sample.SystemCPU = g.lastCPU.user, g.lastCPU.system
 	return sample, err
 }
 
@@ -132,14 +143,16 @@ func Measure(containers []*Container) (map[string]api.Usage, error) {
 	byNamespace := sync.OnceValues(proctable.ByMountNamespace)
 	samples := map[string]api.Usage{}
 	for _, c := range containers {
-		if main, notRunning := c.running(); notRunning == nil {
-			sample, err := main.measure(byNamespace)
-			if err != nil {
-				return nil, err
-			}
-			if !main.Exited() { // else it may be half of one
-				samples[c.ID] = sample
-			}
+		main, err := c.running()
+		if err != nil {
+			continue
+		}
+		sample, err := main.measure(byNamespace)
+		if err != nil {
+			return nil, err
+		}
+		if !main.Exited() { // a sample taken during the exit may be incomplete
+			samples[c.ID] = sample
 		}
 	}
 	return samples, nil

@@ -6,16 +6,16 @@ import (
 	"strings"
 )
 
-// feed copies a client's input to the process. It returns nil when the client
+// copyInput copies a client's input to the process. It returns nil when the client
 // ends its input, and an error when the client or the process is gone.
-func (p *process) feed(input io.Reader) error {
+func (p *process) copyInput(input io.Reader) error {
 	_, err := io.Copy(&inputWriter{process: p}, input)
 	return err
 }
 
-// endInput gives the process an end of file. A terminal cannot be half closed, so
-// there it types what a person would: Ctrl-D, and twice after an unfinished line.
-func (p *process) endInput() {
+// sendEOF gives the process an end of file on stdin. Closing a terminal would end its output too, so there it
+// types Ctrl-D. After an unfinished line that takes two: the first only passes the line on. See termios(3).
+func (p *process) sendEOF() {
 	switch {
 	case !p.terminal:
 		p.stdin.Close()
@@ -29,13 +29,13 @@ func (p *process) endInput() {
 // inputWriter is a process's stdin, as one client writes to it.
 type inputWriter struct {
 	*process
-	widened bool
+	grown bool // growPipe has been called
 }
 
 func (w *inputWriter) Write(data []byte) (int, error) {
-	if len(data) >= busyPipe && !w.widened {
-		widen(w.stdin)
-		w.widened = true
+	if len(data) >= largeTransfer && !w.grown {
+		growPipe(w.stdin)
+		w.grown = true
 	}
 	if len(data) > 0 {
 		last := data[len(data)-1]

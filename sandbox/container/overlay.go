@@ -19,6 +19,8 @@ import (
 
 func (c *Container) scratch() string { return filepath.Join(layout.Scratch, "containers", c.ID) }
 
+// mount makes the container's root, an overlay of the image's layers under a
+// writable one, and a read-only overlay for each image volume.
 func (c *Container) mount(files api.ContainerFiles) error {
 	data := c.runtime.Layout.Container(c.ID)
 	upper, work := c.runtime.Layout.WritableLayer(c.ID), filepath.Join(data, "work")
@@ -47,14 +49,17 @@ func (c *Container) mount(files api.ContainerFiles) error {
 	return nil
 }
 
-// copyOwnerAndMode is needed because an overlay's "/" is its upper folder, whatever the image says.
+// copyOwnerAndMode is needed because an overlay's "/" takes its owner and mode from the upper folder, not the image.
 func copyOwnerAndMode(from, to string) error {
 	info, err := os.Stat(from)
 	if err != nil {
 		return err
 	}
 	owner := info.Sys().(*syscall.Stat_t)
-	return errors.Join(os.Chown(to, int(owner.Uid), int(owner.Gid)), os.Chmod(to, info.Mode()))
+	if err := os.Chown(to, int(owner.Uid), int(owner.Gid)); err != nil {
+		return err
+	}
+	return os.Chmod(to, info.Mode())
 }
 
 // mountOverlay stacks layers, topmost first, under upper. Without upper it is read-only.
@@ -66,8 +71,8 @@ func mountOverlay(target string, layers []string, upper, work string) error {
 	if upper != "" {
 		dirs = append([]string{upper, work}, layers...)
 	}
-	// The options must fit one page, and treat commas and colons as their own.
-	// Descriptors give every folder a short, plain name.
+	// The mount options must fit in one page, and use commas and colons as separators.
+	// So each folder is named by a descriptor of the node (PID 1), whose path is short and has neither.
 	names := make([]string, len(dirs))
 	for i, dir := range dirs {
 		fd, err := unix.Open(dir, unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
@@ -79,7 +84,7 @@ func mountOverlay(target string, layers []string, upper, work string) error {
 	}
 	options := "userxattr," // a user namespace cannot set trusted.* attributes
 	if upper != "" {
-		// volatile skips the sync at unmount. Such a folder cannot be mounted twice, and none is.
+		// volatile skips the sync at unmount. The folder then cannot be mounted a second time, which crib never does.
 		options += fmt.Sprintf("volatile,upperdir=%s,workdir=%s,", names[0], names[1])
 		names = names[2:]
 	}
@@ -88,15 +93,17 @@ func mountOverlay(target string, layers []string, upper, work string) error {
 		return cause.Invalid.Errorf("mount an overlay: %d layers are more than the kernel takes", len(layers))
 	}
 	if err := unix.Mount("overlay", target, "overlay", 0, options); err != nil {
-		return fmt.Errorf("mount an overlay of %s: %w; it needs a local file system such as ext4, XFS or btrfs, so give \"crib up --data-dir\" a folder on one", dirs[0], err)
+		return fmt.Errorf("mount an overlay of %s: %w; it needs a local file system such as ext4, XFS or btrfs, "+
+			`so give "crib up --data-dir" a folder on one`, dirs[0], err)
 	}
 	return nil
 }
 
-// unmount is safe to repeat.
+// unmount undoes mount. It is safe to repeat: EINVAL means that the target is not mounted.
 func (c *Container) unmount() error {
 	for _, target := range append([]string{c.Root}, c.Volumes...) {
-		if err := unix.Unmount(target, unix.MNT_DETACH); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EINVAL) {
+		err := unix.Unmount(target, unix.MNT_DETACH)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, unix.EINVAL) {
 			return fmt.Errorf("unmount %s: %w", target, err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/fdpass"
+	"crib/internal/guard"
 	"crib/internal/thread"
 	"crib/sandbox/initproc"
 	"crib/sandbox/process/cgroup"
@@ -22,49 +23,52 @@ import (
 	"crib/stream"
 )
 
-// process is a program in a container, the first or an exec, with our ends of its stdio.
+// process is a program in a container, either the main process or an exec, with the node's ends of its stdio.
 type process struct {
 	*reaper.Child
 	// A stream that goes to /dev/null is nil. A terminal is both stdin and stdout.
 	stdin, stdout, stderr *os.File
 	terminal              bool
-	mounts                *os.File    // the mount namespace, if init made one
+	mountNamespace        *os.File    // nil for an exec, which makes none
 	midLine               atomic.Bool // the input so far does not end in a newline
 }
 
-// launch is how one process comes to be.
-type launch struct {
-	role     string
+// initOptions says how to start init, the short-lived process that sets itself up
+// inside the container and then executes the program. See package initproc.
+type initOptions struct {
+	role     string // init's argv[0]
 	config   initproc.Config
 	oomScore *int
 	streams  stream.Streams
-	cgroup   cgroup.Group // to be born in, or empty
+	cgroup   cgroup.Group // init starts in this cgroup; empty for none
 	// join runs on the thread that will start init, which inherits its namespaces.
-	join  func() error
-	sys   syscall.SysProcAttr
-	extra []uintptr
+	join     func() error
+	sys      syscall.SysProcAttr
+	extraFDs []uintptr // init inherits these, from initproc.JoinFD on
 }
 
-// run returns once init has executed the program.
-func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
-	p := &process{terminal: l.streams.TTY}
+// startProcess starts init, and returns once that has executed the program.
+func (r *Runtime) startProcess(ctx context.Context, options initOptions) (_ *process, err error) {
+	p := &process{terminal: options.streams.TTY}
 	defer func() {
 		if err != nil {
 			p.abort()
 		}
 	}()
-	socket, err := p.startInit(r.Binary, l)
+	socket, err := p.startInit(r.Binary, options)
 	if err != nil {
 		return nil, err
 	}
 	defer socket.Close()
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	// Closing the socket interrupts the handshake.
+	stop := context.AfterFunc(ctx, guard.Func(func() { socket.Close() }))
+	defer stop()
 
-	if l.oomScore != nil {
-		// The kernel refuses a score below the one that crib was started with. That one then stands.
-		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *l.oomScore), 0)
+	if options.oomScore != nil {
+		// The kernel refuses a score below the one that crib was started with. The process then keeps crib's.
+		_ = os.WriteFile(fmt.Sprintf("/proc/%d/oom_score_adj", p.PID), fmt.Append(nil, *options.oomScore), 0)
 	}
-	if err := p.handshake(socket, l.config); err != nil {
+	if err := p.handshake(socket, options.config); err != nil {
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
@@ -73,19 +77,20 @@ func (r *Runtime) run(ctx context.Context, l launch) (_ *process, err error) {
 	return p, nil
 }
 
-func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
-	theirs, err := p.makePipes(l.streams)
+// startInit starts init, and returns the socket on which it waits for its Config.
+func (p *process) startInit(binary sealed.Binary, options initOptions) (*os.File, error) {
+	theirs, err := p.makePipes(options.streams)
 	defer closeAll(theirs[:]...)
 	if err != nil {
 		return nil, err
 	}
-	if l.cgroup != "" {
-		dir, err := os.Open(string(l.cgroup))
+	if options.cgroup != "" {
+		dir, err := os.Open(string(options.cgroup))
 		if err != nil {
 			return nil, err
 		}
 		defer dir.Close()
-		l.sys.UseCgroupFD, l.sys.CgroupFD = true, int(dir.Fd())
+		options.sys.UseCgroupFD, options.sys.CgroupFD = true, int(dir.Fd())
 	}
 	socket, theirSocket, err := fdpass.Pair()
 	if err != nil {
@@ -93,11 +98,11 @@ func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
 	}
 	defer theirSocket.Close()
 	err = thread.Disposable(func() (err error) {
-		if err := l.join(); err != nil {
+		if err := options.join(); err != nil {
 			return err
 		}
-		attr := syscall.ProcAttr{Env: sealed.Light, Sys: &l.sys}
-		p.Child, err = binary.Start(l.role, theirs, attr, append([]uintptr{theirSocket.Fd()}, l.extra...)...)
+		attr := syscall.ProcAttr{Env: sealed.Env, Sys: &options.sys}
+		p.Child, err = binary.Start(options.role, theirs, attr, append([]uintptr{theirSocket.Fd()}, options.extraFDs...)...)
 		return err
 	})
 	if err != nil {
@@ -107,7 +112,8 @@ func (p *process) startInit(binary sealed.Binary, l launch) (*os.File, error) {
 	return socket, nil
 }
 
-// makePipes keeps our ends in p and returns the child's. Init replaces those if it opens a terminal.
+// makePipes makes the stdio. It keeps the node's ends in p and returns the child's.
+// With a terminal the child's are all /dev/null, until init opens the terminal in their place.
 func (p *process) makePipes(streams stream.Streams) (theirs [3]*os.File, err error) {
 	for fd, wanted := range []bool{streams.Stdin, streams.Stdout, streams.Stderr} {
 		switch {
@@ -127,7 +133,8 @@ func (p *process) makePipes(streams stream.Streams) (theirs [3]*os.File, err err
 	return theirs, err
 }
 
-// handshake is the node's half of the exchange that package initproc draws.
+// handshake sends init its Config, and waits until init has executed the program or failed.
+// The doc comment of package initproc draws the exchange.
 func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	raw, err := socket.SyscallConn()
 	if err != nil {
@@ -136,41 +143,47 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	if _, err := socket.Write(config.Bytes()); err != nil {
 		return fmt.Errorf("configure init: %w", err)
 	}
-	_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) }) // if it is closed, the next step says so
+	// Init reads its Config up to end of file. If the socket is closed already, Receive reports that.
+	_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
 	fds, err := fdpass.Receive(raw)
 	if err != nil {
 		return fmt.Errorf("hear from init: %w", err)
 	}
+	// First comes the mount namespace, if init built a root. Then comes the terminal, if there is one.
 	if config.Root != "" && len(fds) > 0 {
-		p.mounts, fds = os.NewFile(uintptr(fds[0]), "mount namespace"), fds[1:]
+		p.mountNamespace, fds = os.NewFile(uintptr(fds[0]), "mount namespace"), fds[1:]
 	}
 	if len(fds) > 0 {
 		p.stdout = fdpass.Pollable(fds[0], "terminal")
 		p.stdin = p.stdout
 	}
+	// A successful execve(2) closes the socket, and leaves the report empty.
 	report, err := io.ReadAll(socket)
-	switch failure := initproc.ParseFailure(report); {
-	case err != nil:
+	if err != nil {
 		return fmt.Errorf("hear from init: %w", err)
+	}
+	failure := initproc.ParseFailure(report)
+	switch {
 	case failure.BadProcess:
 		return cause.Invalid.Errorf("%s", failure.Message)
 	case failure.Message != "":
 		return errors.New(failure.Message)
-	case p.terminal && p.stdout == nil || config.Root != "" && p.mounts == nil:
+	case p.terminal && p.stdout == nil, config.Root != "" && p.mountNamespace == nil:
 		return errors.New("init was killed before it was done; a memory limit below 4 MiB would do that")
 	}
 	return nil
 }
 
+// abort undoes a start that failed: it kills the process, if there is one, and closes its files.
 func (p *process) abort() {
 	if p.Child != nil {
 		p.Signal(syscall.SIGKILL)
 		p.Wait()
 	}
-	closeAll(p.stdin, p.stdout, p.stderr, p.mounts)
+	closeAll(p.stdin, p.stdout, p.stderr, p.mountNamespace)
 }
 
-// followResizes applies the client's terminal sizes until done.
+// followResizes applies each new size of the client's terminal, until done is closed.
 func (p *process) followResizes(sizes <-chan stream.Size, done <-chan struct{}) {
 	for {
 		select {
@@ -187,7 +200,7 @@ func (p *process) resize(size stream.Size) {
 	if err != nil || size == (stream.Size{}) {
 		return
 	}
-	// Control keeps the descriptor open meanwhile. A terminal that has closed needs no size.
+	// Control keeps the descriptor open during the ioctl. If the terminal has closed, its size does not matter.
 	_ = raw.Control(func(uintptr) { _ = pty.Setsize(p.stdout, &pty.Winsize{Rows: size.Height, Cols: size.Width}) })
 }
 
@@ -197,6 +210,6 @@ func consoleSize(size stream.Size) *specs.Box {
 
 func closeAll(files ...*os.File) {
 	for _, file := range files {
-		file.Close() // a nil or closed file returns an error and no more
+		file.Close() // harmless for a nil or closed file
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/sandbox/container/crilog"
 	"crib/sandbox/container/seccomp"
@@ -21,18 +22,18 @@ import (
 	"crib/stream"
 )
 
-// mainProcess is the container's first process, and what lasts as long as it does.
+// mainProcess is the container's first process, with the resources that are released when it exits.
 type mainProcess struct {
 	*process
 	group
 	request api.Start
 	log     *crilog.Log
-	seccomp []byte
-	// ownPIDs means that the kernel ends all other processes along with this one.
-	ownPIDs bool
+	seccomp []byte // the compiled filter, which every exec gets too
+	// ownPIDNamespace means that this process is PID 1 of a namespace, so the kernel kills the others when it exits.
+	ownPIDNamespace bool
 }
 
-// cloneFlags lacks the mount namespace, which init makes itself.
+// cloneFlags has each namespace's flag for clone(2) and setns(2). Init makes the mount namespace itself.
 var cloneFlags = map[specs.LinuxNamespaceType]int{
 	specs.PIDNamespace:     unix.CLONE_NEWPID,
 	specs.NetworkNamespace: unix.CLONE_NEWNET,
@@ -44,7 +45,7 @@ var cloneFlags = map[specs.LinuxNamespaceType]int{
 // Start runs the container's program. If that fails, the container is Exited.
 func (c *Container) Start(ctx context.Context, request api.Start) error {
 	if request.AwaitClient {
-		size, err := c.clients.awaitFirst(ctx, c.started)
+		size, err := c.clients.waitForFirst(ctx, c.started)
 		if err != nil {
 			return err
 		}
@@ -61,20 +62,22 @@ func (c *Container) Start(ctx context.Context, request api.Start) error {
 	startedAt := time.Now()
 	main, err := c.startMain(ctx, request)
 	if err != nil {
-		c.neverRan(err)
+		c.finishUnstarted(err)
 		return fmt.Errorf("start container %s: %w", c.ID, err)
 	}
 	c.main = main
 	c.update(func(s *api.Status) { s.Phase, s.PID, s.StartedAt = api.Running, main.PID, startedAt })
 	close(c.started)
-	go c.supervise()
+	guard.Go(c.supervise)
 	return nil
 }
 
+// startMain returns once the container's program is running. If it fails, it releases what it took.
 func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainProcess, err error) {
 	spec := request.Spec
 	m := &mainProcess{request: request}
-	if m.log, err = crilog.Open(request.LogPath); err != nil {
+	m.log, err = crilog.Open(request.LogPath)
+	if err != nil {
 		return nil, fmt.Errorf("open the log: %w", err)
 	}
 	defer func() {
@@ -82,38 +85,42 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 			c.release(m)
 		}
 	}()
-	if m.seccomp, err = seccomp.Compile(spec.Linux.Seccomp); err != nil {
+	m.seccomp, err = seccomp.Compile(spec.Linux.Seccomp)
+	if err != nil {
 		return nil, cause.Invalid.Errorf("compile the seccomp profile: %w", err)
 	}
 	if err := m.createCgroup(spec.Linux); err != nil {
 		return nil, err
 	}
-	l := launch{
+	options := initOptions{
 		role: rootfs.InitName, config: c.runtime.initConfig(spec.Process, m.seccomp),
 		cgroup: m.cgroup, oomScore: spec.Process.OOMScoreAdj,
-		streams: stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
-		join:    func() error { return joinNamespaces(spec.Linux.Namespaces) },
-		extra:   []uintptr{c.runtime.Template.Fd()},
+		streams:  stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
+		join:     func() error { return joinNamespaces(spec.Linux.Namespaces) },
+		extraFDs: []uintptr{c.runtime.Template.Fd()},
 	}
-	if l.config.Root, err = rootfs.Describe(spec); err != nil {
+	options.config.Root, err = rootfs.Describe(spec)
+	if err != nil {
 		return nil, err
 	}
 	for _, namespace := range spec.Linux.Namespaces {
 		switch namespace.Path {
-		case "":
-			l.sys.Cloneflags |= uintptr(cloneFlags[namespace.Type])
-		case c.Pod.PID:
+		case "": // no path asks for a new namespace
+			options.sys.Cloneflags |= uintptr(cloneFlags[namespace.Type])
+		case c.Pod.PID: // the pod's PID namespace is created on first use
 			if err := c.Pod.HoldPID(c.runtime.Binary); err != nil {
 				return nil, err
 			}
 		}
 	}
-	m.ownPIDs = l.sys.Cloneflags&unix.CLONE_NEWPID != 0
-	if m.process, err = c.runtime.run(ctx, l); err != nil {
+	m.ownPIDNamespace = options.sys.Cloneflags&unix.CLONE_NEWPID != 0
+	m.process, err = c.runtime.startProcess(ctx, options)
+	if err != nil {
 		return nil, err
 	}
-	m.track(m.mounts)
-	// If the process has gone already, the link dangles, as it should.
+	m.setMountNamespace(m.mountNamespace)
+	// Another container can join this one's PID namespace through the link.
+	// If the process has exited already, the link dangles and such a join fails, as it should.
 	if err := os.Symlink(fmt.Sprintf("/proc/%d/ns/pid", m.PID), layout.PIDNamespace(c.ID)); err != nil {
 		m.abort()
 		return nil, err
@@ -121,46 +128,50 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 	return m, nil
 }
 
-// joinNamespaces prepares the thread that starts init. Joining a PID namespace
-// moves only the thread's future children, which is why init cannot do it.
+// joinNamespaces moves the thread that will start init into each namespace that has a path.
+// Init cannot do this itself: joining a PID namespace moves only the caller's future children.
 func joinNamespaces(namespaces []specs.LinuxNamespace) error {
 	for _, namespace := range namespaces {
 		if namespace.Path == "" {
 			continue
 		}
-		if err := pod.Join(namespace.Path, cloneFlags[namespace.Type]); errors.Is(err, os.ErrNotExist) {
+		err := pod.Join(namespace.Path, cloneFlags[namespace.Type])
+		if errors.Is(err, os.ErrNotExist) {
 			return cause.WrongState.Errorf("the %s namespace to join has ended: %w", namespace.Type, err)
-		} else if err != nil {
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+// release frees what startMain took, also if that got only part of the way.
 func (c *Container) release(m *mainProcess) {
 	_ = os.Remove(layout.PIDNamespace(c.ID))
 	m.log.Close()
 	m.release()
 }
 
-// supervise carries the output to the log and the clients until the exit, then reports that.
+// supervise copies the output to the log and to the attached clients. When the main
+// process exits, it kills any others, waits for the last output, and makes the container Exited.
 func (c *Container) supervise() {
 	m := c.main
 	allGone := make(chan struct{})
 	var outputs sync.WaitGroup
-	for channel, file := range m.outputs() {
-		outputs.Go(func() {
-			log := m.log.Stream(channelNames[channel])
-			_ = deliver(file, allGone, func(data []byte) error {
+	for output, file := range m.outputs() {
+		outputs.Go(guard.Func(func() {
+			log := m.log.Stream(outputNames[output])
+			_ = copyOutput(file, allGone, func(data []byte) error {
 				log.Append(data)
-				c.clients.broadcast(channel, data)
+				c.clients.broadcast(output, data)
 				return nil
 			})
 			log.Flush()
-		})
+		}))
 	}
 	code := m.Wait()
-	if !m.ownPIDs {
+	if !m.ownPIDNamespace {
 		m.killAll()
 	}
 	close(allGone)

@@ -15,8 +15,10 @@ import (
 	"crib/sandbox/process/sealed"
 )
 
-// HoldPID makes p.PID lead to the pod's PID namespace. That is the one kind
-// which a mount cannot keep usable, so the first container to need it starts a holder.
+// HoldPID makes sure that the pod's PID namespace exists, and that the path p.PID leads to it.
+//
+// A bind mount is not enough for this kind of namespace: once its PID 1 has exited, no process can
+// start in it. So the first container that needs it starts a holder, a PID 1 that only sleeps.
 func (p *Pod) HoldPID(binary sealed.Binary) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -51,12 +53,12 @@ func (p *Pod) startHolder(binary sealed.Binary) error {
 	}
 	defer ready.Close()
 	err = thread.Disposable(func() (err error) {
-		// Any process in the pod can read /proc/1/net.
+		// The holder must not stay in the node's network, which any process in the pod could read in /proc/1/net.
 		if err := Join(p.Network, unix.CLONE_NEWNET); err != nil {
 			return err
 		}
 		p.holder, err = binary.Start(initproc.HolderName, [3]*os.File{null, stdout, null}, syscall.ProcAttr{
-			Dir: empty, Env: sealed.Light, Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID},
+			Dir: empty, Env: sealed.Env, Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID},
 		})
 		return err
 	})
@@ -64,6 +66,7 @@ func (p *Pod) startHolder(binary sealed.Binary) error {
 	if err != nil {
 		return err
 	}
+	// The holder closes its stdout when it is ready.
 	_, err = io.Copy(io.Discard, ready)
 	return err
 }

@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Join moves the calling thread into the namespace at path. The thread must be disposable.
+// Join moves the calling thread into the namespace at path. flag is its CLONE_NEW* type, or 0 for any.
+// Call it only inside thread.Disposable, so that no other goroutine ever runs on that thread.
 func Join(path string, flag int) error {
 	namespace, err := os.Open(path)
 	if err != nil {

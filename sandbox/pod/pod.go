@@ -2,6 +2,8 @@
 //
 // Other runtimes keep them alive with a pause process. A bind mount of
 // /proc/PID/ns/NAME does the same, and gives containers a path to join.
+//
+// Read pod.go first. holder.go has the one exception, a shared PID namespace.
 package pod
 
 import (
@@ -25,21 +27,22 @@ import (
 type Pod struct {
 	api.Pod
 	dir  string
-	link *nodenet.Link // nil in the node network
+	link *nodenet.Link // nil if the pod uses the node's network
 
 	mu      sync.Mutex
-	holder  *reaper.Child
+	holder  *reaper.Child // nil until HoldPID
 	stopped bool
 }
 
-// Run makes a pod, or leaves nothing behind.
+// Run makes a pod. If it fails, it leaves nothing behind.
 func Run(spec api.PodSpec, network *nodenet.Network) (*Pod, error) {
 	dir := filepath.Join(layout.Scratch, "pods", spec.ID)
 	p := &Pod{dir: dir, Pod: api.Pod{
 		ID: spec.ID, Network: layout.NodeNetwork, SharedMemory: "/dev/shm", PID: filepath.Join(dir, "pid"),
 	}}
 	if err := p.build(spec, network); err != nil {
-		return nil, errors.Join(err, p.Stop())
+		undoErr := p.Stop()
+		return nil, errors.Join(err, undoErr)
 	}
 	return p, nil
 }
@@ -48,8 +51,9 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return err
 	}
-	// One tmpfs holds /dev/shm and the namespaces, so that one unmount ends them all.
-	if err := unix.Mount("shm", p.dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "size=64m,mode=700"); err != nil {
+	// One tmpfs holds /dev/shm and the namespaces' bind mounts, so that one unmount releases them all.
+	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
+	if err := unix.Mount("shm", p.dir, "tmpfs", flags, "size=64m,mode=700"); err != nil {
 		return fmt.Errorf("mount a tmpfs on %s: %w", p.dir, err)
 	}
 	if err := thread.Disposable(func() error { return p.makeNamespaces(spec) }); err != nil {
@@ -60,20 +64,24 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 		for _, port := range spec.Ports {
 			ports = append(ports, nodenet.Port(port))
 		}
-		if p.link, err = network.Connect(p.Network, ports); err != nil {
+		p.link, err = network.Connect(p.Network, ports)
+		if err != nil {
 			return err
 		}
 		p.Address = p.link.Address()
 	}
-	return p.setSysctls(spec.Sysctls) // after the link, since some name eth0
+	return p.setSysctls(spec.Sysctls) // last, since a sysctl may refer to the link's eth0
 }
 
+// makeNamespaces moves the calling thread into each namespace that it creates, so the thread must be disposable.
 func (p *Pod) makeNamespaces(spec api.PodSpec) (err error) {
 	if !spec.NodeNetwork {
-		if p.Network, err = p.unshare("net", unix.CLONE_NEWNET); err != nil {
+		p.Network, err = p.unshare("net", unix.CLONE_NEWNET)
+		if err != nil {
 			return err
 		}
-		if p.UTS, err = p.unshare("uts", unix.CLONE_NEWUTS); err != nil {
+		p.UTS, err = p.unshare("uts", unix.CLONE_NEWUTS)
+		if err != nil {
 			return err
 		}
 		if err := unix.Sethostname([]byte(spec.Hostname)); err != nil {
@@ -83,7 +91,8 @@ func (p *Pod) makeNamespaces(spec api.PodSpec) (err error) {
 	if spec.NodeIPC {
 		return nil
 	}
-	if p.IPC, err = p.unshare("ipc", unix.CLONE_NEWIPC); err != nil {
+	p.IPC, err = p.unshare("ipc", unix.CLONE_NEWIPC)
+	if err != nil {
 		return err
 	}
 	p.SharedMemory = filepath.Join(p.dir, "shm")
@@ -117,7 +126,7 @@ func (p *Pod) Traffic() (api.Traffic, error) {
 	return api.Traffic(traffic), err
 }
 
-// Stop gives everything back. The containers must have exited. It is safe to repeat.
+// Stop releases the pod's link, holder and namespaces. The containers must have exited. It is safe to repeat.
 func (p *Pod) Stop() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -130,8 +139,14 @@ func (p *Pod) Stop() error {
 		p.holder.Signal(unix.SIGKILL)
 		p.holder.Wait()
 	}
-	if err := unix.Unmount(p.dir, unix.MNT_DETACH); err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) {
-		return errors.Join(linkErr, fmt.Errorf("unmount %s: %w", p.dir, err))
+	dirErr := p.removeDir() // even if the link failed to close
+	return errors.Join(linkErr, dirErr)
+}
+
+func (p *Pod) removeDir() error {
+	err := unix.Unmount(p.dir, unix.MNT_DETACH)
+	if err != nil && !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.ENOENT) { // EINVAL: it is not mounted
+		return fmt.Errorf("unmount %s: %w", p.dir, err)
 	}
-	return errors.Join(linkErr, os.RemoveAll(p.dir))
+	return os.RemoveAll(p.dir)
 }

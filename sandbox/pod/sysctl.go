@@ -50,7 +50,8 @@ func (p *Pod) setSysctl(sysctl api.Sysctl) error {
 	if err := Join(namespace, 0); err != nil {
 		return err
 	}
-	if file == "kernel/domainname" { // the file is the real root's; the system call is ours
+	// Only the host's root may write this file, but the system call works in a user namespace.
+	if file == "kernel/domainname" {
 		return unix.Setdomainname([]byte(sysctl.Value))
 	}
 	return os.WriteFile(filepath.Join("/proc/sys", file), []byte(sysctl.Value), 0)
@@ -58,7 +59,8 @@ func (p *Pod) setSysctl(sysctl api.Sysctl) error {
 
 var ipcSysctls = []string{"kernel/shm", "kernel/msg", "kernel/sem", "fs/mqueue/"}
 
-// sysctlFile follows sysctl.d(5): if the first separator is a dot, dots and slashes swap.
+// sysctlFile returns a sysctl's path below /proc/sys.
+// As in sysctl.d(5), if the first separator is a dot, then dots and slashes swap.
 func sysctlFile(name string) string {
 	if i := strings.IndexAny(name, "./"); i < 0 || name[i] == '/' {
 		return name

@@ -24,7 +24,7 @@ type Log struct {
 
 	mu      sync.Mutex
 	file    *os.File // nil once closed
-	failing bool
+	failing bool     // the last write failed
 }
 
 // Open opens the file for appending, and makes it and its folder if need be.
@@ -68,7 +68,7 @@ func (l *Log) Close() {
 	l.file = nil
 }
 
-// write reports a failure once and goes on: a full disk must not stop the container.
+// write logs only the first of a run of failures, and returns none: a full disk must not stop the container.
 func (l *Log) write(entries []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -99,12 +99,13 @@ func (s *Stream) Append(data []byte) {
 	prefix := s.prefix()
 	for len(data) > 0 {
 		room := MaxEntry - len(s.unfinished)
-		switch end := bytes.IndexByte(data[:min(len(data), room+1)], '\n'); {
+		end := bytes.IndexByte(data[:min(len(data), room+1)], '\n')
+		switch {
 		case end >= 0:
-			s.entry(batch, prefix, "F ", data[:end])
+			s.addEntry(batch, prefix, "F ", data[:end])
 			data = data[end+1:]
 		case len(data) > room:
-			s.entry(batch, prefix, "P ", data[:room])
+			s.addEntry(batch, prefix, "P ", data[:room])
 			data = data[room:]
 		default:
 			s.unfinished = append(s.unfinished, data...)
@@ -120,7 +121,7 @@ func (s *Stream) Append(data []byte) {
 func (s *Stream) Flush() {
 	if len(s.unfinished) > 0 {
 		var batch bytes.Buffer
-		s.entry(&batch, s.prefix(), "P ", nil)
+		s.addEntry(&batch, s.prefix(), "P ", nil)
 		s.log.write(batch.Bytes())
 	}
 }
@@ -129,7 +130,8 @@ func (s *Stream) prefix() string {
 	return time.Now().UTC().Format(timeFormat) + " " + s.name + " "
 }
 
-func (s *Stream) entry(batch *bytes.Buffer, prefix, tag string, rest []byte) {
+// addEntry adds one entry to batch. Its text is the unfinished line, followed by rest.
+func (s *Stream) addEntry(batch *bytes.Buffer, prefix, tag string, rest []byte) {
 	batch.WriteString(prefix)
 	batch.WriteString(tag)
 	batch.Write(s.unfinished)

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/net/bpf"
 )
 
-// alternatives reads a rule as runc does: all its conditions must hold, unless
-// two are about the same argument, and then any one will do.
+// alternatives splits a rule's conditions into sets, of which one must hold in full. As in runc,
+// they are all one set, unless two are about the same argument: then each is a set of its own.
 func alternatives(conditions []specs.LinuxSeccompArg) [][]specs.LinuxSeccompArg {
 	seen := map[uint]bool{}
 	for _, condition := range conditions {
@@ -21,8 +21,9 @@ func alternatives(conditions []specs.LinuxSeccompArg) [][]specs.LinuxSeccompArg 
 	return [][]specs.LinuxSeccompArg{conditions}
 }
 
-// orderings has, for each, the test of the high halves that settles it, and the test of the low ones.
-var orderings = map[specs.LinuxSeccompOperator][2]bpf.JumpTest{
+// comparisons has two tests for each operator. If the first holds for the high 32 bits, so does the condition.
+// If the high bits are equal, the second decides by the low 32 bits.
+var comparisons = map[specs.LinuxSeccompOperator][2]bpf.JumpTest{
 	specs.OpNotEqual:     {bpf.JumpNotEqual, bpf.JumpNotEqual},
 	specs.OpLessThan:     {bpf.JumpLessThan, bpf.JumpLessThan},
 	specs.OpLessEqual:    {bpf.JumpLessThan, bpf.JumpLessOrEqual},
@@ -30,14 +31,15 @@ var orderings = map[specs.LinuxSeccompOperator][2]bpf.JumpTest{
 	specs.OpGreaterEqual: {bpf.JumpGreaterThan, bpf.JumpGreaterOrEqual},
 }
 
-// guard runs body if the condition holds, and else jumps past it. BPF has 32 bits, so it compares in halves.
-func guard(c specs.LinuxSeccompArg, body code) (code, error) {
+// ifArgument returns code that runs body if the condition holds, and else skips it.
+// An argument has 64 bits and classic BPF has 32, so it compares the two halves in turn.
+func ifArgument(c specs.LinuxSeccompArg, body code) (code, error) {
 	if c.Index > 5 {
 		return nil, fmt.Errorf("a system call has no argument %d", c.Index)
 	}
 	loadLow := bpf.LoadAbsolute{Off: argsOffset + 8*uint32(c.Index), Size: 4}
 	loadHigh := bpf.LoadAbsolute{Off: loadLow.Off + 4, Size: 4}
-	past := uint8(len(body))
+	bodyLength := uint8(len(body))
 
 	if c.Op == specs.OpEqualTo {
 		c = specs.LinuxSeccompArg{Op: specs.OpMaskedEqual, Value: ^uint64(0), ValueTwo: c.Value}
@@ -46,22 +48,22 @@ func guard(c specs.LinuxSeccompArg, body code) (code, error) {
 		return append(code{
 			loadHigh,
 			bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: high(c.Value)},
-			bpf.JumpIf{Cond: bpf.JumpEqual, Val: high(c.ValueTwo), SkipFalse: 3 + past},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: high(c.ValueTwo), SkipFalse: 3 + bodyLength},
 			loadLow,
 			bpf.ALUOpConstant{Op: bpf.ALUOpAnd, Val: uint32(c.Value)},
-			bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(c.ValueTwo), SkipFalse: past},
+			bpf.JumpIf{Cond: bpf.JumpEqual, Val: uint32(c.ValueTwo), SkipFalse: bodyLength},
 		}, body...), nil
 	}
-	tests, ok := orderings[c.Op]
+	tests, ok := comparisons[c.Op]
 	if !ok {
 		return nil, fmt.Errorf("there is no operator %q", c.Op)
 	}
 	return append(code{
 		loadHigh,
 		bpf.JumpIf{Cond: tests[0], Val: high(c.Value), SkipTrue: 3},
-		bpf.JumpIf{Cond: bpf.JumpEqual, Val: high(c.Value), SkipFalse: 2 + past},
+		bpf.JumpIf{Cond: bpf.JumpEqual, Val: high(c.Value), SkipFalse: 2 + bodyLength},
 		loadLow,
-		bpf.JumpIf{Cond: tests[1], Val: uint32(c.Value), SkipFalse: past},
+		bpf.JumpIf{Cond: tests[1], Val: uint32(c.Value), SkipFalse: bodyLength},
 	}, body...), nil
 }
 

@@ -1,10 +1,13 @@
-// Package seccomp compiles an OCI seccomp profile to the classic BPF that the kernel runs at each system call.
+// Package seccomp compiles an OCI seccomp profile to a filter: a classic BPF program that
+// the kernel runs at each system call, to allow or refuse it. The filter has this shape:
 //
-//	for each architecture:           is the call of this one?
-//	  for each run of call numbers:    is the number below the next run?
-//	    for each rule with conditions:   do the arguments match? then its action
-//	    the action for all else
-//	kill
+//	for each architecture, if the call is of that architecture:
+//	  for each range of call numbers with the same rules, if the call is in that range:
+//	    for each rule with conditions, if the arguments match: return the rule's action
+//	    return the action of the rule without conditions, or else the default
+//	kill the process
+//
+// Read seccomp.go first. conditions.go compares the arguments.
 package seccomp
 
 import (
@@ -28,12 +31,13 @@ const (
 	argsOffset   = 16
 )
 
-// x32Bit marks the calls of an ABI that distributions no longer enable. Left open, it would be a way around the rules.
+// x32Bit is set in the call numbers of the x32 ABI, which distributions have turned off.
+// The filter refuses them all, or they would be a way around the rules.
 const x32Bit = 0x40000000
 
 type code []bpf.Instruction
 
-// Compile returns an array of struct sock_filter. There is none for a nil profile.
+// Compile returns the filter as an array of the kernel's struct sock_filter, or nil for a nil profile.
 func Compile(profile *specs.LinuxSeccomp) ([]byte, error) {
 	if profile == nil {
 		return nil, nil
@@ -54,20 +58,21 @@ func Compile(profile *specs.LinuxSeccomp) ([]byte, error) {
 
 // Known reports whether name is a system call on any architecture that crib has a table for.
 func Known(name string) bool {
-	return slices.ContainsFunc([]*arch.Info{arch.X86_64, arch.I386, arch.AARCH64, arch.ARM}, func(table *arch.Info) bool {
+	tables := []*arch.Info{arch.X86_64, arch.I386, arch.AARCH64, arch.ARM}
+	return slices.ContainsFunc(tables, func(table *arch.Info) bool {
 		_, ok := table.SyscallNames[name]
 		return ok
 	})
 }
 
-// architectures returns this machine's, and its 32-bit sibling if the profile lists that.
+// architectures returns this machine's architecture, and its 32-bit variant if the profile lists that.
 func architectures(profile *specs.LinuxSeccomp) []*arch.Info {
-	native, sibling, siblingName := arch.X86_64, arch.I386, specs.ArchX86
+	native, compat, compatName := arch.X86_64, arch.I386, specs.ArchX86
 	if runtime.GOARCH == "arm64" {
-		native, sibling, siblingName = arch.AARCH64, arch.ARM, specs.ArchARM
+		native, compat, compatName = arch.AARCH64, arch.ARM, specs.ArchARM
 	}
-	if slices.Contains(profile.Architectures, siblingName) {
-		return []*arch.Info{native, sibling}
+	if slices.Contains(profile.Architectures, compatName) {
+		return []*arch.Info{native, compat}
 	}
 	return []*arch.Info{native}
 }
@@ -79,18 +84,20 @@ func generate(profile *specs.LinuxSeccomp) (code, error) {
 		if err != nil {
 			return nil, err
 		}
-		program = append(program, only(bpf.JumpEqual, uint32(table.ID), body)...)
+		program = append(program, ifThen(bpf.JumpEqual, uint32(table.ID), body)...)
 	}
 	return append(program, bpf.RetConstant{Val: unix.SECCOMP_RET_KILL_PROCESS}), nil
 }
 
-// only runs body, which returns, if the test holds. A conditional jump is too short to pass a long body by itself.
-func only(test bpf.JumpTest, value uint32, body code) code {
+// ifThen returns code that runs body if the test holds, and else skips it. body must end in a return.
+// A conditional jump reaches only 255 instructions, so an unconditional one does the skipping.
+func ifThen(test bpf.JumpTest, value uint32, body code) code {
 	return append(code{bpf.JumpIf{Cond: test, Val: value, SkipTrue: 1}, bpf.Jump{Skip: uint32(len(body))}}, body...)
 }
 
+// forArchitecture returns the code that decides every call of one architecture.
 func forArchitecture(profile *specs.LinuxSeccomp, table *arch.Info) (code, error) {
-	otherwise, err := action(profile.DefaultAction, profile.DefaultErrnoRet)
+	defaultAction, err := action(profile.DefaultAction, profile.DefaultErrnoRet)
 	if err != nil {
 		return nil, fmt.Errorf("defaultAction: %w", err)
 	}
@@ -102,52 +109,55 @@ func forArchitecture(profile *specs.LinuxSeccomp, table *arch.Info) (code, error
 			}
 		}
 	}
-	// Each entry holds from its number up to the next entry's.
-	from := map[int]code{0: {otherwise}, x32Bit: {noSuchCall}}
+	// ranges maps the first call number of each range to its code. A range ends where the next begins.
+	ranges := map[int]code{0: {defaultAction}, x32Bit: {noSuchCall}}
 	for _, number := range slices.Sorted(maps.Keys(rules)) {
-		if from[number], err = forCall(rules[number], otherwise); err != nil {
+		ranges[number], err = forCall(rules[number], defaultAction)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", table.SyscallNumbers[number], err)
 		}
-		from[number+1] = code{otherwise}
+		ranges[number+1] = code{defaultAction}
 	}
-	// A C library falls back from a call newer than the profile only if that seems not to exist.
+	// Calls newer than any in the profile get ENOSYS. Only on that error does a C library fall back to an older call.
 	if len(rules) > 0 && profile.DefaultAction == specs.ActErrno {
-		from[slices.Max(slices.Collect(maps.Keys(rules)))+1] = code{noSuchCall}
+		ranges[slices.Max(slices.Collect(maps.Keys(rules)))+1] = code{noSuchCall}
 	}
 
-	program, current := code{bpf.LoadAbsolute{Off: numberOffset, Size: 4}}, from[0]
-	for _, start := range slices.Sorted(maps.Keys(from)) {
-		if !slices.Equal(from[start], current) {
-			program = append(program, only(bpf.JumpLessThan, uint32(start), current)...)
-			current = from[start]
+	program, current := code{bpf.LoadAbsolute{Off: numberOffset, Size: 4}}, ranges[0]
+	for _, start := range slices.Sorted(maps.Keys(ranges)) {
+		if !slices.Equal(ranges[start], current) {
+			program = append(program, ifThen(bpf.JumpLessThan, uint32(start), current)...)
+			current = ranges[start]
 		}
 	}
 	return append(program, current...), nil
 }
 
-// forCall tries the rules with conditions in order, and then the first without.
-func forCall(rules []specs.LinuxSyscall, otherwise bpf.RetConstant) (program code, err error) {
-	var plain *bpf.RetConstant
+// forCall returns the code for one system call. It tries the rules with conditions in order.
+// If none matches, the first rule without conditions decides, or else the default.
+func forCall(rules []specs.LinuxSyscall, defaultAction bpf.RetConstant) (program code, err error) {
+	var unconditional *bpf.RetConstant
 	for _, rule := range rules {
 		result, err := action(rule.Action, rule.ErrnoRet)
 		if err != nil {
 			return nil, err
 		}
 		if len(rule.Args) == 0 {
-			plain = cmp.Or(plain, &result)
+			unconditional = cmp.Or(unconditional, &result)
 			continue
 		}
 		for _, conditions := range alternatives(rule.Args) {
-			guarded := code{result}
+			body := code{result}
 			for _, condition := range conditions {
-				if guarded, err = guard(condition, guarded); err != nil {
+				body, err = ifArgument(condition, body)
+				if err != nil {
 					return nil, err
 				}
 			}
-			program = append(program, guarded...)
+			program = append(program, body...)
 		}
 	}
-	return append(program, *cmp.Or(plain, &otherwise)), nil
+	return append(program, *cmp.Or(unconditional, &defaultAction)), nil
 }
 
 var noSuchCall = bpf.RetConstant{Val: unix.SECCOMP_RET_ERRNO | uint32(unix.ENOSYS)}
@@ -159,6 +169,7 @@ var actions = map[specs.LinuxSeccompAction]uint32{
 	specs.ActKillProcess: unix.SECCOMP_RET_KILL_PROCESS,
 }
 
+// action returns the instruction that ends the filter with the named action.
 func action(name specs.LinuxSeccompAction, errno *uint) (bpf.RetConstant, error) {
 	value, ok := actions[name]
 	if !ok {

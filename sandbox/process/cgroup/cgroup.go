@@ -4,6 +4,8 @@
 //	  crib/                  the node, the server, and what "crib shell" runs
 //	  PARENT/CONTAINER/      a container, with its limits; the kubelet chooses PARENT
 //	    exec-N/              one exec, so that all of it can be killed
+//
+// Read cgroup.go first. delegate.go gets the subtree from the host.
 package cgroup
 
 import (
@@ -19,9 +21,9 @@ import (
 
 const (
 	Root    = "/sys/fs/cgroup"
-	OwnLeaf = "crib"
+	OwnLeaf = "crib" // the cgroup of crib's own processes, below Root
 
-	killPatience = 5 * time.Second
+	killTimeout = 5 * time.Second
 )
 
 // Group is a cgroup's directory.
@@ -31,7 +33,7 @@ type Group string
 func Create(path string) (Group, error) {
 	g := Group(Root)
 	for name := range strings.SplitSeq(strings.Trim(filepath.Clean("/"+path), "/"), "/") {
-		if err := g.passOnControllers(); err != nil {
+		if err := g.enableControllers(); err != nil {
 			return "", err
 		}
 		g = Group(g.file(name))
@@ -47,7 +49,8 @@ func (g Group) Child(name string) (Group, error) {
 	return Group(g.file(name)), os.Mkdir(g.file(name), 0o755)
 }
 
-func (g Group) passOnControllers() error {
+// enableControllers makes all of g's controllers available to its children.
+func (g Group) enableControllers() error {
 	available := g.read("cgroup.controllers")
 	if available == g.read("cgroup.subtree_control") {
 		return nil
@@ -55,10 +58,12 @@ func (g Group) passOnControllers() error {
 	return g.write("cgroup.subtree_control", "+"+strings.ReplaceAll(available, " ", " +"))
 }
 
-// Kill kills every process in g and below, and waits until they are gone.
+// Kill kills every process in g and below, and waits up to killTimeout until they are gone.
 func (g Group) Kill() {
-	for start := time.Now(); g.populated() && time.Since(start) < killPatience; time.Sleep(time.Millisecond) {
+	start := time.Now()
+	for g.populated() && time.Since(start) < killTimeout {
 		_ = g.write("cgroup.kill", "1")
+		time.Sleep(time.Millisecond)
 	}
 }
 
@@ -102,7 +107,7 @@ func (g Group) children() (children []Group) {
 
 func (g Group) file(name string) string { return filepath.Join(string(g), name) }
 
-// read returns nothing for a file that this kernel or these controllers do not have.
+// read returns the content of one of g's files, or "" if this kernel or g's controllers lack that file.
 func (g Group) read(name string) string {
 	data, _ := os.ReadFile(g.file(name))
 	return strings.TrimSpace(string(data))

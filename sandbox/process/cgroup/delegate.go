@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -17,10 +16,11 @@ import (
 	"crib/sandbox/api"
 )
 
-const systemdPatience = 20 * time.Second
+const systemdTimeout = 20 * time.Second
 
-// Delegate puts the calling process alone in a cgroup that it may write to. The
-// node, started from there, gets that as the root of its cgroup namespace.
+// Delegate puts the calling process alone in a cgroup that it may write to, and asks systemd for one if need be.
+// The node starts from there, and gets that cgroup as the root of its cgroup namespace.
+// If there is none to be had, the result says why.
 func Delegate(ctx context.Context, sandbox string) api.Cgroup {
 	var fs unix.Statfs_t
 	if unix.Statfs(Root, &fs) != nil || fs.Type != unix.CGROUP2_SUPER_MAGIC {
@@ -30,15 +30,18 @@ func Delegate(ctx context.Context, sandbox string) api.Cgroup {
 		return d
 	}
 	if err := enterScope(ctx, sandbox); err != nil {
-		return api.Cgroup{WhyNone: fmt.Sprintf("systemd gave no cgroup (%v); log in to a systemd session, or start crib alone in a writable cgroup", err)}
+		return api.Cgroup{WhyNone: fmt.Sprintf(
+			"systemd gave no cgroup (%v); log in to a systemd session, or start crib alone in a writable cgroup", err)}
 	}
 	d, err := ownCgroup()
 	if err != nil {
-		return api.Cgroup{WhyNone: fmt.Sprintf("the cgroup from systemd is of no use (%v); set Delegate=cpu memory pids for user@.service", err)}
+		return api.Cgroup{WhyNone: fmt.Sprintf(
+			"the cgroup from systemd is of no use (%v); set Delegate=cpu memory pids for user@.service", err)}
 	}
 	return d
 }
 
+// ownCgroup returns the caller's cgroup, or an error if the sandbox cannot use it.
 func ownCgroup() (api.Cgroup, error) {
 	membership, err := os.ReadFile("/proc/self/cgroup")
 	if err != nil {
@@ -46,7 +49,7 @@ func ownCgroup() (api.Cgroup, error) {
 	}
 	_, path, _ := strings.Cut(string(membership), "0::")
 	g := Group(filepath.Join(Root, strings.TrimSpace(path)))
-	if err := errors.Join(unix.Access(string(g), unix.W_OK), unix.Access(g.file("cgroup.subtree_control"), unix.W_OK)); err != nil {
+	if !writable(string(g)) || !writable(g.file("cgroup.subtree_control")) {
 		return api.Cgroup{}, fmt.Errorf("%s is not writable", g)
 	}
 	if g.read("cgroup.procs") != strconv.Itoa(os.Getpid()) {
@@ -59,22 +62,26 @@ func ownCgroup() (api.Cgroup, error) {
 	return api.Cgroup{Dir: string(g), Controllers: controllers}, nil
 }
 
+func writable(path string) bool { return unix.Access(path, unix.W_OK) == nil }
+
 // enterScope does what "systemd-run --user --scope -p Delegate=yes" would.
 func enterScope(ctx context.Context, sandbox string) error {
-	ctx, cancel := context.WithTimeout(ctx, systemdPatience)
+	ctx, cancel := context.WithTimeout(ctx, systemdTimeout)
 	defer cancel()
 	conn, err := systemd.NewConnection(func() (*dbus.Conn, error) { return dialSystemd(ctx) })
 	if err != nil {
 		return err
 	}
 	defer conn.Close()
-	done := make(chan string, 1)
-	if _, err := conn.StartTransientUnitContext(ctx, fmt.Sprintf("crib-%s-%d.scope", sandbox, os.Getpid()), "fail", []systemd.Property{
+	name := fmt.Sprintf("crib-%s-%d.scope", sandbox, os.Getpid())
+	properties := []systemd.Property{
 		systemd.PropDescription("crib sandbox " + sandbox),
 		systemd.PropPids(uint32(os.Getpid())),
 		{Name: "Delegate", Value: dbus.MakeVariant(true)},
 		{Name: "CollectMode", Value: dbus.MakeVariant("inactive-or-failed")},
-	}, done); err != nil {
+	}
+	done := make(chan string, 1)
+	if _, err := conn.StartTransientUnitContext(ctx, name, "fail", properties, done); err != nil {
 		return err
 	}
 	select {
@@ -88,7 +95,7 @@ func enterScope(ctx context.Context, sandbox string) error {
 	}
 }
 
-// dialSystemd uses the manager's own socket, which is there even without a session bus.
+// dialSystemd connects to systemd's private socket, which exists even without a D-Bus session bus.
 func dialSystemd(ctx context.Context) (*dbus.Conn, error) {
 	uid := strconv.Itoa(os.Getuid())
 	socket := "/run/user/" + uid + "/systemd/private"
@@ -106,7 +113,8 @@ func dialSystemd(ctx context.Context) (*dbus.Conn, error) {
 	return conn, nil
 }
 
-// MoveToLeaf moves the caller and the node to a leaf, since a cgroup with processes of its own cannot pass on controllers.
+// MoveToLeaf moves the caller and the node to OwnLeaf, since a cgroup that
+// has processes of its own cannot enable controllers for its children.
 func MoveToLeaf(d api.Cgroup, node int) error {
 	if !d.Exists() {
 		return nil
@@ -120,7 +128,7 @@ func MoveToLeaf(d api.Cgroup, node int) error {
 			return err
 		}
 	}
-	return Group(d.Dir).passOnControllers()
+	return Group(d.Dir).enableControllers()
 }
 
 // Mount shows the sandbox's own cgroup at Root. The node calls it.
@@ -128,7 +136,8 @@ func Mount(d api.Cgroup) error {
 	if !d.Exists() {
 		return nil
 	}
-	// The kernel refuses to mount a file system straight on top of itself.
+	// The host's cgroup2 is at Root, and the kernel refuses to mount a file system
+	// directly on top of itself. So a tmpfs goes in between.
 	if err := unix.Mount("tmpfs", Root, "tmpfs", 0, "mode=755"); err != nil {
 		return fmt.Errorf("cover %s: %w", Root, err)
 	}

@@ -26,7 +26,7 @@ func (g Group) Limit(resources *specs.LinuxResources) error {
 		}
 		if err != nil {
 			for _, s := range slices.Backward(undo) {
-				_ = g.write(s.file, s.value+"\n") // an empty write would not reach the kernel
+				_ = g.write(s.file, s.value+"\n") // without the newline, an empty value would not reach the kernel
 			}
 			return err
 		}
@@ -35,7 +35,7 @@ func (g Group) Limit(resources *specs.LinuxResources) error {
 	return nil
 }
 
-// settings translates the OCI spec, which speaks in the terms of cgroup v1.
+// settings translates the OCI spec's resources, which are in the terms of cgroup v1, to the files of cgroup v2.
 func settings(r *specs.LinuxResources) (list []setting) {
 	if r == nil {
 		return nil
@@ -43,7 +43,7 @@ func settings(r *specs.LinuxResources) (list []setting) {
 	add := func(file, value string) { list = append(list, setting{file, value}) }
 	if memory := r.Memory; memory != nil && memory.Limit != nil {
 		add("memory.max", limit(*memory.Limit))
-		if memory.Swap != nil { // which counts memory and swap together
+		if memory.Swap != nil { // v1 limits memory and swap together, and v2 swap alone
 			add("memory.swap.max", limit(*memory.Swap-max(*memory.Limit, 0)))
 		}
 	}
@@ -77,8 +77,8 @@ func limit(value int64) string {
 	return strconv.FormatInt(value, 10)
 }
 
-// weight maps v1's shares to v2's weight along the curve that runc and crun use,
-// which joins the two minimums, defaults and maximums.
+// weight maps v1's CPU shares to v2's weight along the curve that runc and crun use.
+// It takes v1's minimum, default and maximum (2, 1024, 262144) to v2's (1, 100, 10000).
 func weight(shares uint64) int {
 	l := math.Log2(float64(min(max(shares, 2), 1<<18)))
 	return int(math.Ceil(math.Pow(10, (l-1)*(l+126)/612)))

@@ -23,6 +23,7 @@ func (g Group) table(name string) table {
 
 func (t table) get(key string) uint64 { return orZero(t[key]) }
 
+// number parses a cgroup's value. "max", which means no limit, gives 0. A missing value gives nil.
 func number(text string) *uint64 {
 	if text == "max" {
 		text = "0"
@@ -43,7 +44,8 @@ func orZero(n *uint64) uint64 {
 // OOMKilled reports whether the kernel has killed a process of g for lack of memory.
 func (g Group) OOMKilled() bool { return g.table("memory.events").get("oom_kill") > 0 }
 
-// Measure replaces what /proc could only estimate, and adds what only a cgroup knows.
+// Measure takes a sample from proctable.Measure. It replaces the figures that /proc
+// could only estimate, and adds those that only a cgroup has.
 func (g Group) Measure(s *api.Usage) {
 	cpu, memory, events := g.table("cpu.stat"), g.table("memory.stat"), g.table("memory.events")
 	s.UserCPU = time.Duration(cpu.get("user_usec")) * time.Microsecond
@@ -67,7 +69,9 @@ func (g Group) Measure(s *api.Usage) {
 func parseDisks(text string) (disks []api.DiskUsage) {
 	for line := range strings.Lines(text) {
 		var d api.DiskUsage
-		if _, err := fmt.Sscanf(line, "%d:%d rbytes=%d wbytes=%d rios=%d wios=%d", &d.Major, &d.Minor, &d.ReadBytes, &d.WrittenBytes, &d.Reads, &d.Writes); err == nil {
+		_, err := fmt.Sscanf(line, "%d:%d rbytes=%d wbytes=%d rios=%d wios=%d",
+			&d.Major, &d.Minor, &d.ReadBytes, &d.WrittenBytes, &d.Reads, &d.Writes)
+		if err == nil {
 			disks = append(disks, d)
 		}
 	}
@@ -77,8 +81,10 @@ func parseDisks(text string) (disks []api.DiskUsage) {
 func parsePressure(text string) *api.Pressure {
 	var p api.Pressure
 	const stall = " avg10=%f avg60=%f avg300=%f total=%d"
-	if _, err := fmt.Sscanf(text, "some"+stall+"\nfull"+stall,
-		&p.Some.Avg10, &p.Some.Avg60, &p.Some.Avg300, &p.Some.Total, &p.Full.Avg10, &p.Full.Avg60, &p.Full.Avg300, &p.Full.Total); err != nil {
+	_, err := fmt.Sscanf(text, "some"+stall+"\nfull"+stall,
+		&p.Some.Avg10, &p.Some.Avg60, &p.Some.Avg300, &p.Some.Total,
+		&p.Full.Avg10, &p.Full.Avg60, &p.Full.Avg300, &p.Full.Total)
+	if err != nil {
 		return nil
 	}
 	p.Some.Total *= time.Microsecond

@@ -1,5 +1,7 @@
-// Package proctable finds the processes of an exec or a container in /proc,
+// Package proctable finds the processes of an exec or a container by scanning /proc,
 // which is the only way where there is no cgroup.
+//
+// Read proctable.go first, which finds and kills them. usage.go measures them.
 package proctable
 
 import (
@@ -15,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// killPatience bounds KillAll: a process in uninterruptible sleep cannot be made to die.
-const killPatience = 5 * time.Second
+// killTimeout bounds KillAll: even SIGKILL does not end a process in uninterruptible sleep.
+const killTimeout = 5 * time.Second
 
 // Match picks processes by pid.
 type Match func(pid int) bool
@@ -29,8 +31,8 @@ func InSession(leader int) Match {
 	}
 }
 
-// mountNamespace identifies a process's mount namespace, or is 0 if the process has ended.
-// The kernel reuses the number, unless the namespace is held open.
+// mountNamespace returns the inode number of a process's mount namespace, or 0 if the process has ended.
+// The kernel reuses the number once the namespace is gone, so hold a namespace open while you rely on it.
 func mountNamespace(pid int) uint64 {
 	var stat unix.Stat_t
 	if unix.Stat(fmt.Sprintf("/proc/%d/ns/mnt", pid), &stat) != nil {
@@ -61,17 +63,21 @@ func PIDs() ([]int, error) {
 	return pids, err
 }
 
-// KillAll kills the matching processes, and looks again until none is left,
-// since one may fork between the look and the kill.
+// KillAll kills the matching processes. It scans again until none is left,
+// since one may fork between the scan and the kill.
 func KillAll(match Match) {
-	for start := time.Now(); time.Since(start) < killPatience; time.Sleep(time.Millisecond) {
+	for start := time.Now(); time.Since(start) < killTimeout; time.Sleep(time.Millisecond) {
 		pids, err := PIDs()
 		if err != nil {
 			continue
 		}
 		alive := false
 		for _, pid := range pids {
-			if match(pid) && syscall.Kill(pid, syscall.SIGKILL) == nil && !isZombie(pid) {
+			if !match(pid) {
+				continue
+			}
+			err := syscall.Kill(pid, syscall.SIGKILL)
+			if err == nil && !isZombie(pid) {
 				alive = true
 			}
 		}
@@ -79,7 +85,7 @@ func KillAll(match Match) {
 			return
 		}
 	}
-	slog.Warn("some processes have not died of SIGKILL", "after", killPatience)
+	slog.Warn("some processes have not died of SIGKILL", "after", killTimeout)
 }
 
 func isZombie(pid int) bool {
@@ -100,7 +106,7 @@ const (
 // statFields returns /proc/PID/stat indexed by field number, or nil if the process is gone.
 func statFields(pid int) []string {
 	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// Field 2 is the command's name, in which any byte may appear.
+	// Field 2 is the command's name in parentheses. It may hold spaces and parentheses, so split only what follows.
 	end := bytes.LastIndexByte(data, ')')
 	if err != nil || end < 0 {
 		return nil

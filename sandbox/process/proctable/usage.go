@@ -10,21 +10,22 @@ import (
 	"crib/sandbox/api"
 )
 
-// tick is USER_HZ, which is the same on every Linux that Go runs on.
+// tick is the unit of the times in /proc/PID/stat: 1/USER_HZ, which is the same on every Linux that Go runs on.
 const tick = 10 * time.Millisecond
 
-// ByMountNamespace sorts all processes in one pass.
+// ByMountNamespace groups all pids by their mount namespace, in one scan of /proc.
 func ByMountNamespace() (map[uint64][]int, error) {
 	pids, err := PIDs()
-	sorted := map[uint64][]int{}
+	groups := map[uint64][]int{}
 	for _, pid := range pids {
 		namespace := mountNamespace(pid)
-		sorted[namespace] = append(sorted[namespace], pid)
+		groups[namespace] = append(groups[namespace], pid)
 	}
-	return sorted, err
+	return groups, err
 }
 
-// Measure adds up the processes, and the children that they have waited for. One that ends meanwhile adds nothing.
+// Measure adds up the usage of the processes, and of the children that they have reaped.
+// A process that ends meanwhile adds nothing.
 func Measure(pids []int) api.Usage {
 	s := api.Usage{At: time.Now()}
 	for _, pid := range pids {
@@ -49,9 +50,11 @@ func Measure(pids []int) api.Usage {
 	return s
 }
 
-// addMemory uses proportional sizes, so a page that processes share is counted once in all.
+// addMemory uses proportional set sizes (PSS), which divide a shared page among its users so that it counts only once.
 func addMemory(s *api.Usage, pid int) {
-	totals := map[string]*uint64{"Pss:": &s.Memory, "Pss_Anon:": &s.Anonymous, "Pss_File:": &s.MappedFiles, "SwapPss:": &s.Swap}
+	totals := map[string]*uint64{
+		"Pss:": &s.Memory, "Pss_Anon:": &s.Anonymous, "Pss_File:": &s.MappedFiles, "SwapPss:": &s.Swap,
+	}
 	rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 	for line := range strings.Lines(string(rollup)) {
 		if fields := strings.Fields(line); len(fields) > 1 && totals[fields[0]] != nil {

@@ -1,7 +1,7 @@
-// Package reaper starts the node's children and collects every exit.
+// Package reaper starts the node's child processes, and reaps them: it collects their exit status with wait4(2).
 //
-// As PID 1 the node inherits all orphans, so it must wait for any child. That
-// would steal statuses from os/exec, which the node therefore never uses.
+// As PID 1 the node inherits all orphans, so it must wait for any child at all. That
+// would take exit statuses away from os/exec, which the node therefore never uses.
 package reaper
 
 import (
@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"crib/internal/guard"
 )
 
 // Child is a process that Start started.
@@ -26,8 +28,8 @@ type Child struct {
 }
 
 var (
-	// starting is read-locked from fork until the child is in children. The
-	// reaper write-locks it, and so never meets a child that it does not know yet.
+	// starting is read-locked from the fork until the child is in children. A child may exit in
+	// between, so reapOne takes the write lock before it decides that a pid is an orphan's.
 	starting  sync.RWMutex
 	children  sync.Map // pid → *Child
 	startOnce sync.Once
@@ -58,14 +60,16 @@ func Start(path string, argv []string, attr syscall.ProcAttr) (*Child, error) {
 func startReaping() {
 	exited := make(chan os.Signal, 1)
 	signal.Notify(exited, syscall.SIGCHLD)
-	go func() {
+	guard.Go(func() {
 		for range exited {
+			// One SIGCHLD may stand for several exits.
 			for reapOne() {
 			}
 		}
-	}()
+	})
 }
 
+// reapOne reaps one child that has exited, if there is one. It reports whether to try again.
 func reapOne() bool {
 	var status syscall.WaitStatus
 	var usage syscall.Rusage
@@ -109,13 +113,13 @@ func (c *Child) Exited() bool {
 	}
 }
 
-// Wait returns the process's ExitCode.
+// Wait waits for the exit, and returns the process's ExitCode.
 func (c *Child) Wait() int {
 	<-c.done
 	return c.code
 }
 
-// CPU waits for the exit, and returns the time of the process and of the children that it waited for.
+// CPU waits for the exit, and returns the CPU time of the process and of the children that it reaped.
 func (c *Child) CPU() (user, system time.Duration) {
 	<-c.done
 	return time.Duration(c.usage.Utime.Nano()), time.Duration(c.usage.Stime.Nano())
@@ -126,10 +130,14 @@ func (c *Child) Signal(sig syscall.Signal) {
 	_ = c.WithPidfd(func(pidfd int) error { return unix.PidfdSendSignal(pidfd, sig, nil, 0) })
 }
 
-// WithPidfd keeps the process's pidfd open while f runs, or returns os.ErrProcessDone.
+// WithPidfd keeps the process's pidfd open while f runs. It returns os.ErrProcessDone if the process has been reaped.
 func (c *Child) WithPidfd(f func(pidfd int) error) (err error) {
 	raw, err := c.pidfd.SyscallConn()
-	if err != nil || raw.Control(func(fd uintptr) { err = f(int(fd)) }) != nil {
+	if err != nil {
+		return os.ErrProcessDone
+	}
+	closedErr := raw.Control(func(fd uintptr) { err = f(int(fd)) })
+	if closedErr != nil {
 		return os.ErrProcessDone
 	}
 	return err

@@ -1,8 +1,8 @@
-// Package sealed starts crib's own binary again, from a view of it that nobody can write to.
+// Package sealed starts crib's own binary again, from a read-only mount of it.
 //
-// A container reaches that file through /proc/self/exe, and its root is the user
-// who owns it (CVE-2019-5736). The view also stays the same when the file is
-// replaced or deleted, as "go run" does.
+// A container can reach the binary of init through /proc/self/exe. The container's root user
+// is the user who owns that file, and could otherwise overwrite it (CVE-2019-5736).
+// The mount also keeps working when the file is replaced or deleted, as "go run" does.
 package sealed
 
 import (
@@ -20,14 +20,16 @@ import (
 // so cannot be remounted.
 type Binary struct{ fd uintptr }
 
-// Open seals the running executable.
+// Open makes the read-only mount of the running executable.
 func Open() (Binary, error) {
 	tree, err := unix.OpenTree(unix.AT_FDCWD, "/proc/self/exe", unix.OPEN_TREE_CLONE|unix.OPEN_TREE_CLOEXEC)
 	if err != nil {
 		return Binary{}, fmt.Errorf("bind crib's binary: %w", err)
 	}
-	defer unix.Close(tree) // dissolves the mount's own small namespace
-	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}); err != nil {
+	// open_tree(2) puts the mount in an anonymous namespace. Closing tree ends that, and leaves the mount in none.
+	defer unix.Close(tree)
+	readOnly := unix.MountAttr{Attr_set: unix.MOUNT_ATTR_RDONLY}
+	if err := unix.MountSetattr(tree, "", unix.AT_EMPTY_PATH, &readOnly); err != nil {
 		return Binary{}, fmt.Errorf("make crib's binary read-only: %w", err)
 	}
 	fd, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", tree), unix.O_PATH|unix.O_CLOEXEC, 0)
@@ -37,8 +39,8 @@ func Open() (Binary, error) {
 	return Binary{uintptr(fd)}, nil
 }
 
-// Start runs the binary in the role that name selects. The child's descriptors
-// are stdio, the binary, and then extra.
+// Start runs the binary with name as its argv[0], which selects its role. The child's
+// descriptors are stdio, the binary, and then extra.
 func (b Binary) Start(name string, stdio [3]*os.File, attr syscall.ProcAttr, extra ...uintptr) (*reaper.Child, error) {
 	attr.Files = append([]uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), b.fd}, extra...)
 	child, err := reaper.Start(fmt.Sprintf("/proc/self/fd/%d", initproc.BinaryFD), []string{name}, attr)
@@ -48,5 +50,5 @@ func (b Binary) Start(name string, stdio [3]*os.File, attr syscall.ProcAttr, ext
 	return child, nil
 }
 
-// Light is the environment for init and the holder: one processor starts fewer threads.
-var Light = []string{"GOMAXPROCS=1"}
+// Env is the environment for init and the holder. With GOMAXPROCS=1, the Go runtime starts fewer threads.
+var Env = []string{"GOMAXPROCS=1"}

@@ -19,7 +19,7 @@ func TestAPanicInAClientsWriterIsOnlyItsError(t *testing.T) {
 	if _, err := input.WriteString("data"); err != nil {
 		t.Fatal(err)
 	}
-	if err := deliver(output, nil, writeTo(panicking{})); err == nil || !strings.Contains(err.Error(), "in a session") {
+	if err := copyOutput(output, nil, writeTo(panicking{})); err == nil || !strings.Contains(err.Error(), "in a session") {
 		t.Errorf("got %v", err)
 	}
 }
