@@ -7,12 +7,14 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"crib/internal/guard"
 )
 
 const (
-	// Clients wait five seconds, which leaves time to reach a third nameserver.
+	// A client waits five seconds, so this leaves time to try a third nameserver.
 	upstreamTimeout = 2 * time.Second
-	// The last nameserver has no successor to make way for.
+	// The last nameserver gets longer, since there is no other left to try.
 	lastUpstreamTimeout = 10 * time.Second
 	maxQueries          = 1024
 	hostTTL             = 60
@@ -20,14 +22,19 @@ const (
 
 type resolver struct {
 	Config
-	slots chan struct{}
+	slots chan struct{} // a semaphore that limits the queries being forwarded
 }
 
 func newResolver(config Config) *resolver {
 	return &resolver{Config: config, slots: make(chan struct{}, maxQueries)}
 }
 
+// ServeDNS runs on a goroutine that miekg/dns starts, so it needs the panic guard.
 func (r *resolver) ServeDNS(w dns.ResponseWriter, query *dns.Msg) {
+	guard.Func(func() { r.respond(w, query) })()
+}
+
+func (r *resolver) respond(w dns.ResponseWriter, query *dns.Msg) {
 	protocol := w.LocalAddr().Network()
 	reply := r.answer(query, protocol)
 	if protocol == "udp" {
@@ -95,7 +102,7 @@ func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
 	return failure
 }
 
-// NewReply starts the answer of a server that forwards what it does not know.
+// NewReply returns an empty reply to query. It is marked "recursion available", as a forwarder's must be.
 func NewReply(query *dns.Msg, code int) *dns.Msg {
 	reply := new(dns.Msg).SetRcode(query, code)
 	reply.RecursionAvailable = true
@@ -104,7 +111,6 @@ func NewReply(query *dns.Msg, code int) *dns.Msg {
 
 // nameservers follows resolv.conf(5): with no file or no usable entry, ask this machine.
 func nameservers(path string) []netip.Addr {
-	local := netip.AddrFrom4([4]byte{127, 0, 0, 1})
 	var found []netip.Addr
 	if file, err := dns.ClientConfigFromFile(path); err == nil {
 		for _, entry := range file.Servers {
@@ -114,7 +120,7 @@ func nameservers(path string) []netip.Addr {
 		}
 	}
 	if len(found) == 0 {
-		return []netip.Addr{local}
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
 	}
 	return found
 }

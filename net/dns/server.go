@@ -1,4 +1,5 @@
 // Package dns answers queries in the node network by asking the user's own resolvers.
+// Read server.go first, then resolver.go.
 package dns
 
 import (
@@ -10,19 +11,20 @@ import (
 
 	"github.com/miekg/dns"
 
+	"crib/internal/guard"
 	"crib/net/internal/namespace"
 )
 
 const (
 	port = 53
-	// The file is polled, because it may be a chain of links and any may be replaced.
+	// resolv.conf is polled, not watched: it may be a chain of symlinks, and any of them may be replaced.
 	pollInterval = time.Second
 )
 
 // Config says where to serve and what to answer.
 type Config struct {
 	Address    netip.Addr // an address of the node network
-	ResolvConf string     // read afresh for each query
+	ResolvConf string     // the path of the user's resolv.conf, which is read for each query
 	HostName   string
 	Host       netip.Addr // HostName's address; zero if the name does not exist
 }
@@ -30,7 +32,7 @@ type Config struct {
 type server struct {
 	node     *namespace.Net
 	resolver *resolver
-	loopback map[netip.Addr]func() // how to stop serving each; nil while it cannot be served
+	loopback map[netip.Addr]func() // the stop function for each address; nil if listening there failed
 }
 
 // Start serves UDP and TCP until the process ends.
@@ -39,18 +41,18 @@ func Start(node *namespace.Net, config Config) error {
 	if _, err := s.serve(config.Address); err != nil {
 		return fmt.Errorf("serve DNS: %w", err)
 	}
-	s.followLoopback()
-	go func() {
+	s.syncLoopback()
+	guard.Go(func() {
 		for range time.Tick(pollInterval) {
-			s.followLoopback()
+			s.syncLoopback()
 		}
-	}()
+	})
 	return nil
 }
 
-// followLoopback serves on the loopback addresses that the file names. Programs
-// in the node network read the same file, but have a loopback of their own.
-func (s *server) followLoopback() {
+// syncLoopback serves on each loopback address that resolv.conf names, such as systemd's 127.0.0.53.
+// Programs in the node network read the user's resolv.conf, but cannot reach the user's loopback.
+func (s *server) syncLoopback() {
 	wanted := nameservers(s.resolver.ResolvConf)
 	for address, stop := range s.loopback {
 		if !slices.Contains(wanted, address) {
@@ -88,7 +90,10 @@ func (s *server) serve(address netip.Addr) (stop func(), err error) {
 		{Handler: s.resolver, PacketConn: udp, UDPSize: dns.DefaultMsgSize},
 		{Handler: s.resolver, Listener: tcp, MaxTCPQueries: -1},
 	} {
-		go func() { slog.Debug("stopped serving DNS", "address", at, "cause", server.ActivateAndServe()) }()
+		guard.Go(func() {
+			err := server.ActivateAndServe()
+			slog.Debug("stopped serving DNS", "address", at, "cause", err)
+		})
 	}
 	return func() {
 		udp.Close()

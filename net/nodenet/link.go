@@ -23,7 +23,7 @@ const PodInterface = "eth0"
 // Traffic counts what a pod's eth0 has received and sent.
 type Traffic = podlink.Traffic
 
-// Link is a pod's place in the network: its address and its published ports.
+// Link is a pod's connection to the node network: its address and its published ports.
 type Link struct {
 	veth      *podlink.Link
 	listeners []io.Closer
@@ -44,18 +44,18 @@ func (n *Network) Connect(podNamespace string, published []Port) (*Link, error) 
 	link := &Link{veth: veth}
 	for _, port := range published {
 		if err := n.publish(link, port); err != nil {
-			err = errors.Join(err, link.closeListeners())
+			closeErr := link.closeListeners()
 			veth.Undo()
-			return nil, err
+			return nil, errors.Join(err, closeErr)
 		}
 	}
 	return link, nil
 }
 
 func (n *Network) publish(link *Link, port Port) error {
-	open := func(on func(ports.Forward) (io.Closer, error), addresses []netip.Addr) error {
+	open := func(listen func(ports.Forward) (io.Closer, error), addresses []netip.Addr) error {
 		for _, address := range addresses {
-			listener, err := on(ports.Forward{
+			listener, err := listen(ports.Forward{
 				Protocol: port.Protocol,
 				Listen:   netip.AddrPortFrom(address, port.Host),
 				Target:   netip.AddrPortFrom(link.Address(), port.Pod),
@@ -74,8 +74,8 @@ func (n *Network) publish(link *Link, port Port) error {
 	return open(n.publisher.ToNode, node)
 }
 
-// listenAddresses keeps a specific address specific, since Kubernetes lets pods
-// share a host port if their host addresses differ.
+// listenAddresses says where to listen for hostIP, in the user's network and in the node's. A specific
+// address is never widened, since Kubernetes lets pods share a host port if their host addresses differ.
 func (n *Network) listenAddresses(hostIP netip.Addr) (user, node []netip.Addr) {
 	only := []netip.Addr{hostIP}
 	switch {
@@ -86,7 +86,7 @@ func (n *Network) listenAddresses(hostIP netip.Addr) (user, node []netip.Addr) {
 	case hostIP == n.uplink.Node:
 		return nil, only
 	default:
-		return only, nil // the node reaches it as any other address of the user's
+		return only, nil // the node reaches this listener through slirp, like any address of the user's
 	}
 }
 
@@ -99,9 +99,10 @@ func (l *Link) Close() error {
 	return l.closeListeners()
 }
 
-func (l *Link) closeListeners() (err error) {
+func (l *Link) closeListeners() error {
+	var errs []error
 	for _, listener := range l.listeners {
-		err = errors.Join(err, listener.Close())
+		errs = append(errs, listener.Close())
 	}
-	return err
+	return errors.Join(errs...)
 }

@@ -3,8 +3,10 @@
 //	pod --podlink-- node network --slirp--> user's network
 //	                      ^-------ports-------'
 //
-// The process stays in the user's network, where it needs no rights, and visits
-// the others on throwaway threads. The network lasts as long as the process.
+// The process stays in the user's network namespace, where it needs no privileges. To work in another,
+// it moves one thread there, and discards that thread afterwards. The network lasts as long as the process.
+//
+// Read nodenet.go first, then link.go, which connects a pod.
 package nodenet
 
 import (
@@ -73,18 +75,25 @@ func start(options Options) (*Network, error) {
 		return nil, err
 	}
 	subnet, pods := chooseRanges(taken)
-	gateway := nth(subnet, 2) // the numbers are those of QEMU and slirp4netns
+	gateway := nth(subnet, 2) // .2, .3 and .100 are the addresses that QEMU and slirp4netns use
 	n := &Network{
-		uplink: slirp.Config{Subnet: subnet, Node: nth(subnet, 100), Gateway: gateway, AllowHostLoopback: options.AllowHostLoopback},
-		dns:    dns.Config{Address: nth(subnet, 3), ResolvConf: "/etc/resolv.conf", HostName: HostName},
+		uplink: slirp.Config{
+			Subnet:            subnet,
+			Node:              nth(subnet, 100),
+			Gateway:           gateway,
+			AllowHostLoopback: options.AllowHostLoopback,
+		},
+		dns: dns.Config{Address: nth(subnet, 3), ResolvConf: "/etc/resolv.conf", HostName: HostName},
 	}
 	if options.AllowHostLoopback {
 		n.dns.Host = gateway
 	}
-	if n.node, err = namespace.Open(options.Namespace); err != nil {
+	n.node, err = namespace.Open(options.Namespace)
+	if err != nil {
 		return nil, err
 	}
-	if n.router, err = podlink.NewRouter(n.node, n.uplink.Node); err != nil {
+	n.router, err = podlink.NewRouter(n.node, n.uplink.Node)
+	if err != nil {
 		return nil, err
 	}
 	if err := slirp.Start(n.node, n.uplink); err != nil {
@@ -96,14 +105,15 @@ func start(options Options) (*Network, error) {
 	if err := n.startDNS(); err != nil {
 		return nil, err
 	}
-	if n.publisher, err = ports.NewPublisher(n.node, options.StateDir); err != nil {
+	n.publisher, err = ports.NewPublisher(n.node, options.StateDir)
+	if err != nil {
 		return nil, err
 	}
 	return n, nil
 }
 
 func (n *Network) startDNS() error {
-	// Host scope keeps it from being chosen as a source, or as the node's address.
+	// With host scope, it is never chosen as a packet's source address, or taken for the node's address.
 	address := &netlink.Addr{IPNet: namespace.Single(n.dns.Address), Scope: int(netlink.SCOPE_HOST)}
 	if err := n.node.Do(func() error { return netlink.AddrAdd(namespace.Loopback(), address) }); err != nil {
 		return fmt.Errorf("add the DNS address %s: %w", n.dns.Address, err)
@@ -117,7 +127,7 @@ func (n *Network) Addresses() Addresses {
 
 // SetPodRange gives later pods their addresses from pods. Earlier ones keep working.
 func (n *Network) SetPodRange(pods netip.Prefix) error {
-	for _, other := range append([]netip.Prefix{n.uplink.Subnet}, special...) {
+	for _, other := range append([]netip.Prefix{n.uplink.Subnet}, reserved...) {
 		if pods.Overlaps(other) {
 			return fmt.Errorf("set the pod range to %s: it overlaps %s, which is reserved", pods, other)
 		}
@@ -140,7 +150,8 @@ func (n *Network) Publish(listen, target netip.AddrPort, protocol string) (io.Cl
 	if isWildcard(address) {
 		address = localhost
 	}
-	return n.publisher.ToUser(ports.Forward{Protocol: protocol, Listen: netip.AddrPortFrom(address, listen.Port()), Target: target})
+	listen = netip.AddrPortFrom(address, listen.Port())
+	return n.publisher.ToUser(ports.Forward{Protocol: protocol, Listen: listen, Target: target})
 }
 
 func isWildcard(address netip.Addr) bool { return !address.IsValid() || address.IsUnspecified() }
@@ -153,11 +164,12 @@ func DialLoopback(ctx context.Context, path string, port uint16) (*net.TCPConn, 
 	}
 	defer inside.Close()
 	conn, err4 := inside.Dial(ctx, "tcp", netip.AddrPortFrom(localhost, port))
-	if err4 != nil {
-		var err6 error
-		if conn, err6 = inside.Dial(ctx, "tcp", netip.AddrPortFrom(netip.IPv6Loopback(), port)); err6 != nil {
-			return nil, fmt.Errorf("%w; %w", err4, err6)
-		}
+	if err4 == nil {
+		return conn.(*net.TCPConn), nil
+	}
+	conn, err6 := inside.Dial(ctx, "tcp", netip.AddrPortFrom(netip.IPv6Loopback(), port))
+	if err6 != nil {
+		return nil, fmt.Errorf("%w; %w", err4, err6)
 	}
 	return conn.(*net.TCPConn), nil
 }

@@ -18,22 +18,24 @@ var (
 	defaultPods   = netip.MustParsePrefix("10.88.0.0/16")
 	services      = netip.MustParsePrefix("10.96.0.0/16")
 
-	// spare is where to look when a default is taken; the Internet routes none of it.
-	spare = prefixes("10.0.0.0/8", "172.16.0.0/12", "100.64.0.0/10", "198.18.0.0/15", "192.168.0.0/16")
-	// special addresses cannot be a pod's.
-	special = prefixes("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
+	// fallbacks are searched when a default range is taken. The Internet routes none of them.
+	fallbacks = prefixes("10.0.0.0/8", "172.16.0.0/12", "100.64.0.0/10", "198.18.0.0/15", "192.168.0.0/16")
+	// reserved addresses cannot be a pod's.
+	reserved = prefixes("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/3")
 )
 
-// chooseRanges finds ranges that hide nothing which the user can reach.
+// chooseRanges picks ranges for the node and the pods that overlap none of the user's networks.
+// Pods could not reach the part that overlaps.
 func chooseRanges(taken []netip.Prefix) (subnet, pods netip.Prefix) {
 	pods = choose(defaultPods, slices.Concat(taken, []netip.Prefix{services, defaultSubnet}))
 	subnet = choose(defaultSubnet, slices.Concat(taken, []netip.Prefix{services, pods}))
 	return subnet, pods
 }
 
+// choose returns preferred if it is free, or else the first free range of the same size.
 func choose(preferred netip.Prefix, taken []netip.Prefix) netip.Prefix {
 	size := uint32(1) << (32 - preferred.Bits())
-	for _, area := range spare {
+	for _, area := range fallbacks {
 		candidate := netip.PrefixFrom(area.Addr(), preferred.Bits())
 		if area.Overlaps(preferred) {
 			candidate = preferred
@@ -50,8 +52,9 @@ func choose(preferred netip.Prefix, taken []netip.Prefix) netip.Prefix {
 
 // userRanges lists the user's addresses and the routes of all their tables.
 func userRanges() ([]netip.Prefix, error) {
-	// A list that changed while it was read is as good as one that changed just after.
-	routes, err := netlink.RouteListFiltered(netlink.FAMILY_V4, &netlink.Route{Table: unix.RT_TABLE_UNSPEC}, netlink.RT_FILTER_TABLE)
+	// ErrDumpInterrupted means that a list changed while it was read. That is harmless: it may also change just after.
+	allTables := &netlink.Route{Table: unix.RT_TABLE_UNSPEC}
+	routes, err := netlink.RouteListFiltered(netlink.FAMILY_V4, allTables, netlink.RT_FILTER_TABLE)
 	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
 		return nil, fmt.Errorf("list this machine's routes: %w", err)
 	}
@@ -61,7 +64,7 @@ func userRanges() ([]netip.Prefix, error) {
 	}
 	var taken []netip.Prefix
 	add := func(network *net.IPNet) {
-		// Anything wider than /8 is a default route, or a VPN's pieces of one.
+		// Anything wider than /8 is a default route, or a part of one, such as a VPN's 0.0.0.0/1.
 		if prefix, err := netip.ParsePrefix(network.String()); err == nil && prefix.Bits() >= 8 {
 			taken = append(taken, prefix)
 		}

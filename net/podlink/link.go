@@ -30,7 +30,7 @@ type Traffic struct {
 
 // Connect gives pod an eth0 with an address and a default route.
 func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
-	address, err := r.addresses.take()
+	address, err := r.addresses.allocate()
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,7 @@ func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
 		Flags:        net.FlagUp,
 		TxQLen:       -1,
 	})
-	// Making the peer in place takes 1 ms, and moving it there 19.
+	// Create the peer in the pod's namespace, which takes 1 ms. Moving it there afterwards takes 19 ms.
 	veth.PeerName, veth.PeerNamespace = "eth0", netlink.NsFd(pod.FD())
 	veth.PeerHardwareAddr = namespace.HardwareAddr(address)
 
@@ -80,7 +80,7 @@ func (l *Link) create(pod *namespace.Net) error {
 
 func (l *Link) Address() netip.Addr { return l.address }
 
-// Traffic reads the node's end, where receiving and sending are the other way round.
+// Traffic returns the pod's counters. It reads them at the node's end of the pair, so Rx and Tx are swapped.
 func (l *Link) Traffic() (traffic Traffic, err error) {
 	err = l.router.node.Do(func() error {
 		link, err := netlink.LinkByIndex(l.veth.Index)
@@ -98,8 +98,8 @@ func (l *Link) Traffic() (traffic Traffic, err error) {
 	return traffic, err
 }
 
-// Close returns at once. Deleting a veth takes tens of milliseconds, and the
-// address stays taken until it is done.
+// Close deletes the veth pair in the background, since that takes tens of milliseconds.
+// The address stays in use until it is done.
 func (l *Link) Close() {
 	l.closed.Do(func() { l.router.addresses.releaseAfter(l.address, l.remove) })
 }
@@ -113,11 +113,12 @@ func (l *Link) Undo() {
 	})
 }
 
+// remove deletes the veth pair, and reports whether it is gone.
 func (l *Link) remove() bool {
 	if l.veth.Index == 0 {
 		return true
 	}
-	// The pair is gone already if the pod's namespace is.
+	// ENODEV is fine: the kernel deletes the pair along with the pod's namespace.
 	err := l.router.node.Do(func() error { return netlink.LinkDel(l.veth) })
 	if err != nil && !errors.Is(err, unix.ENODEV) {
 		slog.Error("cannot delete a pod's link, so its address stays taken", "address", l.address, "error", err)

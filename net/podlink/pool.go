@@ -6,19 +6,20 @@ import (
 	"sync"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 )
 
 // ErrNoAddress means that every address of the pod range is in use.
 var ErrNoAddress = cause.Exhausted.Errorf("no free pod address")
 
-// pool hands out addresses in rotation, so that a new pod seldom meets traffic meant for an old one.
+// pool hands out addresses in rotation, so that a new pod seldom receives traffic meant for an old one.
 type pool struct {
-	mu      sync.Mutex
-	freed   sync.Cond
-	prefix  netip.Prefix
-	last    netip.Addr
-	used    map[netip.Addr]bool
-	leaving int // addresses whose links are being deleted
+	mu        sync.Mutex
+	freed     sync.Cond
+	prefix    netip.Prefix
+	last      netip.Addr
+	used      map[netip.Addr]bool
+	releasing int // addresses whose links are being deleted
 }
 
 func newPool() *pool {
@@ -41,14 +42,15 @@ func (p *pool) currentRange() netip.Prefix {
 	return p.prefix
 }
 
-// take waits only if the range is full and an address is about to come free.
-func (p *pool) take() (netip.Addr, error) {
+// allocate returns a free address. It waits only if the range is full and an address is about to come free.
+func (p *pool) allocate() (netip.Addr, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for {
 		// Programs expect the first and last address of a range to be unused.
 		for range uint64(1)<<(32-p.prefix.Bits()) - 2 {
-			if p.last = p.last.Next(); !p.prefix.Contains(p.last.Next()) {
+			p.last = p.last.Next()
+			if !p.prefix.Contains(p.last.Next()) {
 				p.last = p.prefix.Addr().Next()
 			}
 			if !p.used[p.last] {
@@ -56,7 +58,7 @@ func (p *pool) take() (netip.Addr, error) {
 				return p.last, nil
 			}
 		}
-		if p.leaving == 0 {
+		if p.releasing == 0 {
 			return netip.Addr{}, fmt.Errorf("%w in %s: remove a pod", ErrNoAddress, p.prefix)
 		}
 		p.freed.Wait()
@@ -67,15 +69,15 @@ func (p *pool) take() (netip.Addr, error) {
 func (p *pool) releaseAfter(address netip.Addr, remove func() bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.leaving++
-	go func() {
+	p.releasing++
+	guard.Go(func() {
 		removed := remove()
 		p.mu.Lock()
 		defer p.mu.Unlock()
 		if removed {
 			delete(p.used, address)
 		}
-		p.leaving--
+		p.releasing--
 		p.freed.Broadcast()
-	}()
+	})
 }

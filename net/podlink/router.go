@@ -2,6 +2,8 @@
 //
 // There is no bridge: Services on one need br_netfilter, which a user cannot
 // load. Routed traffic always passes netfilter, even from a pod to itself.
+//
+// Read router.go first, then link.go.
 package podlink
 
 import (
@@ -16,7 +18,7 @@ import (
 	"crib/net/internal/namespace"
 )
 
-// A new namespace copies its IPv4 settings from the host, so none is left to chance.
+// A new namespace inherits the host's IPv4 settings, so each one that matters is set explicitly.
 var routerSettings = []struct{ name, value string }{
 	{"net.ipv4.ip_forward", "1"},
 	// Pods cannot reach the node's loopback, nor send from an address that is not theirs.
@@ -24,7 +26,8 @@ var routerSettings = []struct{ name, value string }{
 	{"net.ipv4.conf.default.route_localnet", "0"},
 	{"net.ipv4.conf.all.rp_filter", "1"},
 	{"net.ipv4.conf.default.rp_filter", "1"},
-	// A hairpin leaves by the link that it came in on, and is no detour.
+	// Traffic from a pod to itself through a Service (a "hairpin") leaves by the link that it
+	// came in on. The kernel must not answer that with an ICMP redirect.
 	{"net.ipv4.conf.all.send_redirects", "0"},
 	{"net.ipv4.conf.default.send_redirects", "0"},
 }
@@ -37,7 +40,7 @@ type Router struct {
 }
 
 // NewRouter makes node, which has or will have the given address, route for the pods.
-// Call it before node has links, since they take their settings as they are made.
+// Call it before node has links, since a link copies the default settings when it is created.
 func NewRouter(node *namespace.Net, address netip.Addr) (*Router, error) {
 	err := node.Do(func() error {
 		for _, setting := range routerSettings {
@@ -66,7 +69,7 @@ func (r *Router) SetRange(pods netip.Prefix) error {
 		return errors.New("it must be an IPv4 range of /30 or wider")
 	}
 	pods = pods.Masked()
-	// Without this route, traffic for a pod that is gone would leave by the default one.
+	// Without this route, traffic for a pod that is gone would follow the default route out of the node.
 	unused := &netlink.Route{Dst: namespace.IPNet(pods), Type: unix.RTN_UNREACHABLE}
 	if err := r.node.Do(func() error { return netlink.RouteReplace(unused) }); err != nil {
 		return fmt.Errorf("add its route: %w", err)

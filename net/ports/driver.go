@@ -18,6 +18,7 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/msg"
 	"github.com/rootless-containers/rootlesskit/v3/pkg/port/builtin/opaque"
 
+	"crib/internal/guard"
 	"crib/net/internal/namespace"
 )
 
@@ -25,8 +26,8 @@ import (
 // in the user's network, asks a child over a Unix socket for a connection to
 // the target, and splices the two.
 //
-// The child's part is played here. RootlessKit's holds a thread for each dial,
-// with no timeout, so load on a stalled pod could end the process.
+// This type implements the child itself. RootlessKit's child holds a thread for each dial, with no
+// timeout, so many connections to a stalled pod could reach Go's thread limit and end the process.
 type driver struct {
 	parent port.ParentDriver
 	node   *namespace.Net
@@ -34,7 +35,7 @@ type driver struct {
 }
 
 func startDriver(node *namespace.Net, stateDir string) (*driver, error) {
-	// The driver logs every removed port and every refused connection.
+	// The driver logs every removed port and every refused connection, which is only worth the debug level.
 	log := slog.NewLogLogger(slog.Default().Handler(), slog.LevelDebug).Writer()
 	const keepSourceAddress = false
 	parent, err := builtin.NewParentDriver(log, stateDir, keepSourceAddress, "")
@@ -50,16 +51,18 @@ func startDriver(node *namespace.Net, stateDir string) (*driver, error) {
 		return nil, err
 	}
 	d := &driver{parent: parent, node: node}
-	go acceptAll(listener, func(conn net.Conn) {
-		defer conn.Close()
-		if err := d.connect(conn.(*net.UnixConn)); err != nil {
-			slog.Debug("a published port's target did not answer", "error", err)
-		}
-	})
+	guard.Go(func() { acceptAll(listener, d.serve) })
 	return d, nil
 }
 
-// connect answers one request with a connected socket.
+func (d *driver) serve(conn net.Conn) {
+	defer conn.Close()
+	if err := d.connect(conn.(*net.UnixConn)); err != nil {
+		slog.Debug("a published port's target did not answer", "error", err)
+	}
+}
+
+// connect reads one request from the parent, dials its target, and sends back the socket (SCM_RIGHTS in unix(7)).
 func (d *driver) connect(parent *net.UnixConn) error {
 	var request msg.Request
 	if _, err := lowlevelmsgutil.UnmarshalFromReader(parent, &request); err != nil {
@@ -78,8 +81,12 @@ func (d *driver) connect(parent *net.UnixConn) error {
 	if err != nil {
 		return err
 	}
-	controlErr := raw.Control(func(fd uintptr) { _, _, err = parent.WriteMsgUnix(nil, syscall.UnixRights(int(fd)), nil) })
-	return errors.Join(controlErr, err)
+	var sendErr error
+	send := func(fd uintptr) { _, _, sendErr = parent.WriteMsgUnix(nil, syscall.UnixRights(int(fd)), nil) }
+	if err := raw.Control(send); err != nil {
+		return err
+	}
+	return sendErr
 }
 
 func (d *driver) add(f Forward) (stop func() error, err error) {
@@ -91,7 +98,7 @@ func (d *driver) add(f Forward) (stop func() error, err error) {
 		ChildIP:    f.Target.Addr().String(),
 		ChildPort:  int(f.Target.Port()),
 	}
-	// The driver reports a clash with one of its own ports only as text, so look first.
+	// The driver's error for a port that it already publishes has no type, so check for that here.
 	d.adding.Lock()
 	defer d.adding.Unlock()
 	published, err := d.parent.ListPorts(ctx)

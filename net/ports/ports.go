@@ -1,4 +1,4 @@
-// Package ports opens listeners that lead to an address in the node network.
+// Package ports opens listeners that lead to an address in the node network. Read ports.go first.
 package ports
 
 import (
@@ -95,7 +95,7 @@ func publish(f Forward, where string, tcp, udp opener) (io.Closer, error) {
 	return closer(sync.OnceValue(stop)), nil
 }
 
-// validate returns an ErrInvalid if f could work on no host.
+// validate returns an ErrInvalid if f is wrong on any host.
 func (f Forward) validate() error {
 	switch listen := f.Listen.Addr(); {
 	case f.Protocol != "tcp" && f.Protocol != "udp":
@@ -110,15 +110,18 @@ func (f Forward) validate() error {
 	return nil
 }
 
+// explain adds advice to the errors of bind(2) that a user can fix.
 func explain(err error, listen netip.AddrPort) error {
 	switch {
 	case errors.Is(err, syscall.EADDRINUSE):
 		return fmt.Errorf("%w: stop the pod or program that listens there, or choose another host port", ErrTaken)
 	case errors.Is(err, syscall.EADDRNOTAVAIL):
-		return fmt.Errorf("%w: no interface has the address %s: name one that exists, or none for 127.0.0.1", ErrInvalid, listen.Addr())
+		return fmt.Errorf("%w: no interface has the address %s: name one that exists, or none for 127.0.0.1",
+			ErrInvalid, listen.Addr())
 	case errors.Is(err, syscall.EACCES):
 		if start, readErr := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start"); readErr == nil {
-			return fmt.Errorf("%w: permission denied, since ports below %s need root: choose a higher host port, or run `sudo sysctl net.ipv4.ip_unprivileged_port_start=%d`",
+			return fmt.Errorf("%w: permission denied, since ports below %s need root: "+
+				"choose a higher host port, or run `sudo sysctl net.ipv4.ip_unprivileged_port_start=%d`",
 				ErrInvalid, strings.TrimSpace(string(start)), listen.Port())
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"time"
 
+	"crib/internal/guard"
 	"crib/net/internal/relay"
 )
 
@@ -17,35 +18,36 @@ const (
 )
 
 // relayTCP serves a port of the node network, where the driver cannot listen.
-func (p *Publisher) relayTCP(f Forward, through dialer) (stop func() error, err error) {
+func (p *Publisher) relayTCP(f Forward, targetNetwork dialer) (stop func() error, err error) {
 	listener, err := p.node.ListenTCP(f.Listen)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	go acceptAll(listener, func(conn net.Conn) {
+	serve := func(conn net.Conn) {
 		client := conn.(*net.TCPConn)
-		target, err := dialTCP(ctx, through, f.Target)
+		target, err := dialTCP(ctx, targetNetwork, f.Target)
 		if err != nil {
 			slog.Debug("a published port's target did not answer", "error", err)
 			relay.Reset(client)
 			return
 		}
-		stopWatching := context.AfterFunc(ctx, func() {
+		stopWatching := context.AfterFunc(ctx, guard.Func(func() {
 			client.Close()
 			target.Close()
-		})
+		}))
 		defer stopWatching()
 		relay.Join(client, target)
-	})
+	}
+	guard.Go(func() { acceptAll(listener, serve) })
 	return func() error {
 		cancel()
 		return listener.Close()
 	}, nil
 }
 
-// relayUDP serves both networks. The driver's own UDP relay keeps any number of
-// sockets, drops empty datagrams, and races when a port is removed soon after it is added.
+// relayUDP serves a UDP port of either network. The driver's own UDP relay is not used: it has no limit
+// on sockets, drops empty datagrams, and races when a port is removed soon after it is added.
 func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop func() error) {
 	flows := &relay.Flows[netip.AddrPort]{
 		Dial: func(netip.AddrPort) (*net.UDPConn, error) {
@@ -61,25 +63,27 @@ func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop
 			}
 		},
 	}
-	go func() {
+	guard.Go(func() {
 		defer flows.Close()
 		var buffer relay.Datagram
 		for {
 			n, client, err := listener.ReadFromUDPAddrPort(buffer[:])
-			if keepListening(err) {
-				continue
-			} else if err != nil {
+			if errors.Is(err, net.ErrClosed) {
 				return
+			}
+			if err != nil {
+				backOff(err)
+				continue
 			}
 			if err := flows.Send(client, buffer[:n]); err != nil {
 				slog.Debug("dropped a datagram for a published port", "error", err)
 			}
 		}
-	}()
+	})
 	return listener.Close
 }
 
-// dialer is the network in which a target is.
+// dialer connects from one network: the node's or the user's.
 type dialer interface {
 	Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error)
 }
@@ -104,20 +108,19 @@ func dialTCP(ctx context.Context, network dialer, target netip.AddrPort) (*net.T
 func acceptAll(listener net.Listener, serve func(net.Conn)) {
 	for {
 		conn, err := listener.Accept()
-		if err == nil {
-			go serve(conn)
-		} else if !keepListening(err) {
+		if errors.Is(err, net.ErrClosed) {
 			return
 		}
+		if err != nil {
+			backOff(err)
+			continue
+		}
+		guard.Go(func() { serve(conn) })
 	}
 }
 
-// keepListening waits out an error that may pass, such as a lack of descriptors.
-func keepListening(err error) bool {
-	if err == nil || errors.Is(err, net.ErrClosed) {
-		return false
-	}
+// backOff pauses after an error that may be temporary, such as running out of file descriptors.
+func backOff(err error) {
 	slog.Warn("a published port failed to receive", "error", err)
 	time.Sleep(retryDelay)
-	return true
 }

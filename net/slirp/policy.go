@@ -9,7 +9,8 @@ import (
 // thisNetwork holds 0.0.0.0, which Linux takes to mean loopback.
 var thisNetwork = netip.MustParsePrefix("0.0.0.0/8")
 
-// destination says where a flow leads in the user's network, if it may go there.
+// destination returns the address to dial in the user's network for a flow, and whether that is allowed.
+// The stack acts as the destination, so that is the "local" address in id.
 func (c Config) destination(id stack.TransportEndpointID) (to netip.AddrPort, allowed bool) {
 	ip := netip.AddrFrom4(id.LocalAddress.As4())
 	if ip == c.Gateway && c.AllowHostLoopback {

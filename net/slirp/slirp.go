@@ -1,7 +1,9 @@
-// Package slirp is the node network's way out. A user may not route packets, so
-// a TCP/IP stack in this process ends each flow and repeats it on an ordinary socket:
+// Package slirp connects the node network to the outside. An unprivileged user may not route packets, so a TCP/IP
+// stack in this process terminates each connection, and opens an ordinary socket to the same destination:
 //
 //	node's eth0 --veth-- AF_PACKET socket -- gVisor's stack -- socket in the user's network
+//
+// Read slirp.go first, then tcp.go.
 package slirp
 
 import (
@@ -19,6 +21,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 
+	"crib/internal/guard"
 	"crib/net/internal/namespace"
 )
 
@@ -44,10 +47,12 @@ func Start(node *namespace.Net, config Config) error {
 		Address:           linkAddress(config.Gateway),
 		GSOMaxSize:        1 << 16,
 		RXChecksumOffload: true, // a veth leaves checksums unfinished
-		// The default mode stops for good at the first frame that is meant for someone else.
+		// The default mode stops reading for ever at the first frame for another hardware address.
 		PacketDispatchMode:   fdbased.RecvMMsg,
 		ProcessorsPerChannel: 1,
-		ClosedFunc:           func(err tcpip.Error) { slog.Error("the slirp network stopped", "cause", err) },
+		ClosedFunc: func(err tcpip.Error) {
+			guard.Func(func() { slog.Error("the slirp network stopped", "cause", err) })()
+		},
 	})
 	if err != nil {
 		return fmt.Errorf("attach to the node's uplink: %w", err)
@@ -70,12 +75,15 @@ func attach(s *stack.Stack, link stack.LinkEndpoint, config Config) tcpip.Error 
 	if err := s.CreateNIC(nic, link); err != nil {
 		return err
 	}
-	gateway := tcpip.ProtocolAddress{Protocol: ipv4.ProtocolNumber, AddressWithPrefix: address(config.Gateway).WithPrefix()}
+	gateway := tcpip.ProtocolAddress{
+		Protocol:          ipv4.ProtocolNumber,
+		AddressWithPrefix: address(config.Gateway).WithPrefix(),
+	}
 	if err := s.AddProtocolAddress(nic, gateway, stack.AddressProperties{}); err != nil {
 		return err
 	}
-	// The stack plays every address in the world, and all that it answers lies
-	// behind the node. So pods need no masquerade.
+	// The stack accepts packets for any address (promiscuous), and replies from that address (spoofing).
+	// It routes every reply through the node, so the pods' addresses need no masquerading.
 	if err := s.SetPromiscuousMode(nic, true); err != nil {
 		return err
 	}

@@ -13,29 +13,30 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/transport/tcp"
 	"gvisor.dev/gvisor/pkg/waiter"
 
+	"crib/internal/guard"
 	"crib/net/internal/relay"
 )
 
 const (
 	maxConnections = 8192
 	dialTimeout    = 2 * time.Minute // about as long as Linux repeats a SYN
-	keepaliveIdle  = time.Minute     // how soon a pod that has vanished is probed
+	keepaliveIdle  = time.Minute     // idle time before the first probe, which finds out whether the pod is gone
 	maxWindow      = 2 << 20
 )
 
 type tcpForwarder struct {
 	config Config
-	slots  chan struct{}
+	slots  chan struct{} // a semaphore that limits the open connections
 }
 
-// forwardTCP takes the capacity of the packet socket, because a window wider
-// than that makes a fast sender lose frames.
+// forwardTCP makes the stack forward TCP. The receive window is limited to the
+// capacity of the packet socket, because a fast sender would overflow it and lose frames.
 func forwardTCP(s *stack.Stack, config Config, capacity int) tcpip.Error {
 	window := min(capacity, maxWindow)
 	for _, option := range []tcpip.SettableTransportProtocolOption{
 		&tcpip.TCPReceiveBufferSizeRangeOption{Min: min(tcp.MinBufferSize, window), Default: window, Max: window},
 		new(tcpip.TCPSACKEnabled(true)),
-		// This link holds no stray segments, and TIME_WAIT would drop a SYN that reuses the port.
+		// No TIME_WAIT: this link never delivers a late segment, and the state would drop a SYN that reuses the port.
 		new(tcpip.TCPTimeWaitTimeoutOption(0)),
 	} {
 		if err := s.SetTransportProtocolOption(tcp.ProtocolNumber, option); err != nil {
@@ -43,10 +44,14 @@ func forwardTCP(s *stack.Stack, config Config, capacity int) tcpip.Error {
 		}
 	}
 	f := &tcpForwarder{config: config, slots: make(chan struct{}, maxConnections)}
-	s.SetTransportProtocolHandler(tcp.ProtocolNumber, tcp.NewForwarder(s, window, maxConnections, f.forward).HandlePacket)
+	forwarder := tcp.NewForwarder(s, window, maxConnections, func(request *tcp.ForwarderRequest) {
+		guard.Func(func() { f.forward(request) })() // gVisor starts this goroutine
+	})
+	s.SetTransportProtocolHandler(tcp.ProtocolNumber, forwarder.HandlePacket)
 	return nil
 }
 
+// forward handles one connection, from its SYN to its end.
 func (f *tcpForwarder) forward(request *tcp.ForwarderRequest) {
 	const reset = true
 	to, allowed := f.config.destination(request.ID())
@@ -82,16 +87,20 @@ func (f *tcpForwarder) forward(request *tcp.ForwarderRequest) {
 	endpoint.SocketOptions().SetKeepAlive(true)
 	_ = endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(keepaliveIdle))) // cannot fail
 
-	// After a half-close nothing reads from the pod, so nothing would notice it go.
+	// Once the pod has half-closed, nothing reads from it, so the relay would not notice
+	// the connection end. Watch for that, and stop the read from outside.
 	stopIfGone := func(waiter.EventMask) {
-		if state := tcp.EndpointState(endpoint.State()); state == tcp.StateClose || state == tcp.StateError {
-			_ = outside.CloseRead() // fails only if it has ended too
-		}
+		_ = guard.Run(func() error { // gVisor calls this on its own goroutines
+			if state := tcp.EndpointState(endpoint.State()); state == tcp.StateClose || state == tcp.StateError {
+				return outside.CloseRead() // fails only if it has ended too
+			}
+			return nil
+		})
 	}
 	watch := waiter.NewFunctionEntry(waiter.EventHUp, stopIfGone)
 	events.EventRegister(&watch)
 	defer events.EventUnregister(&watch)
-	stopIfGone(0)
+	stopIfGone(0) // it may have ended before the watch began
 
 	relay.Join(insideConn{gonet.NewTCPConn(&events, endpoint), endpoint}, outside)
 }
@@ -103,16 +112,17 @@ type insideConn struct {
 }
 
 func (c insideConn) SetLinger(seconds int) error {
-	c.endpoint.SocketOptions().SetLinger(tcpip.LingerOption{Enabled: true, Timeout: time.Duration(seconds) * time.Second})
+	timeout := time.Duration(seconds) * time.Second
+	c.endpoint.SocketOptions().SetLinger(tcpip.LingerOption{Enabled: true, Timeout: timeout})
 	return nil
 }
 
-func (c insideConn) WriteTo(w io.Writer) (int64, error)  { return pump(w, c.TCPConn) }
-func (c insideConn) ReadFrom(r io.Reader) (int64, error) { return pump(c.TCPConn, r) }
+func (c insideConn) WriteTo(w io.Writer) (int64, error)  { return copyGrowing(w, c.TCPConn) }
+func (c insideConn) ReadFrom(r io.Reader) (int64, error) { return copyGrowing(c.TCPConn, r) }
 
-// pump is io.Copy with a buffer that grows while reads fill it: a quiet
+// copyGrowing is io.Copy with a buffer that grows while reads fill it: a quiet
 // connection stays small, and a busy one moves several frames a call.
-func pump(w io.Writer, r io.Reader) (total int64, err error) {
+func copyGrowing(w io.Writer, r io.Reader) (total int64, err error) {
 	const smallest, largest = 4 << 10, 256 << 10
 	buffer := make([]byte, smallest)
 	for {

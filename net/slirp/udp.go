@@ -11,6 +11,7 @@ import (
 	"gvisor.dev/gvisor/pkg/tcpip/stack"
 	"gvisor.dev/gvisor/pkg/tcpip/transport/udp"
 
+	"crib/internal/guard"
 	"crib/net/internal/relay"
 )
 
@@ -26,14 +27,21 @@ func forwardUDP(s *stack.Stack, config Config) {
 			}
 		},
 	}
-	// The stack answers an unhandled datagram with "port unreachable".
-	s.SetTransportProtocolHandler(udp.ProtocolNumber, func(id stack.TransportEndpointID, packet *stack.PacketBuffer) (handled bool) {
-		_, allowed := config.destination(id)
-		return allowed && flows.Send(id, packet.Data().AsRange().ToSlice()) == nil
-	})
+	// This runs on gVisor's goroutine. The stack answers an unhandled datagram with ICMP "port unreachable".
+	handle := func(id stack.TransportEndpointID, packet *stack.PacketBuffer) (handled bool) {
+		_ = guard.Run(func() error { // a panic is logged, and leaves the datagram unhandled
+			if _, allowed := config.destination(id); allowed {
+				err := flows.Send(id, packet.Data().AsRange().ToSlice())
+				handled = err == nil
+			}
+			return nil
+		})
+		return handled
+	}
+	s.SetTransportProtocolHandler(udp.ProtocolNumber, handle)
 }
 
-// reply sends a datagram without a checksum, which IPv4 allows and memory does not need.
+// reply sends a datagram back to the pod. It has no checksum: IPv4 allows that, and the packet never leaves memory.
 func reply(s *stack.Stack, id stack.TransportEndpointID, payload []byte) tcpip.Error {
 	route, err := s.FindRoute(nic, id.LocalAddress, id.RemoteAddress, ipv4.ProtocolNumber, false)
 	if err != nil {

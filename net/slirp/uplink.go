@@ -13,7 +13,7 @@ import (
 	"crib/net/internal/namespace"
 )
 
-// bufferSize is a wish, which the host's net.core.rmem_max and wmem_max cap.
+// bufferSize is the socket buffer size to ask for. The host's net.core.rmem_max and wmem_max cap it.
 const bufferSize = 4 << 20
 
 type packetSocket struct {
@@ -21,8 +21,9 @@ type packetSocket struct {
 	capacity int // bytes that it queues before it drops frames
 }
 
-// openUplink does a tap device's job without /dev/net/tun. The far end of the
-// node's eth0 lies in a namespace of its own, which only the socket keeps alive.
+// openUplink creates the node's eth0, and returns a socket that reads and writes its frames. That is what
+// a tap device does, but this needs no /dev/net/tun: eth0 is one end of a veth pair, and the socket is
+// bound to the far end. That end is in a namespace of its own, which only the socket keeps alive.
 func openUplink(node *namespace.Net, config Config) (socket packetSocket, err error) {
 	err = thread.Disposable(func() error {
 		if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
@@ -31,7 +32,9 @@ func openUplink(node *namespace.Net, config Config) (socket packetSocket, err er
 		// The far end keeps a random hardware address, so that the kernel there
 		// ignores the gateway's frames. Its index differs from eth0's, or older
 		// kernels take up to a second to see the carrier.
-		far := netlink.NewVeth(netlink.LinkAttrs{Name: "slirp", Index: 1000, MTU: namespace.MTU, Flags: net.FlagUp, TxQLen: -1})
+		far := netlink.NewVeth(netlink.LinkAttrs{
+			Name: "slirp", Index: 1000, MTU: namespace.MTU, Flags: net.FlagUp, TxQLen: -1,
+		})
 		far.PeerName, far.PeerNamespace = "eth0", netlink.NsFd(node.FD())
 		far.PeerHardwareAddr = namespace.HardwareAddr(config.Node)
 		if err := netlink.LinkAdd(far); errors.Is(err, unix.EOPNOTSUPP) {
@@ -45,28 +48,43 @@ func openUplink(node *namespace.Net, config Config) (socket packetSocket, err er
 		if err := namespace.AwaitCarrier(far); err != nil {
 			return err
 		}
-		socket, err = listen(far.Index)
+		socket, err = openPacketSocket(far.Index)
 		return err
 	})
 	return socket, err
 }
 
-func listen(index int) (packetSocket, error) {
+func openPacketSocket(linkIndex int) (packetSocket, error) {
 	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return packetSocket{}, fmt.Errorf("open a packet socket: %w", err)
 	}
-	onlyIPv4 := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_IP))
-	err = errors.Join(
-		unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1), // frames pass unsegmented
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, bufferSize),
-		unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, bufferSize),
-		unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: onlyIPv4, Ifindex: index}),
-	)
-	capacity, sizeErr := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
-	if err := errors.Join(err, sizeErr); err != nil {
+	capacity, err := setUpPacketSocket(fd, linkIndex)
+	if err != nil {
 		unix.Close(fd)
 		return packetSocket{}, fmt.Errorf("set up the packet socket: %w", err)
 	}
 	return packetSocket{fd: fd, capacity: capacity}, nil
+}
+
+func setUpPacketSocket(fd, linkIndex int) (capacity int, err error) {
+	// With a virtio header on each frame, large TCP segments pass without being split (packet(7)).
+	if err := unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_VNET_HDR, 1); err != nil {
+		return 0, fmt.Errorf("set PACKET_VNET_HDR: %w", err)
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF, bufferSize); err != nil {
+		return 0, fmt.Errorf("set SO_RCVBUF: %w", err)
+	}
+	if err := unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, bufferSize); err != nil {
+		return 0, fmt.Errorf("set SO_SNDBUF: %w", err)
+	}
+	onlyIPv4 := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_IP)) // htons
+	if err := unix.Bind(fd, &unix.SockaddrLinklayer{Protocol: onlyIPv4, Ifindex: linkIndex}); err != nil {
+		return 0, fmt.Errorf("bind: %w", err)
+	}
+	capacity, err = unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_RCVBUF)
+	if err != nil {
+		return 0, fmt.Errorf("get SO_RCVBUF: %w", err)
+	}
+	return capacity, nil
 }

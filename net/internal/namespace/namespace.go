@@ -1,12 +1,11 @@
 // Package namespace works inside a network namespace from a process that lives in another.
 //
-// A socket belongs for life to the namespace in which it was made, so only
-// making it needs a thread in there.
+// A socket stays in the namespace in which it was created. So a thread enters the namespace
+// only to create the socket, and then any goroutine can use it. Read namespace.go first.
 package namespace
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -49,9 +48,10 @@ func (n *Net) Do(f func() error) error {
 	})
 }
 
-// Dial connects from inside the namespace. It swaps the socket that Go has made
-// for one made in there, since dialling within Do would hold a thread for as
-// long as the peer keeps silent, and Go aborts at 10,000 threads.
+// Dial connects from inside the namespace.
+//
+// Dialling within Do would hold a thread until the peer answers, and Go aborts at 10,000 threads. So Dial
+// lets Go create a socket as usual, and before it connects, replaces it with one from the namespace (dup3(2)).
 func (n *Net) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
 	family, kind := unix.AF_INET6, unix.SOCK_STREAM
 	if to.Addr().Unmap().Is4() {
@@ -61,13 +61,19 @@ func (n *Net) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net
 		kind = unix.SOCK_DGRAM
 	}
 	dialer := net.Dialer{Control: func(_, _ string, outer syscall.RawConn) error {
-		inner, err := open(n, func() (int, error) { return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0) })
+		inner, err := open(n, func() (int, error) {
+			return unix.Socket(family, kind|unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0)
+		})
 		if err != nil {
 			return err
 		}
 		defer unix.Close(inner)
-		controlErr := outer.Control(func(fd uintptr) { err = unix.Dup3(inner, int(fd), unix.O_CLOEXEC) })
-		return errors.Join(controlErr, err)
+		var dupErr error
+		replace := func(fd uintptr) { dupErr = unix.Dup3(inner, int(fd), unix.O_CLOEXEC) }
+		if err := outer.Control(replace); err != nil {
+			return err
+		}
+		return dupErr
 	}}
 	return dialer.DialContext(ctx, protocol, to.String())
 }
@@ -80,6 +86,7 @@ func (n *Net) ListenUDP(at netip.AddrPort) (*net.UDPConn, error) {
 	return open(n, func() (*net.UDPConn, error) { return net.ListenUDP("udp", net.UDPAddrFromAddrPort(at)) })
 }
 
+// open returns the socket that create makes inside n.
 func open[Socket any](n *Net, create func() (Socket, error)) (socket Socket, err error) {
 	err = n.Do(func() error {
 		socket, err = create()

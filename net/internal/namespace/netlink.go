@@ -8,7 +8,7 @@ import (
 	"github.com/vishvananda/netlink"
 )
 
-// MTU is that of every link. No frame meets a wire, so it is close to IPv4's limit.
+// MTU is the MTU of every link. All links are virtual, so it can be close to IPv4's largest packet.
 const MTU = 65520
 
 // IPNet converts a prefix to the form that netlink takes.
@@ -16,13 +16,13 @@ func IPNet(p netip.Prefix) *net.IPNet {
 	return &net.IPNet{IP: p.Addr().AsSlice(), Mask: net.CIDRMask(p.Bits(), p.Addr().BitLen())}
 }
 
-// Single is the network that holds only address.
+// Single returns the network that holds only address: a /32 in IPv4.
 func Single(address netip.Addr) *net.IPNet {
 	return IPNet(netip.PrefixFrom(address, address.BitLen()))
 }
 
-// AddNeighbor records for good that address is at the other end of link. Learnt
-// entries would count against a limit that all the host's namespaces share.
+// AddNeighbor adds a permanent ARP entry for address, at the other end of link. Entries
+// learnt by ARP would count against a limit that all the host's namespaces share.
 func AddNeighbor(link netlink.Link, address netip.Addr) error {
 	err := netlink.NeighSet(&netlink.Neigh{
 		LinkIndex:    link.Attrs().Index,
@@ -64,9 +64,9 @@ func Loopback() netlink.Link {
 	return &netlink.Device{LinkAttrs: netlink.LinkAttrs{Index: 1, Name: "lo"}}
 }
 
-// AwaitCarrier readies the end of a veth pair that came up first. It drops what
-// it sends until a kernel worker has seen the carrier, and asking about the
-// link makes the kernel do that work at once.
+// AwaitCarrier makes the end of a veth pair that came up first ready to send. That end drops
+// packets until a kernel worker notices that its peer is up too (the "carrier"). Querying
+// the link makes the kernel do that work at once.
 func AwaitCarrier(link netlink.Link) error {
 	if _, err := netlink.LinkByIndex(link.Attrs().Index); err != nil {
 		return fmt.Errorf("find %s: %w", link.Attrs().Name, err)

@@ -7,12 +7,14 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"crib/internal/guard"
 )
 
 const (
-	// MaxFlows is how many sockets one Flows keeps. A new flow past it replaces the idlest.
-	MaxFlows = 1024
-	idleTime = 90 * time.Second
+	// MaxFlows is how many sockets one Flows keeps. At the limit, a new flow evicts the least recently used.
+	MaxFlows    = 1024
+	idleTimeout = 90 * time.Second
 )
 
 // Datagram holds the largest UDP payload.
@@ -20,7 +22,8 @@ type Datagram [1 << 16]byte
 
 var datagrams = sync.Pool{New: func() any { return new(Datagram) }}
 
-// Flows relays UDP, with a socket for each Key so that replies find their sender.
+// Flows relays UDP. Each Key, such as a client's address, is a flow with a socket of its own,
+// so the socket on which a reply arrives tells whom it is for.
 type Flows[Key comparable] struct {
 	Dial  func(Key) (*net.UDPConn, error)
 	Reply func(Key, []byte) // must not keep the bytes
@@ -30,15 +33,15 @@ type Flows[Key comparable] struct {
 }
 
 type flow struct {
-	conn *net.UDPConn
-	raw  syscall.RawConn
-	used atomic.Int64 // Unix nanoseconds
+	conn     *net.UDPConn
+	raw      syscall.RawConn
+	lastUsed atomic.Int64 // Unix nanoseconds
 }
 
 func (f *flow) touch() {
 	now := time.Now()
-	f.used.Store(now.UnixNano())
-	_ = f.conn.SetReadDeadline(now.Add(idleTime)) // fails only once the flow has ended
+	f.lastUsed.Store(now.UnixNano())
+	_ = f.conn.SetReadDeadline(now.Add(idleTimeout)) // fails only once the flow has ended
 }
 
 // Send passes on one datagram, and fails only if the flow cannot be opened.
@@ -52,7 +55,7 @@ func (t *Flows[Key]) Send(key Key, payload []byte) error {
 	}
 	f.touch()
 	return f.raw.Control(func(fd uintptr) {
-		// A refusal is news of an earlier datagram, and this one has not been sent.
+		// ECONNREFUSED reports an ICMP error for an earlier datagram. This one was not sent, so try again.
 		if _, err := syscall.Write(int(fd), payload); errors.Is(err, syscall.ECONNREFUSED) {
 			_, _ = syscall.Write(int(fd), payload)
 		}
@@ -64,7 +67,7 @@ func (t *Flows[Key]) Close() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key := range t.flows {
-		t.endLocked(key)
+		t.closeLocked(key)
 	}
 }
 
@@ -85,32 +88,39 @@ func (t *Flows[Key]) openLocked(key Key) (*flow, error) {
 		t.flows = map[Key]*flow{}
 	}
 	if len(t.flows) == MaxFlows {
-		t.endLocked(t.idlestLocked())
+		t.closeLocked(t.leastRecentlyUsedLocked())
 	}
 	f := &flow{conn: conn, raw: raw}
 	t.flows[key] = f
-	go t.passReplies(key, f)
+	guard.Go(func() { t.relayReplies(key, f) })
 	return f, nil
 }
 
-func (t *Flows[Key]) idlestLocked() (idlest Key) {
+func (t *Flows[Key]) leastRecentlyUsedLocked() (oldestKey Key) {
 	var oldest *flow
 	for key, f := range t.flows {
-		if oldest == nil || f.used.Load() < oldest.used.Load() {
-			idlest, oldest = key, f
+		if oldest == nil || f.lastUsed.Load() < oldest.lastUsed.Load() {
+			oldestKey, oldest = key, f
 		}
 	}
-	return idlest
+	return oldestKey
 }
 
-func (t *Flows[Key]) endLocked(key Key) {
+func (t *Flows[Key]) closeLocked(key Key) {
 	t.flows[key].conn.Close()
 	delete(t.flows, key)
 }
 
-func (t *Flows[Key]) passReplies(key Key, f *flow) {
-	// The buffer is borrowed for each read, so that a waiting flow holds none.
-	passOne := func(fd uintptr) bool {
+func (t *Flows[Key]) relayReplies(key Key, f *flow) {
+	defer func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		if t.flows[key] == f { // the key may belong to a newer flow by now
+			t.closeLocked(key)
+		}
+	}()
+	// A buffer is taken from the pool only once the socket is readable, so an idle flow holds none.
+	relayOne := func(fd uintptr) bool {
 		buffer := datagrams.Get().(*Datagram)
 		defer datagrams.Put(buffer)
 		n, err := syscall.Read(int(fd), buffer[:])
@@ -122,11 +132,6 @@ func (t *Flows[Key]) passReplies(key Key, f *flow) {
 	}
 	var err error
 	for err == nil {
-		err = f.raw.Read(passOne)
-	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.flows[key] == f {
-		t.endLocked(key)
+		err = f.raw.Read(relayOne) // fails when the flow is closed or idle for too long
 	}
 }
