@@ -33,31 +33,43 @@ func Read(file io.Reader) ([]Rule, error) {
 	// The version comes first, since a newer file may have keys that are unknown here.
 	version, list := top.find("version"), top.find("faults")
 	if version != nil {
-		if number, _ := strconv.ParseFloat(version.Value, 64); number > fileVersion {
-			return nil, at(version.Line, fmt.Errorf("version %.20s is for a newer crib; this one reads version %d", version.Value, fileVersion))
-		} else if number != fileVersion {
-			return nil, at(version.Line, fmt.Errorf("the version must be %d", fileVersion))
+		if err := checkVersion(version.Value); err != nil {
+			return nil, atLine(version.Line, err)
 		}
 	}
-	switch err := top.checkKeys([]string{"version", "faults"}); {
-	case err != nil:
+	if err := top.checkKeys([]string{"version", "faults"}); err != nil {
 		return nil, err
+	}
+	switch {
 	case version == nil:
 		return nil, fmt.Errorf(`"version: %d" is missing`, fileVersion)
 	case list == nil:
 		return nil, errors.New(`"faults:" is missing`)
 	case list.Kind != yaml.SequenceNode:
-		return nil, at(list.Line, errors.New(`faults must be a list: start each rule with "- ", or write [] for none`))
+		return nil, atLine(list.Line, errors.New(`faults must be a list: start each rule with "- ", or write [] for none`))
 	}
 	rules := make([]Rule, len(list.Content))
 	for i, item := range list.Content {
-		if rules[i], err = readRule(resolve(item)); err != nil {
+		rules[i], err = readRule(resolveAlias(item))
+		if err != nil {
 			return nil, err
 		}
 	}
 	return rules, nil
 }
 
+func checkVersion(text string) error {
+	number, _ := strconv.ParseFloat(text, 64) // 0 for what is not a number
+	if number > fileVersion {
+		return fmt.Errorf("version %.20s is for a newer crib; this one reads version %d", text, fileVersion)
+	}
+	if number != fileVersion {
+		return fmt.Errorf("the version must be %d", fileVersion)
+	}
+	return nil
+}
+
+// readDocument returns the file's one YAML document.
 func readDocument(file io.Reader) (document *yaml.Node, _ error) {
 	data, err := io.ReadAll(io.LimitReader(file, maxFile+1))
 	if err != nil {
@@ -66,16 +78,19 @@ func readDocument(file io.Reader) (document *yaml.Node, _ error) {
 	if len(data) > maxFile {
 		return nil, errors.New("the file is larger than 1 MiB")
 	}
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	for {
 		var next yaml.Node
-		switch err := decoder.Decode(&next); {
+		err := decoder.Decode(&next)
+		switch {
 		case errors.Is(err, io.EOF):
 			return document, require(document != nil, "the file is empty")
 		case err != nil:
-			return nil, fmt.Errorf("%w (look for tabs, no-break spaces, a Markdown fence, or a pattern that starts with * and has no quotes)", err)
+			return nil, fmt.Errorf("%w (look for tabs, no-break spaces, a Markdown fence, "+
+				"or a pattern that starts with * and has no quotes)", err)
 		case next.Content[0].ShortTag() == "!!null": // a stray "---"
 		case document != nil:
-			return nil, at(next.Line, errors.New("a second document starts; put all rules in one list"))
+			return nil, atLine(next.Line, errors.New("a second document starts; put all rules in one list"))
 		default:
 			document = next.Content[0]
 		}
@@ -87,10 +102,13 @@ func readRule(node *yaml.Node) (r Rule, _ error) {
 	if err != nil {
 		return r, err
 	}
-	options := map[string]Option{"method": {Choices: methods.Names(), what: "CRI method", set: func(r *Rule, name string) error {
-		r.Method = name
-		return nil
-	}}}
+	options := map[string]Option{"method": {
+		Choices: methods.Names(), noun: "CRI method",
+		set: func(r *Rule, name string) error {
+			r.Method = name
+			return nil
+		},
+	}}
 	for _, option := range Options {
 		options[option.Name] = option
 	}
@@ -99,23 +117,25 @@ func readRule(node *yaml.Node) (r Rule, _ error) {
 	}
 	for _, f := range given {
 		option, text := options[f.key], f.value.Value
-		var on bool
 		switch {
 		case f.value.Kind != yaml.ScalarNode:
-			return r, at(f.line, fmt.Errorf("%s takes a single value", f.key))
+			return r, atLine(f.line, fmt.Errorf("%s takes a single value", f.key))
 		case f.value.ShortTag() == "!!null":
 			text = ""
-		case option.Switch && f.value.Decode(&on) == nil: // also yes and no
-			text = strconv.FormatBool(on)
+		case option.Switch:
+			var on bool
+			if err := f.value.Decode(&on); err == nil { // YAML also takes yes and no
+				text = strconv.FormatBool(on)
+			}
 		}
 		if err := option.Set(&r, text); err != nil {
-			return r, at(f.line, fmt.Errorf("%s: %w", f.key, err))
+			return r, atLine(f.line, fmt.Errorf("%s: %w", f.key, err))
 		}
 	}
 	if r.Method == "" {
-		return r, at(node.Line, errors.New("the rule has no method"))
+		return r, atLine(node.Line, errors.New("the rule has no method"))
 	}
-	return r, at(node.Line, r.Check())
+	return r, atLine(node.Line, r.Check())
 }
 
 type field struct {
@@ -126,10 +146,11 @@ type field struct {
 
 type fields []field
 
-// fieldsOf lets the library refuse repeated keys and merge "<<", and then finds the lines again.
+// fieldsOf returns the fields of a YAML mapping, in the order of their lines. Decoding into a map refuses
+// repeated keys and expands "<<" merges, but loses the keys' line numbers, so those come from the node.
 func fieldsOf(node *yaml.Node, expected string) (all fields, _ error) {
 	if node.Kind != yaml.MappingNode {
-		return nil, at(node.Line, errors.New("expected "+expected))
+		return nil, atLine(node.Line, errors.New("expected "+expected))
 	}
 	var values map[string]yaml.Node
 	if err := node.Decode(&values); err != nil {
@@ -140,7 +161,7 @@ func fieldsOf(node *yaml.Node, expected string) (all fields, _ error) {
 		lines[pair[0].Value] = pair[0].Line
 	}
 	for key, value := range values {
-		all = append(all, field{key, cmp.Or(lines[key], value.Line), resolve(&value)})
+		all = append(all, field{key, cmp.Or(lines[key], value.Line), resolveAlias(&value)})
 	}
 	slices.SortFunc(all, func(a, b field) int { return cmp.Or(a.line-b.line, cmp.Compare(a.key, b.key)) })
 	return all, nil
@@ -156,15 +177,15 @@ func (all fields) find(key string) *yaml.Node {
 func (all fields) checkKeys(valid []string) error {
 	for _, f := range all {
 		if err := usertext.CheckName("key", f.key, valid); err != nil {
-			return at(f.line, err)
+			return atLine(f.line, err)
 		}
 	}
 	return nil
 }
 
-func resolve(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
+func resolveAlias(node *yaml.Node) *yaml.Node { return cmp.Or(node.Alias, node) }
 
-func at(line int, err error) error {
+func atLine(line int, err error) error {
 	if err == nil {
 		return nil
 	}

@@ -2,6 +2,9 @@
 //
 //	crib fault --Add, Apply, Release, Clear--> Rules, in the node <--Inject-- the server's interceptor
 //	                                             ^--ForSession-- the streaming server
+//
+// A rule "hits" a call or a session when it matches and takes effect.
+// Read rule.go first, then inject.go (the server's side) and match.go (the node's).
 package fault
 
 import (
@@ -50,7 +53,7 @@ func (r Rule) waits() bool     { return r.Delay > 0 || r.Hold }
 func (r Rule) onCall() bool    { return r.Error != "" || r.waits() || r.NotReady != "" }
 func (r Rule) onSession() bool { return r.Refuse != "" || r.Throttle > 0 || r.CutAfter > 0 }
 
-// Check refuses a rule that contradicts itself, or of which a part could never take effect.
+// Check refuses a rule that contradicts itself, or has a part that could never take effect.
 func (r Rule) Check() error {
 	if err := methods.Check(r.Method); err != nil {
 		return err
@@ -66,7 +69,8 @@ func (r Rule) Check() error {
 	case r.NotReady != "" && r.Method != "Status":
 		problem = "not-ready is only for Status"
 	case r.onSession() && r.onCall():
-		problem = "error, delay and hold act on the call, and refuse, throttle and cut-after on its session: make two rules"
+		problem = "error, delay and hold act on the call, " +
+			"and refuse, throttle and cut-after on its session: make two rules"
 	case r.Refuse != "" && (r.Throttle > 0 || r.CutAfter > 0):
 		problem = "a refused session has no bytes to throttle or cut: make two rules"
 	case r.NotReady != "" && r.Error != "":

@@ -17,12 +17,12 @@ const (
 	Add     rpc.Call[Rule, State]       = "FaultAdd"
 	Apply   rpc.Call[[]Rule, int]       = "FaultApply" // replaces all rules, and returns how many there were
 	List    rpc.Call[rpc.None, []State] = "FaultList"
-	Release rpc.Call[[]int, int]        = "FaultRelease" // returns how many calls go on
+	Release rpc.Call[[]int, int]        = "FaultRelease" // returns how many held calls it released
 	Clear   rpc.Call[[]int, int]        = "FaultClear"   // returns how many rules are gone
 )
 
-// armed is set while some rule could hit a call.
-const armed trace.Flag = "faults"
+// activeFlag is set while some rule could hit a call.
+const activeFlag trace.Flag = "faults"
 
 const maxRules = 1000
 
@@ -36,7 +36,7 @@ type State struct {
 	Waiting int `json:"waiting"` // calls that are held or delayed now
 }
 
-// Spent reports whether the rule has had all its hits.
+// Spent reports whether the rule has reached its limit of Times hits.
 func (s State) Spent() bool { return s.Times > 0 && s.Hits >= s.Times }
 
 // Rules are a sandbox's faults. They are in the node, so they outlive the server.
@@ -50,12 +50,12 @@ type Rules struct {
 
 type entry struct {
 	State
-	dice *rand.Rand // nil without a rate
-	// waiters has a channel for each waiting call, with room for its one outcome.
+	random *rand.Rand // nil without a rate
+	// waiters has a channel for each waiting call. It has a buffer of one, so wake never blocks.
 	waiters map[chan outcome]bool
 }
 
-// NewRules marks each fault that takes effect in the trace.
+// NewRules returns an empty set of rules, which publishes each hit to hub.
 func NewRules(hub *trace.Hub) *Rules { return &Rules{trace: hub} }
 
 // Handle serves the calls of the commands and of the server.
@@ -66,7 +66,7 @@ func (r *Rules) Handle(mux *http.ServeMux) {
 	Release.Handle(mux, r.release)
 	Clear.Handle(mux, r.clear)
 	match.Handle(mux, r.match)
-	strike.Handle(mux, r.strike)
+	trigger.Handle(mux, r.trigger)
 }
 
 func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
@@ -75,7 +75,7 @@ func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
 	if len(r.entries) >= maxRules {
 		return State{}, errTooMany
 	}
-	defer r.announceLocked()
+	defer r.updateFlagLocked()
 	return r.addLocked(rule), nil
 }
 
@@ -85,7 +85,7 @@ func (r *Rules) apply(_ context.Context, rules []Rule) (int, error) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.announceLocked()
+	defer r.updateFlagLocked()
 	replaced := r.removeLocked(slices.Clone(r.entries))
 	for _, rule := range rules {
 		r.addLocked(rule)
@@ -97,10 +97,10 @@ func (r *Rules) addLocked(rule Rule) State {
 	r.lastID++
 	e := &entry{State: State{ID: r.lastID, Rule: rule}, waiters: map[chan outcome]bool{}}
 	if e.Rate > 0 {
-		if e.Seed == nil { // the list shows it, so that a lucky run can be repeated
+		if e.Seed == nil { // "crib fault list" shows it, so that the run can be repeated
 			e.Seed = new(uint64(rand.Uint32()))
 		}
-		e.dice = rand.New(rand.NewPCG(*e.Seed, 0))
+		e.random = rand.New(rand.NewPCG(*e.Seed, 0))
 	}
 	r.entries = append(r.entries, e)
 	return e.State
@@ -120,10 +120,10 @@ func (r *Rules) list(context.Context, rpc.None) ([]State, error) {
 func (r *Rules) release(_ context.Context, ids []int) (calls int, _ error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	chosen, err := r.chooseLocked(ids)
-	for _, e := range chosen {
+	selected, err := r.selectLocked(ids)
+	for _, e := range selected {
 		if e.Hold {
-			calls += e.wake(over)
+			calls += e.wake(done)
 		}
 	}
 	return calls, err
@@ -132,27 +132,28 @@ func (r *Rules) release(_ context.Context, ids []int) (calls int, _ error) {
 func (r *Rules) clear(_ context.Context, ids []int) (int, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	defer r.announceLocked()
-	chosen, err := r.chooseLocked(ids)
-	return r.removeLocked(chosen), err
+	defer r.updateFlagLocked()
+	selected, err := r.selectLocked(ids)
+	return r.removeLocked(selected), err
 }
 
-func (r *Rules) removeLocked(chosen []*entry) int {
-	for _, e := range chosen {
+func (r *Rules) removeLocked(selected []*entry) int {
+	for _, e := range selected {
 		e.wake(cleared)
 	}
-	r.entries = slices.DeleteFunc(r.entries, func(e *entry) bool { return slices.Contains(chosen, e) })
-	return len(chosen)
+	r.entries = slices.DeleteFunc(r.entries, func(e *entry) bool { return slices.Contains(selected, e) })
+	return len(selected)
 }
 
-// chooseLocked returns the rules with those ids, or all for no ids. One unknown id yields none.
-func (r *Rules) chooseLocked(ids []int) ([]*entry, error) {
+// selectLocked returns the rules with those ids, or all for no ids. If any id is unknown, it returns no rule.
+func (r *Rules) selectLocked(ids []int) ([]*entry, error) {
 	for _, id := range ids {
 		if r.findLocked(id) == nil {
 			return nil, cause.NotFound.Errorf("there is no fault %d; see \"crib fault list\"", id)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(r.entries), func(e *entry) bool { return len(ids) > 0 && !slices.Contains(ids, e.ID) }), nil
+	unwanted := func(e *entry) bool { return len(ids) > 0 && !slices.Contains(ids, e.ID) }
+	return slices.DeleteFunc(slices.Clone(r.entries), unwanted), nil
 }
 
 func (r *Rules) findLocked(id int) *entry {
@@ -162,14 +163,19 @@ func (r *Rules) findLocked(id int) *entry {
 	return nil
 }
 
-func (r *Rules) announceLocked() {
-	armed.Set(slices.ContainsFunc(r.entries, func(e *entry) bool { return e.onCall() && !e.Spent() }))
+func (r *Rules) updateFlagLocked() {
+	activeFlag.Set(slices.ContainsFunc(r.entries, func(e *entry) bool { return e.onCall() && !e.Spent() }))
 }
 
-// hit reports whether the rule hits a call or a session, and counts it if so.
-func (e *entry) hit(scope trace.Scope) bool {
-	matches := e.Method == scope.Method && (e.Pod == "" || scope.IsPod(e.Pod)) && (e.Container == "" || scope.IsContainer(e.Container))
-	if !matches || e.Spent() || e.dice != nil && e.dice.Float64() >= e.Rate {
+// tryHit reports whether the rule hits a call or a session, and counts it if so.
+func (e *entry) tryHit(scope trace.Scope) bool {
+	matches := e.Method == scope.Method &&
+		(e.Pod == "" || scope.IsPod(e.Pod)) &&
+		(e.Container == "" || scope.IsContainer(e.Container))
+	if !matches || e.Spent() {
+		return false
+	}
+	if e.random != nil && e.random.Float64() >= e.Rate {
 		return false
 	}
 	e.Hits++
