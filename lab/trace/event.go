@@ -3,6 +3,8 @@
 //
 //	server --Recorder--> Hub, in the node --Events--> crib trace
 //	           node's steps and streams --^
+//
+// Read event.go first, then hub.go.
 package trace
 
 import (
@@ -10,7 +12,7 @@ import (
 	"time"
 )
 
-// Version is that of the Event format, which docs/trace.md describes. Fields and
+// Version is the version of the Event format, which docs/trace.md describes. Fields and
 // kinds may be added within a version, but never changed.
 const Version = 1
 
@@ -27,7 +29,7 @@ const (
 	Missed  Kind = "missed"  // the reader was too slow for some events
 )
 
-// Party is one of the four that events pass between.
+// Party is the sender or the receiver of an event: one column of the sequence diagram.
 type Party string
 
 const (
@@ -37,7 +39,7 @@ const (
 	Container Party = "container"
 )
 
-// UsersShell is the Caller of a call from outside the sandbox, whose process the kernel hides.
+// UsersShell is the Caller of a call from outside the sandbox, whose process is not visible in this PID namespace.
 const UsersShell = "your shell"
 
 // Scope ties an event to a call, and to what that call is about. A session has
@@ -63,7 +65,8 @@ type Event struct {
 	// Text is a summary for people. Its wording may change.
 	Text string `json:"text,omitempty"`
 
-	// Polling marks a call that only asks, from a program that keeps asking, and its reply if that is no error.
+	// Polling marks a read-only call from a program that repeats it, such as the kubelet,
+	// and also its reply, unless that is an error.
 	Polling bool `json:"polling,omitempty"`
 	// Message is the request or response, in protobuf's JSON form.
 	Message json.RawMessage `json:"message,omitempty"`
@@ -83,8 +86,8 @@ type Event struct {
 // MaxPayload is how much of a frame or an output an event keeps.
 const MaxPayload = 4 << 10
 
-// Upgrade is the HTTP exchange that opens a session. The client's event has the
-// offer, and the answer's has the status and the choice.
+// Upgrade is the HTTP exchange that opens a session. The event for the request has the
+// protocols offered, and the event for the response has the status and the protocol chosen.
 type Upgrade struct {
 	HTTPMethod string   `json:"httpMethod,omitempty"`
 	Transport  string   `json:"transport"` // spdy or websocket
@@ -111,5 +114,5 @@ type FrameInfo struct {
 	Header []byte `json:"header,omitempty"`
 }
 
-// chatter is what comes in such numbers that it must not push the rest out of the ring.
-func (e *Event) chatter() bool { return e.Polling || e.Kind == Frame }
+// highVolume reports whether e is a poll or a frame. The hub keeps those apart, so that they cannot evict the rest.
+func (e *Event) highVolume() bool { return e.Polling || e.Kind == Frame }

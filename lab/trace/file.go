@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -14,25 +13,33 @@ import (
 // MaxFile is the size of the largest saved trace that Read takes.
 const MaxFile = 512 << 20
 
-// ErrCut is wrapped when the last event is incomplete, as after a kill. The others come back with it.
+// ErrCut means that the last event is incomplete, as when the writer was killed. Read still returns the others.
 var ErrCut = errors.New("the file ends in the middle of an event")
 
 // Read returns the events that "crib trace -o json" wrote.
 func Read(file io.Reader) (events []Event, err error) {
 	limited := &io.LimitedReader{R: file, N: MaxFile + 1}
-	for decoder := json.NewDecoder(transform.NewReader(limited, unicode.BOMOverride(transform.Nop))); ; {
+	// A file that went through another shell or an editor may have a byte order mark, or be UTF-16.
+	decoder := json.NewDecoder(transform.NewReader(limited, unicode.BOMOverride(transform.Nop)))
+	for {
 		var e Event
-		switch err := decoder.Decode(&e); {
+		err := decoder.Decode(&e)
+		number := len(events) + 1
+		if err == nil && (e.Version == 0 || e.Kind == "") {
+			err = errors.New(`it has no "v" or no "kind"`)
+		}
+		switch {
 		case limited.N == 0:
 			return nil, fmt.Errorf("it is larger than %d MiB", MaxFile>>20)
 		case errors.Is(err, io.EOF):
 			return events, nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return events, fmt.Errorf("event %d: %w", len(events)+1, ErrCut)
+			return events, fmt.Errorf("event %d: %w", number, ErrCut)
 		case e.Version > Version:
-			return nil, fmt.Errorf("event %d has format %d, and this crib knows up to %d; upgrade it", len(events)+1, e.Version, Version)
-		case err != nil || e.Version == 0 || e.Kind == "":
-			return nil, fmt.Errorf(`event %d is not from "crib trace -o json": %w`, len(events)+1, cmp.Or(err, errors.New(`it has no "v" or no "kind"`)))
+			return nil, fmt.Errorf("event %d has format %d, and this crib knows up to %d; upgrade it",
+				number, e.Version, Version)
+		case err != nil:
+			return nil, fmt.Errorf(`event %d is not from "crib trace -o json": %w`, number, err)
 		}
 		events = append(events, e)
 	}

@@ -11,13 +11,13 @@ import (
 // Flag is a boolean that the node sets and the server reads on every call, such as
 // "someone is reading the trace".
 //
-// It is a file in the sandbox's tmpfs, and the value is the file's name. Checking it costs a
+// It is a file in the sandbox's tmpfs with this name, which exists while the flag is set. Checking it costs a
 // microsecond. And unlike a message, a change is visible before the command that made it returns.
 type Flag string
 
 func (f Flag) path() string { return layout.Scratch + "/" + string(f) }
 
-// Set is for the node.
+// Set creates or removes the file. Only the node calls it.
 func (f Flag) Set(on bool) {
 	var err error
 	if on {
@@ -30,5 +30,5 @@ func (f Flag) Set(on bool) {
 	}
 }
 
-// IsSet is for the server.
+// IsSet reports whether the file exists.
 func (f Flag) IsSet() bool { return syscall.Access(f.path(), syscall.F_OK) == nil }

@@ -14,14 +14,16 @@ import (
 )
 
 const (
+	// The hub's calls.
 	follow    rpc.Feed[Query, []Event]    = "Trace"
 	record    rpc.Call[[]Event, rpc.None] = "TraceRecord"
 	firstCall rpc.Call[rpc.None, uint64]  = "TraceFirstCall"
 
-	watched Flag = "trace-watched"
-	secrets Flag = "trace-secrets"
+	watched Flag = "trace-watched" // someone is reading the trace
+	secrets Flag = "trace-secrets" // a reader has asked for unredacted messages
 )
 
+// The limits of each ring of past events, and of each reader's queue of new ones.
 const (
 	ringEvents  = 4096
 	ringBytes   = 4 << 20
@@ -37,7 +39,7 @@ type Query struct {
 	Payloads, Secrets bool
 }
 
-// Events yields batches from a node's hub. The first has the past, and may be empty.
+// Events yields batches from a node's hub. The first holds the past events, and may be empty.
 func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
 		for batch, err := range follow.Follow(ctx, node, query) {
@@ -55,10 +57,11 @@ func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Even
 type Hub struct {
 	watching, payloads atomic.Bool
 
-	mu             sync.Mutex
-	calls, chatter queue
-	readers        []*reader
-	lastCall       uint64
+	mu         sync.Mutex
+	calls      queue // the ring of past events, other than polls and frames
+	highVolume queue // the ring of past polls and frames
+	readers    []*reader
+	lastCall   uint64
 }
 
 type reader struct {
@@ -80,7 +83,7 @@ func (h *Hub) Handle(mux *http.ServeMux) {
 	firstCall.Handle(mux, func(context.Context, rpc.None) (uint64, error) {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		if h.lastCall > 0 { // a killed server may have used numbers that never got here
+		if h.lastCall > 0 { // skip the numbers that a killed server may have used but not yet reported
 			h.lastCall += 2*recorderQueue - h.lastCall%recorderQueue
 		}
 		return h.lastCall + 1, nil
@@ -108,35 +111,39 @@ func (h *Hub) Publish(e Event) {
 	}
 	h.lastCall = max(h.lastCall, e.Call)
 	for _, r := range h.readers {
-		r.offer(e)
+		r.enqueue(e)
 	}
 	ring := &h.calls
-	if e.chatter() {
-		ring = &h.chatter
+	if e.highVolume() {
+		ring = &h.highVolume
 	}
-	for ring.push(Query{}.view(e)); len(ring.events) > ringEvents || ring.bytes > ringBytes; {
+	ring.push(Query{}.strip(e))
+	for len(ring.events) > ringEvents || ring.bytes > ringBytes {
 		ring.dropOldest()
 	}
 }
 
-func (q Query) view(e Event) Event {
+// strip removes the secrets and the payload from e, unless q asks for them.
+func (q Query) strip(e Event) Event {
 	if q.Secrets && e.Unredacted != nil {
 		e.Message = e.Unredacted
 	}
-	if e.Unredacted = nil; !q.Payloads {
+	e.Unredacted = nil
+	if !q.Payloads {
 		e.Payload = nil
 	}
 	return e
 }
 
-func (r *reader) offer(e Event) {
+// enqueue queues e for the reader. Once the queue is full, it only counts events until the reader drains it.
+func (r *reader) enqueue(e Event) {
 	switch {
 	case !r.Passes(&e):
 		return
 	case r.missed > 0 || len(r.pending.events) >= queueEvents || r.pending.bytes >= queueBytes:
 		r.missed++
 	default:
-		r.pending.push(r.view(e))
+		r.pending.push(r.strip(e))
 	}
 	select {
 	case r.wake <- struct{}{}:
@@ -147,11 +154,12 @@ func (r *reader) offer(e Event) {
 func (h *Hub) follow(ctx context.Context, query Query) iter.Seq[[]Event] {
 	return func(yield func([]Event) bool) {
 		r := &reader{Query: query, wake: make(chan struct{}, 1)}
-		past := h.join(r)
-		defer h.leave(r)
-		for batch := past; yield(batch) && !query.PastOnly; batch = h.take(r) {
+		batch := h.subscribe(r)
+		defer h.unsubscribe(r)
+		for yield(batch) && !query.PastOnly {
 			select {
 			case <-r.wake:
+				batch = h.drain(r)
 			case <-ctx.Done():
 				return
 			}
@@ -159,37 +167,39 @@ func (h *Hub) follow(ctx context.Context, query Query) iter.Seq[[]Event] {
 	}
 }
 
-// join returns the past in the same step, so that no event is lost or comes twice.
-func (h *Hub) join(r *reader) (past []Event) {
+// subscribe adds a reader and returns the past events under one lock, so that no event is lost or comes twice.
+func (h *Hub) subscribe(r *reader) (past []Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !r.PastOnly {
 		h.readers = append(h.readers, r)
-		h.announceLocked()
+		h.updateFlagsLocked()
 	}
 	if r.Since.IsZero() {
 		return nil
 	}
-	past = slices.DeleteFunc(slices.Concat(h.calls.events, h.chatter.events), func(e Event) bool { return e.Time.Before(r.Since) || !r.Passes(&e) })
-	slices.SortStableFunc(past, func(a, b Event) int { return a.Time.Compare(b.Time) }) // unwatched, the server reports late
+	past = slices.Concat(h.calls.events, h.highVolume.events)
+	past = slices.DeleteFunc(past, func(e Event) bool { return e.Time.Before(r.Since) || !r.Passes(&e) })
+	// Even one ring can be out of order: while no one is reading, the server reports its calls late.
+	slices.SortStableFunc(past, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return past
 }
 
-func (h *Hub) leave(r *reader) {
+func (h *Hub) unsubscribe(r *reader) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.readers = slices.DeleteFunc(h.readers, func(other *reader) bool { return other == r })
-	h.announceLocked()
+	h.updateFlagsLocked()
 }
 
-func (h *Hub) announceLocked() {
+func (h *Hub) updateFlagsLocked() {
 	h.watching.Store(len(h.readers) > 0)
 	h.payloads.Store(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Payloads }))
 	watched.Set(len(h.readers) > 0)
 	secrets.Set(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Secrets }))
 }
 
-func (h *Hub) take(r *reader) []Event {
+func (h *Hub) drain(r *reader) []Event {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	events := r.pending.events
@@ -200,7 +210,7 @@ func (h *Hub) take(r *reader) []Event {
 	return events
 }
 
-// queue is events, with roughly their size.
+// queue is a list of events, and their approximate size.
 type queue struct {
 	events []Event
 	bytes  int

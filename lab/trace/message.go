@@ -18,7 +18,7 @@ import (
 const (
 	redacted   = "REDACTED"
 	maxMessage = 256 << 10
-	// lastApplied repeats a pod's whole manifest, with its environment.
+	// lastApplied is an annotation that repeats a pod's whole manifest, environment included.
 	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
 )
 
@@ -29,7 +29,8 @@ func describe(e Event, message proto.Message, withSecrets bool) Event {
 	}
 	if output, ok := message.(*cri.ExecSyncResponse); ok {
 		stdout, stderr := output.GetStdout(), output.GetStderr()
-		e.Text = fmt.Sprintf("exit code %d, %d bytes of stdout, %d of stderr", output.GetExitCode(), len(stdout), len(stderr))
+		e.Text = fmt.Sprintf("exit code %d, %d bytes of stdout, %d of stderr",
+			output.GetExitCode(), len(stdout), len(stderr))
 		e.Payload = slices.Concat(stdout[:min(len(stdout), MaxPayload/2)], stderr[:min(len(stderr), MaxPayload/2)])
 		message = &cri.ExecSyncResponse{ExitCode: output.GetExitCode()}
 	}
@@ -46,7 +47,7 @@ func describe(e Event, message proto.Message, withSecrets bool) Event {
 }
 
 func toJSON(message proto.Message) json.RawMessage {
-	data, _ := protojson.Marshal(message) // gRPC has checked its strings; a failure leaves the message out
+	data, _ := protojson.Marshal(message) // only invalid UTF-8 fails, which gRPC refuses; the message is then left out
 	return data
 }
 
@@ -88,12 +89,14 @@ func redactFields(message proto.Message) {
 			m.GetInfo()[key] = redacted
 		}
 	}
-	if m, ok := message.(interface{ GetAnnotations() map[string]string }); ok && m.GetAnnotations()[lastApplied] != "" {
-		m.GetAnnotations()[lastApplied] = redacted
+	if m, ok := message.(interface{ GetAnnotations() map[string]string }); ok {
+		if annotations := m.GetAnnotations(); annotations[lastApplied] != "" {
+			annotations[lastApplied] = redacted
+		}
 	}
 }
 
-// redactedBytes reads REDACTED in the base64 that JSON has for bytes.
+// redactedBytes is what encodes to "REDACTED" in base64, which is how JSON shows bytes.
 var redactedBytes = []byte{0x44, 0x40, 0xc0, 0x09, 0x31, 0x03}
 
 // summarise picks what a person would look for first. The scope has the pod and the container already.
@@ -102,11 +105,11 @@ func summarise(message proto.Message) string {
 	case *cri.RunPodSandboxRequest:
 		return fmt.Sprint("attempt ", m.GetConfig().GetMetadata().GetAttempt())
 	case *cri.RunPodSandboxResponse:
-		return short(m.GetPodSandboxId())
+		return shortID(m.GetPodSandboxId())
 	case *cri.CreateContainerRequest:
 		return cmp.Or(m.GetConfig().GetImage().GetUserSpecifiedImage(), m.GetConfig().GetImage().GetImage())
 	case *cri.CreateContainerResponse:
-		return short(m.GetContainerId())
+		return shortID(m.GetContainerId())
 	case *cri.StopContainerRequest:
 		return fmt.Sprintf("grace %d s", m.GetTimeout())
 	case *cri.ContainerStatusResponse:
@@ -114,7 +117,7 @@ func summarise(message proto.Message) string {
 	case *cri.PodSandboxStatusResponse:
 		return strings.TrimSpace(m.GetStatus().GetState().String() + " " + m.GetStatus().GetNetwork().GetIp())
 	case *cri.PullImageResponse:
-		return short(m.GetImageRef())
+		return shortID(m.GetImageRef())
 	case *cri.ListPodSandboxResponse:
 		return fmt.Sprint(len(m.GetItems()), " listed")
 	case *cri.ListContainersResponse:
@@ -131,4 +134,4 @@ func summarise(message proto.Message) string {
 	return ""
 }
 
-func short(id string) string { return fmt.Sprintf("%.13s", strings.TrimPrefix(id, "sha256:")) }
+func shortID(id string) string { return fmt.Sprintf("%.13s", strings.TrimPrefix(id, "sha256:")) }

@@ -8,21 +8,22 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/lab/tap/methods"
 )
 
 const (
 	recorderQueue = 1000
-	// batchTime lets a burst of calls finish before the server spends time on recording them.
-	batchTime = 20 * time.Millisecond
+	// batchDelay lets a burst of calls finish before the server spends time on recording them.
+	batchDelay = 20 * time.Millisecond
 )
 
-// Recorder is the server's end: it numbers the calls and sends their events to the hub.
+// Recorder runs in the CRI server. It numbers the calls and sends their events to the hub.
 type Recorder struct {
 	node     *rpc.Client
 	lastCall atomic.Uint64
-	later    chan entry
+	queue    chan entry
 	missed   atomic.Int64
 }
 
@@ -31,12 +32,12 @@ type entry struct {
 	message proto.Message
 }
 
-// NewRecorder goes on from the numbers of any earlier server.
+// NewRecorder returns a recorder whose call numbers continue from those of any earlier server.
 func NewRecorder(ctx context.Context, node *rpc.Client) (*Recorder, error) {
 	first, err := firstCall.Do(ctx, node, rpc.None{})
-	r := &Recorder{node: node, later: make(chan entry, recorderQueue)}
+	r := &Recorder{node: node, queue: make(chan entry, recorderQueue)}
 	r.lastCall.Store(first - 1)
-	go r.sendLater()
+	guard.Go(r.sendQueued)
 	return r, err
 }
 
@@ -46,7 +47,7 @@ func (r *Recorder) NextCall() uint64 { return r.lastCall.Add(1) }
 // Record publishes a call or a reply. The message must not change afterwards.
 //
 // While someone watches, it does so at once, which keeps the timeline in order.
-// Otherwise it does so a little later, and leaves out what a mere question was answered with.
+// Otherwise it queues the event, and leaves out the message of a read-only call.
 func (r *Recorder) Record(e Event, message proto.Message) {
 	e.Time = time.Now()
 	if watched.IsSet() {
@@ -57,18 +58,18 @@ func (r *Recorder) Record(e Event, message proto.Message) {
 		message = nil
 	}
 	select {
-	case r.later <- entry{e, message}:
+	case r.queue <- entry{e, message}:
 	default:
 		r.missed.Add(1)
 	}
 }
 
-func (r *Recorder) sendLater() {
-	for first := range r.later {
-		time.Sleep(batchTime)
+func (r *Recorder) sendQueued() {
+	for first := range r.queue {
+		time.Sleep(batchDelay)
 		batch := []entry{first}
-		for range len(r.later) {
-			batch = append(batch, <-r.later)
+		for range len(r.queue) {
+			batch = append(batch, <-r.queue)
 		}
 		if missed := r.missed.Swap(0); missed > 0 {
 			batch = append(batch, entry{Event: Event{Kind: Missed, Missed: int(missed)}})

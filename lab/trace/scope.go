@@ -10,10 +10,10 @@ import (
 	"crib/internal/rpc"
 )
 
-// With returns a context that carries the scope, also into the node.
+// With returns a context that carries the scope, even across an RPC to the node.
 func (s Scope) With(ctx context.Context) context.Context {
-	baggage, _ := json.Marshal(s) // only strings and a number
-	return rpc.WithMetadata(ctx, baggage)
+	metadata, _ := json.Marshal(s) // cannot fail: it has only strings and a number
+	return rpc.WithMetadata(ctx, metadata)
 }
 
 // ScopeOf returns the scope in ctx, or a zero one.
@@ -23,20 +23,22 @@ func ScopeOf(ctx context.Context) (s Scope) {
 }
 
 // IsPod reports whether pattern is a glob for the pod's name, or the start of its id.
-func (s Scope) IsPod(pattern string) bool { return names(pattern, s.PodName, s.Pod) }
+func (s Scope) IsPod(pattern string) bool { return matches(pattern, s.PodName, s.Pod) }
 
 // IsContainer is IsPod for the container.
-func (s Scope) IsContainer(pattern string) bool { return names(pattern, s.ContainerName, s.Container) }
+func (s Scope) IsContainer(pattern string) bool {
+	return matches(pattern, s.ContainerName, s.Container)
+}
 
 // minPrefix keeps a short name such as "db" from matching ids by chance.
 const minPrefix = 6
 
-func names(pattern, name, id string) bool {
+func matches(pattern, name, id string) bool {
 	matched, _ := path.Match(pattern, name)
 	return name != "" && matched || len(pattern) >= minPrefix && strings.HasPrefix(id, pattern)
 }
 
-// Filter passes the events that match one pattern of each list that has any.
+// Filter selects events. An event must match one pattern of each list that is not empty.
 type Filter struct {
 	Pods, Containers, Methods []string
 }
@@ -47,5 +49,5 @@ func (f Filter) Passes(e *Event) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
 	}
 	return e.Kind == Missed || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
-		anyOf(f.Methods, func(pattern string) bool { return names(pattern, e.Method, "") })
+		anyOf(f.Methods, func(pattern string) bool { return matches(pattern, e.Method, "") })
 }

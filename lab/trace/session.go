@@ -11,7 +11,7 @@ import (
 	"crib/stream"
 )
 
-// A client's headers may be long, and the ring keeps what is made of them.
+// Limits on what is kept of a client's headers, which may be long and would stay in the hub's ring.
 const (
 	maxOffers     = 16
 	maxClientText = 256
@@ -27,38 +27,41 @@ type observer struct {
 func (h *Hub) Observer(scope Scope) stream.Observer { return observer{h, scope} }
 
 func (o observer) publish(fromClient bool, e Event) {
-	if e.Scope, e.From, e.To = o.scope, Streams, Client; fromClient {
+	e.Scope, e.From, e.To = o.scope, Streams, Client
+	if fromClient {
 		e.From, e.To = Client, Streams
 	}
 	o.hub.Publish(e)
 }
 
-func shorten(text string) string { return fmt.Sprintf("%.*s", maxClientText, text) }
+func truncate(text string) string { return fmt.Sprintf("%.*s", maxClientText, text) }
 
 func (o observer) Offered(offer stream.Offer) {
 	upgrade := &Upgrade{HTTPMethod: offer.HTTPMethod, Transport: offer.Transport}
 	for _, name := range offer.Protocols[:min(len(offer.Protocols), maxOffers)] {
-		upgrade.Offered = append(upgrade.Offered, shorten(name))
+		upgrade.Offered = append(upgrade.Offered, truncate(name))
 	}
 	text := offer.HTTPMethod + " with no upgrade to spdy or websocket"
 	if offer.Transport != "" {
-		text = fmt.Sprintf("%s upgrade to %s, offers %s", offer.HTTPMethod, offer.Transport, cmp.Or(strings.Join(upgrade.Offered, ", "), "no protocol"))
+		offered := cmp.Or(strings.Join(upgrade.Offered, ", "), "no protocol")
+		text = fmt.Sprintf("%s upgrade to %s, offers %s", offer.HTTPMethod, offer.Transport, offered)
 	}
 	o.publish(true, Event{Kind: Session, Text: text, Upgrade: upgrade})
 }
 
 func (o observer) Answered(offer stream.Offer, answer stream.Answer) {
-	text := fmt.Sprintf("%d refused: %s", answer.Status, shorten(answer.Reason))
+	text := fmt.Sprintf("%d refused: %s", answer.Status, truncate(answer.Reason))
 	if answer.Status == http.StatusSwitchingProtocols {
 		text = fmt.Sprintf("%d chose %s", answer.Status, cmp.Or(answer.Chosen, "the unnamed protocol"))
 	}
-	o.publish(false, Event{Kind: Session, Text: text, Upgrade: &Upgrade{Transport: offer.Transport, Status: answer.Status, Chosen: answer.Chosen}})
+	upgrade := &Upgrade{Transport: offer.Transport, Status: answer.Status, Chosen: answer.Chosen}
+	o.publish(false, Event{Kind: Session, Text: text, Upgrade: upgrade})
 }
 
 func (o observer) Ended(cause error) {
 	text := "ended: the client hung up"
 	if cause != nil {
-		text = "ended: " + shorten(cause.Error())
+		text = "ended: " + truncate(cause.Error())
 	}
 	o.publish(cause == nil, Event{Kind: Session, Text: text})
 }
@@ -68,7 +71,7 @@ func (o observer) Watching() bool { return o.hub.Watching() }
 func (o observer) Frame(f stream.Frame) {
 	e := Event{Kind: Frame, Text: frameText(f), Frame: &FrameInfo{
 		Type: string(f.Type), Transport: f.Transport, Stream: f.Stream, StreamID: f.StreamID, Channel: f.Channel,
-		Size: f.Size, Port: f.Port, RequestID: shorten(f.RequestID), Header: bytes.Clone(f.Header),
+		Size: f.Size, Port: f.Port, RequestID: truncate(f.RequestID), Header: bytes.Clone(f.Header),
 	}}
 	if o.hub.WantsPayloads() {
 		e.Payload = bytes.Clone(f.Data[:min(len(f.Data), MaxPayload)])
@@ -76,17 +79,19 @@ func (o observer) Frame(f stream.Frame) {
 	o.publish(f.FromClient, e)
 }
 
-// frameText has numbers from a frame's data, but never its words.
+// frameText summarises a frame. It may show numbers from the data, but never its text, which may be secret.
 func frameText(f stream.Frame) string {
 	var text string
 	switch f.Type {
 	case stream.FrameData:
-		if text = fmt.Sprint(f.Size, " bytes"); f.Size == 1 {
+		text = fmt.Sprint(f.Size, " bytes")
+		if f.Size == 1 {
 			text = "1 byte"
 		}
 	case stream.FrameResize:
 		var size stream.Size
-		if text = "part of a size"; json.NewDecoder(bytes.NewReader(f.Data)).Decode(&size) == nil {
+		text = "part of a size"
+		if err := json.NewDecoder(bytes.NewReader(f.Data)).Decode(&size); err == nil {
 			text = fmt.Sprintf("%dx%d", size.Width, size.Height)
 		}
 	case stream.FrameStatus:
@@ -107,7 +112,7 @@ func statusText(data []byte) string {
 			Causes []struct{ Reason, Message string }
 		}
 	}
-	if json.Unmarshal(data, &status) != nil {
+	if err := json.Unmarshal(data, &status); err != nil {
 		return "failure, as plain text"
 	}
 	for _, cause := range status.Details.Causes {

@@ -9,8 +9,8 @@ import (
 	"crib/stream"
 )
 
-// steps is a stream.Runtime that publishes what a session has it do.
-type steps struct {
+// tracedRuntime is a stream.Runtime that publishes a Step event for what a session asks of it.
+type tracedRuntime struct {
 	runtime stream.Runtime
 	hub     *Hub
 	scope   Scope
@@ -19,47 +19,49 @@ type steps struct {
 
 // Runtime wraps the runtime for the session of a call.
 func (h *Hub) Runtime(scope Scope, runtime stream.Runtime) stream.Runtime {
-	return &steps{runtime: runtime, hub: h, scope: scope}
+	return &tracedRuntime{runtime: runtime, hub: h, scope: scope}
 }
 
-func (s *steps) did(text string) {
+func (s *tracedRuntime) toContainer(text string) {
 	s.hub.Publish(Event{Kind: Step, From: Streams, To: Container, Scope: s.scope, Text: text})
 }
 
-func (s *steps) saw(text string) {
+func (s *tracedRuntime) fromContainer(text string) {
 	s.hub.Publish(Event{Kind: Step, From: Container, To: Streams, Scope: s.scope, Text: text})
 }
 
-func (s *steps) Exec(ctx context.Context, id string, command []string, stdio stream.Stdio) (int, error) {
-	s.did("starting the process")
+func (s *tracedRuntime) Exec(ctx context.Context, id string, command []string, stdio stream.Stdio) (int, error) {
+	s.toContainer("starting the process")
 	code, err := s.runtime.Exec(ctx, id, command, stdio)
 	if err != nil {
-		s.saw("exec ended: " + shorten(err.Error()))
+		s.fromContainer("exec ended: " + truncate(err.Error()))
 	} else {
-		s.saw(fmt.Sprint("exit seen: code ", code))
+		s.fromContainer(fmt.Sprint("exit seen: code ", code))
 	}
 	return code, err
 }
 
-func (s *steps) Attach(ctx context.Context, id string, stdio stream.Stdio) error {
-	s.did("attaching")
+func (s *tracedRuntime) Attach(ctx context.Context, id string, stdio stream.Stdio) error {
+	s.toContainer("attaching")
 	err := s.runtime.Attach(ctx, id, stdio)
 	if err != nil {
-		s.saw("detached: " + shorten(err.Error()))
+		s.fromContainer("detached: " + truncate(err.Error()))
 	} else {
-		s.saw("detached")
+		s.fromContainer("detached")
 	}
 	return err
 }
 
-func (s *steps) Dial(ctx context.Context, id string, port uint16) (*net.TCPConn, error) {
+func (s *tracedRuntime) Dial(ctx context.Context, id string, port uint16) (*net.TCPConn, error) {
 	conn, err := s.runtime.Dial(ctx, id, port)
+	dialledBefore := s.dialled.Swap(true)
 	switch {
-	case s.dialled.Swap(true) && !s.hub.Watching(): // a busy port-forward would push the calls out of the ring
+	case dialledBefore && !s.hub.Watching():
+		// Keep only the first dial, or a busy port-forward would evict the calls from the hub's ring.
 	case err != nil:
-		s.saw(fmt.Sprintf("could not dial port %d: %v", port, err))
+		s.fromContainer(fmt.Sprintf("could not dial port %d: %v", port, err))
 	default:
-		s.did(fmt.Sprint("dialled port ", port))
+		s.toContainer(fmt.Sprint("dialled port ", port))
 	}
 	return conn, err
 }

@@ -19,7 +19,8 @@ type polls struct {
 	counts      map[string]int
 }
 
-func (p *Printer) fold(e trace.Event) {
+// countPoll counts a poll or a ping instead of printing it.
+func (p *Printer) countPoll(e trace.Event) {
 	name := e.Method
 	if e.Frame != nil {
 		name = e.Frame.Type
@@ -31,7 +32,8 @@ func (p *Printer) fold(e trace.Event) {
 		p.polls = polls{since: e.Time, counts: map[string]int{}}
 	}
 	p.polls.counts[name]++
-	if p.polls.last = e.Time; e.Time.Sub(p.polls.since) >= pollInterval {
+	p.polls.last = e.Time
+	if e.Time.Sub(p.polls.since) >= pollInterval {
 		p.flushPolls()
 	}
 }
@@ -41,7 +43,9 @@ func (p *Printer) flushPolls() {
 	if counts == nil {
 		return
 	}
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int {
+		return cmp.Or(counts[b]-counts[a], cmp.Compare(a, b))
+	})
 	total := 0
 	for i, name := range names {
 		total += counts[name]
@@ -51,22 +55,25 @@ func (p *Printer) flushPolls() {
 	p.polls = polls{}
 }
 
-// run is data frames that go the same way on one stream, with nothing but other data between them.
+// run is a series of data frames in one direction of one stream, printed as one line.
+// Any other event that is printed ends all runs.
 type run struct {
 	first trace.Event
 	count int
 }
 
-func (p *Printer) sum(e trace.Event) {
+func (p *Printer) addToRun(e trace.Event) {
 	for i := range p.runs {
 		r := &p.runs[i]
-		if f := r.first.Frame; r.first.Call == e.Call && r.first.From == e.From && f.Stream == e.Frame.Stream && f.StreamID == e.Frame.StreamID && f.Port == e.Frame.Port {
+		f := r.first.Frame
+		sameStream := f.Stream == e.Frame.Stream && f.StreamID == e.Frame.StreamID && f.Port == e.Frame.Port
+		if sameStream && r.first.Call == e.Call && r.first.From == e.From {
 			f.Size += e.Frame.Size
 			r.count++
 			return
 		}
 	}
-	e.Frame = new(*e.Frame)
+	e.Frame = new(*e.Frame) // a copy, since its Size will grow
 	p.runs = append(p.runs, run{e, 1})
 }
 

@@ -1,4 +1,4 @@
-// Package text prints a trace for people: one aligned line an event.
+// Package text prints a trace for people: one aligned line for each event. Read text.go first.
 package text
 
 import (
@@ -24,7 +24,7 @@ type Options struct {
 	Indent   string
 }
 
-// Printer folds polling and sums up bulk data, so it holds some events back until Flush.
+// Printer prints one line for many polls, or for many data frames. So it holds some events back until Tick or Flush.
 type Printer struct {
 	Options
 	Out io.Writer
@@ -34,7 +34,7 @@ type Printer struct {
 	err   error
 }
 
-// SGR codes.
+// The terminal's codes for text styles (SGR in console_codes(4)).
 const (
 	plain, bold, faint               = "", "1", "2"
 	red, green, yellow, blue, purple = "31", "32", "33", "34", "35"
@@ -47,11 +47,11 @@ func (p *Printer) Print(events []trace.Event) error {
 		case p.Unfolded:
 			p.event(e)
 		case e.Polling:
-			p.fold(e)
+			p.countPoll(e)
 		case e.Frame != nil && (e.Frame.Type == "ping" || e.Frame.Type == "pong"):
-			p.fold(e)
+			p.countPoll(e)
 		case e.Frame != nil && e.Frame.Type == "data" && e.Payload == nil:
-			p.sum(e)
+			p.addToRun(e)
 		default:
 			p.flushRuns()
 			p.event(e)
@@ -95,14 +95,21 @@ func (p *Printer) event(e trace.Event) {
 	default:
 		p.line(e, faint, string(e.Kind), e.Text)
 	}
-	var message bytes.Buffer
-	if p.Verbose && json.Indent(&message, e.Message, "", "  ") == nil {
-		for line := range strings.SplitSeq(message.String(), "\n") {
-			p.write(plain, "      "+line)
-		}
+	if p.Verbose {
+		p.message(e.Message)
 	}
 	if len(e.Payload) > 0 {
 		p.write(plain, fmt.Sprintf("      %q", e.Payload))
+	}
+}
+
+func (p *Printer) message(message json.RawMessage) {
+	var indented bytes.Buffer
+	if err := json.Indent(&indented, message, "", "  "); err != nil {
+		return // the event has no message
+	}
+	for line := range strings.SplitSeq(indented.String(), "\n") {
+		p.write(plain, "      "+line)
 	}
 }
 
@@ -113,7 +120,7 @@ func took(e trace.Event) string {
 	return fmt.Sprintf("%.1f ms", e.TookMS)
 }
 
-// frame prints count frames, whose sizes add up to e's.
+// frame prints one line for count frames. e has their total size.
 func (p *Printer) frame(e trace.Event, count int) {
 	f := e.Frame
 	var parts []string
@@ -153,7 +160,7 @@ func (p *Printer) line(e trace.Event, colour, what, detail string) {
 		e.Time.Local().Format("15:04:05.000"), call, caller, arrow, what, shorten(subject, 20), detail))
 }
 
-// shorten keeps both ends, where the names that Kubernetes generates differ.
+// shorten cuts out the middle of text, since the names that Kubernetes generates differ at their ends.
 func shorten(text string, width int) string {
 	runes := []rune(text)
 	if len(runes) <= width {
@@ -162,7 +169,7 @@ func shorten(text string, width int) string {
 	return string(runes[:width/2-1]) + "…" + string(runes[len(runes)-width/2:])
 }
 
-// write is the only way out, so nothing from a container or a client can steer the terminal.
+// write prints a line. All output is escaped here, so a container or a client cannot send the terminal control codes.
 func (p *Printer) write(colour, line string) {
 	line = p.Indent + Escape(strings.TrimRight(line, " "))
 	if p.Colour && colour != plain {
@@ -173,7 +180,7 @@ func (p *Printer) write(colour, line string) {
 	}
 }
 
-// Escape spells out each character that is not visible, as JSON would. So it keeps JSON valid too.
+// Escape replaces each invisible character with JSON's \u escape for it, so escaped JSON stays valid.
 func Escape(text string) string {
 	var escaped strings.Builder
 	for _, r := range text {

@@ -25,12 +25,12 @@ func WriteHTML(w io.Writer, events []trace.Event) error { return writePage(w, fa
 
 // writePage fills in index.html. Everything is inline, so a served page and a saved one are the same.
 //
-// It does without html/template, whose calls by name make the linker keep every
-// method of every type: 6 MB that each of crib's processes would map.
+// It avoids html/template, which calls methods by name through reflection. That makes the linker
+// keep every method of every type: 6 MB more for each of crib's processes to map.
 func writePage(w io.Writer, served bool, events []trace.Event) error {
 	var batches strings.Builder
 	for batch := range slices.Chunk(events, batchEvents) {
-		data, err := json.Marshal(batch) // which escapes "<", so no event can end the element
+		data, err := json.Marshal(batch) // this escapes "<", so no event can close the script element
 		if err != nil {
 			return err
 		}

@@ -1,4 +1,5 @@
 // Package web shows a trace as a sequence diagram in a browser, live or from one saved file.
+// Read server.go first. The page's own code starts in page/main.js.
 package web
 
 import (
@@ -45,28 +46,33 @@ func (s *Server) Serve(ctx context.Context, source Source) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", servePage)
 	mux.HandleFunc("GET /events", source.serve)
-	server := &http.Server{Handler: s.guard(mux), ReadHeaderTimeout: 10 * time.Second}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	if err := server.Serve(s.listener); ctx.Err() == nil {
+	server := &http.Server{Handler: s.authorize(mux), ReadHeaderTimeout: 10 * time.Second}
+	stop := context.AfterFunc(ctx, func() { server.Close() })
+	defer stop()
+	err := server.Serve(s.listener)
+	if ctx.Err() == nil {
 		return fmt.Errorf("serve the trace's page: %w", err)
 	}
 	return nil
 }
 
-// guard keeps out other users, and other sites in this user's browser.
+// authorize keeps out other users, and other sites in this user's browser.
 // Host may have any port, so that the page works through "ssh -L".
-func (s *Server) guard(next http.Handler) http.Handler {
+func (s *Server) authorize(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("Referrer-Policy", "no-referrer")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
-		switch host, origin := (&url.URL{Host: r.Host}).Hostname(), r.Header.Get("Origin"); {
+		host := (&url.URL{Host: r.Host}).Hostname()
+		origin := r.Header.Get("Origin")
+		switch {
 		case host != "127.0.0.1" && host != "localhost":
 			http.Error(w, "The Host must be 127.0.0.1 or localhost.", http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:
 			http.Error(w, "A page of another Origin may not read the trace.", http.StatusForbidden)
 		case subtle.ConstantTimeCompare([]byte(r.URL.Query().Get("token")), []byte(s.token)) != 1:
-			http.Error(w, "The token is missing or wrong. Open the whole URL that crib trace printed.", http.StatusForbidden)
+			http.Error(w, "The token is missing or wrong. Open the whole URL that crib trace printed.",
+				http.StatusForbidden)
 		default:
 			next.ServeHTTP(w, r)
 		}
@@ -75,7 +81,7 @@ func (s *Server) guard(next http.Handler) http.Handler {
 
 func servePage(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'") // the page's own policy cannot say this
+	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'") // browsers ignore this in a <meta> policy
 	if err := writePage(w, true, nil); err != nil {
 		slog.Debug("send the trace's page", "error", err)
 	}
@@ -91,11 +97,11 @@ func (source Source) serve(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		for part := range slices.Chunk(batch, batchEvents) {
-			if send(w, "batch", part) != nil {
+			if err := send(w, "batch", part); err != nil {
 				return
 			}
 		}
-		if http.NewResponseController(w).Flush() != nil {
+		if err := http.NewResponseController(w).Flush(); err != nil {
 			return
 		}
 	}

@@ -39,26 +39,26 @@ function factsOf(event) {
     ["transport", frame.transport || upgrade.transport || undefined],
     ["stream id", frame.streamId],
     ["channel", frame.channel],
-    ["size", event.frame && counted(frame.size, "byte")],
+    ["size", event.frame && pluralize(frame.size, "byte")],
     ["port", frame.port],
     ["request id", frame.requestId],
     ["call", event.call && `${event.method} #${event.call}`],
     ["caller", event.caller],
     ["pod", podOf(event)],
     ["container", containerOf(event)],
-    ["took", event.tookMs && duration(event.tookMs)],
-    ["time", clock(event)],
+    ["took", event.tookMs && formatDuration(event.tookMs)],
+    ["time", formatTime(event)],
   ];
 }
 
 function bytesOf({ frame, payload }) {
-  const header = decoded(frame?.header), data = decoded(payload);
-  const cut = data.length < frame?.size;
+  const header = decodeBase64(frame?.header), data = decodeBase64(payload);
+  const truncated = data.length < frame?.size;
   return [
     ...section("Header", header.length > 0 && hexDump(header)),
     frame?.transport !== "websocket" && header.length === 8 && element("p", "hint", spdyHeader(header)),
-    ...section(cut ? `Payload, the first ${counted(data.length, "byte")}` : "Payload", data.length > 0 && hexDump(data)),
-    cut && data.length === 0 && frame.type === "data" && element("p", "hint", "The data is captured only with --payloads."),
+    ...section(truncated ? `Payload, the first ${pluralize(data.length, "byte")}` : "Payload", data.length > 0 && hexDump(data)),
+    truncated && data.length === 0 && frame.type === "data" && element("p", "hint", "The data is captured only with --payloads."),
   ];
 }
 

@@ -1,6 +1,6 @@
 // The controls, and where the events come from.
 
-const MAX_FILTERS = 500; // in each list; the oldest make way
+const MAX_FILTERS = 500; // in each list; the oldest are removed
 const SESSION_METHODS = ["Exec", "Attach", "PortForward"];
 
 const timeline = new Timeline();
@@ -9,14 +9,14 @@ const diagram = new Diagram(timeline, row => {
   byId("detail").scrollTop = 0;
 });
 const filters = { pods: new Map(), sessions: new Map() };
-let state = "Connecting", trouble = "", drawPending = false;
+let state = "Connecting", problem = "", drawPending = false;
 
 function receive(batch) {
   for (const event of batch) {
     const pod = podOf(event), { call, method } = event;
-    if (pod) offerFilter("pods", pod, [pod], other => podOf(other) === pod);
+    if (pod) addFilterButton("pods", pod, [pod], other => podOf(other) === pod);
     if (SESSION_METHODS.includes(method)) {
-      offerFilter("sessions", call, [`${method} #${call}`, containerOf(event) || pod], other => other.call === call);
+      addFilterButton("sessions", call, [`${method} #${call}`, containerOf(event) || pod], other => other.call === call);
     }
   }
   if (timeline.add(batch)) diagram.redraw();
@@ -29,7 +29,7 @@ function receive(batch) {
   });
 }
 
-function offerFilter(list, key, [name, note], passes) {
+function addFilterButton(list, key, [name, note], passes) {
   const buttons = filters[list];
   if (buttons.has(key)) return;
   const button = element("button", "", name, note && element("small", "", note));
@@ -66,34 +66,35 @@ function togglePause() {
 
 function showState() {
   const { pausedAt, received, missed, events } = timeline, paused = pausedAt !== null, dropped = received - events.length;
-  const setText = (id, text) => byId(id).textContent !== text && (byId(id).textContent = text); // else screen readers repeat it
+  // Set only text that has changed, or screen readers would read it out again.
+  const setText = (id, text) => byId(id).textContent !== text && (byId(id).textContent = text);
   document.body.dataset.state = paused && state === "Live" ? "Paused" : state;
   setText("state", document.body.dataset.state);
-  setText("count", joined(counted(received, "event"), paused && `${(received - pausedAt).toLocaleString("en")} waiting`));
+  setText("count", joinParts(pluralize(received, "event"), paused && `${(received - pausedAt).toLocaleString("en")} waiting`));
   setText("pause", paused ? "Resume" : "Pause");
-  setText("notice", joined(
-    trouble,
-    missed > 0 && `${counted(missed, "event")} missed`,
-    dropped > 0 && `${counted(dropped, "old event")} dropped from this page, polling and data first`,
+  setText("notice", joinParts(
+    problem,
+    missed > 0 && `${pluralize(missed, "event")} missed`,
+    dropped > 0 && `${pluralize(dropped, "old event")} dropped from this page, polling and data first`,
   ));
   byId("pause").hidden = state !== "Live" && !paused;
   byId("empty").hidden = received > 0 || state !== "Live";
 }
 
-function enter(newState, newTrouble = "") {
-  [state, trouble] = [newState, visible(newTrouble)];
+function setState(newState, newProblem = "") {
+  [state, problem] = [newState, escapeControls(newProblem)];
   if (state === "Saved trace" && !diagram.selected) diagram.showStart();
   showState();
 }
 
-// connect never tries again: it would get the past a second time.
+// connect never reconnects, because the server would send the past events a second time.
 function connect() {
   const source = new EventSource(`events${location.search}`);
-  const end = (...how) => {
+  const end = (...stateAndProblem) => {
     source.close();
-    enter(...how);
+    setState(...stateAndProblem);
   };
-  source.onopen = () => enter("Live");
+  source.onopen = () => setState("Live");
   source.onerror = () => end("Ended", "crib trace is no longer running. Start it again, and open its new URL");
   source.addEventListener("batch", ({ data }) => receive(JSON.parse(data)));
   source.addEventListener("complete", () => end("Saved trace"));
@@ -105,7 +106,7 @@ function load() {
     receive(JSON.parse(script.textContent));
     script.remove();
   }
-  enter("Saved trace");
+  setState("Saved trace");
 }
 
 const showEverything = () => filterBy(byId("everything"), () => true);
@@ -124,7 +125,8 @@ const keys = {
 };
 
 document.addEventListener("keydown", press => {
-  const taken = press.target.closest(press.key === " " ? "button, input, aside" : "aside"); // these have their own use for it
+  // Leave the key to an element that has its own use for it.
+  const taken = press.target.closest(press.key === " " ? "button, input, aside" : "aside");
   if (taken || press.ctrlKey || press.altKey || press.metaKey || !Object.hasOwn(keys, press.key)) return;
   press.preventDefault();
   keys[press.key]();

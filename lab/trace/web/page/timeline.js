@@ -1,50 +1,51 @@
 // The events that the page keeps, and the rows that they fold into.
 
 const MAX_EVENTS = 100_000;
-const MAX_WEIGHT = 128 << 20; // characters of messages and payloads
+const MAX_CHARS = 128 << 20; // characters of messages and payloads
 const BULK_BYTES = 1024;
-const SMALL_FRAMES = 4; // a stream's first few small frames keep their own rows, so that a dialogue stays in order
+// A stream's first few small frames get their own rows, so that typed input and its output stay in order.
+const SMALL_FRAMES = 4;
 
 const isPolling = event => event.polling || ["ping", "pong"].includes(event.frame?.type);
 const isData = event => event.frame?.type === "data";
 
 class Timeline {
-  events = []; // each gains a serial number and a weight
+  events = []; // each gains a serial number and a size in characters
   received = 0;
   missed = 0;
-  weight = 0;
+  chars = 0;
 
   // A row has its first event, and the count and bytes of all that are folded into it.
   rows = [];
   view = { fold: true, sum: true, passes: () => true };
   pausedAt = null; // the last serial number that is shown
 
-  #runs = new Map(); // what later events may still join, until anything else happens
+  #runs = new Map(); // the polling and data rows that later events may be added to; any other event ends them
 
-  // add reports whether the rows were made anew.
+  // add reports whether it rebuilt the rows.
   add(batch) {
     for (const event of batch) {
       event.serial = ++this.received;
-      event.weight = JSON.stringify(event.message ?? "").length + (event.payload?.length ?? 0) + (event.text?.length ?? 0);
-      this.weight += event.weight;
+      event.chars = JSON.stringify(event.message ?? "").length + (event.payload?.length ?? 0) + (event.text?.length ?? 0);
+      this.chars += event.chars;
       this.missed += event.missed ?? 0;
       this.events.push(event);
       this.#place(event);
     }
-    if (this.events.length <= MAX_EVENTS && this.weight <= MAX_WEIGHT) return false;
+    if (this.events.length <= MAX_EVENTS && this.chars <= MAX_CHARS) return false;
     this.#drop(event => isPolling(event) || isData(event));
     this.#drop(() => true);
     if (this.pausedAt === null) this.rebuild();
     return this.pausedAt === null;
   }
 
-  // #drop frees a tenth of the room, oldest first, so that rebuilding is rare.
+  // #drop removes the oldest expendable events, down to 90% of the limits, so that rebuilding is rare.
   #drop(expendable) {
     let count = this.events.length;
     this.events = this.events.filter(event => {
-      if ((count <= MAX_EVENTS * 0.9 && this.weight <= MAX_WEIGHT * 0.9) || !expendable(event)) return true;
+      if ((count <= MAX_EVENTS * 0.9 && this.chars <= MAX_CHARS * 0.9) || !expendable(event)) return true;
       count--;
-      this.weight -= event.weight;
+      this.chars -= event.chars;
       return false;
     });
   }

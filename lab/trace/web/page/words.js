@@ -5,31 +5,31 @@ const glossary = JSON.parse(byId("glossary").textContent);
 const explain = (group, name) => (Object.hasOwn(glossary[group], name) ? glossary[group][name] : "");
 
 // Control characters, and those that reorder text, are shown as escapes.
-const visible = text =>
+const escapeControls = text =>
   text.replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, c => "\\u" + c.charCodeAt(0).toString(16).padStart(4, "0"));
 
 // All traced text enters the page here, and only ever as text nodes.
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
   if (className) node.className = className;
-  node.append(...children.filter(Boolean).map(child => (child instanceof Node ? child : visible(String(child)))));
+  node.append(...children.filter(Boolean).map(child => (child instanceof Node ? child : escapeControls(String(child)))));
   return node;
 }
 
-const joined = (...parts) => parts.filter(Boolean).join(" · ");
-const counted = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
-const duration = ms => (ms < 1000 ? `${ms.toFixed(ms < 1 ? 2 : 1)} ms` : `${(ms / 1000).toFixed(2)} s`);
-const decoded = base64 => Uint8Array.from(atob(base64 ?? ""), c => c.charCodeAt(0));
+const joinParts = (...parts) => parts.filter(Boolean).join(" · ");
+const pluralize = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
+const formatDuration = ms => (ms < 1000 ? `${ms.toFixed(ms < 1 ? 2 : 1)} ms` : `${(ms / 1000).toFixed(2)} s`);
+const decodeBase64 = base64 => Uint8Array.from(atob(base64 ?? ""), c => c.charCodeAt(0));
 
-function amount(bytes) {
+function formatBytes(bytes) {
   const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMG"[power - 1]}iB` : counted(bytes, "byte");
+  return power ? `${(bytes / 1024 ** power).toFixed(1)} ${"KMG"[power - 1]}iB` : pluralize(bytes, "byte");
 }
 
 const clockFormat = new Intl.DateTimeFormat("en-GB", {
   hour: "2-digit", minute: "2-digit", second: "2-digit", fractionalSecondDigits: 3,
 });
-const clock = event => clockFormat.format(new Date(event.time));
+const formatTime = event => clockFormat.format(new Date(event.time));
 
 const podOf = event => event.podName || event.pod?.slice(0, 13);
 const containerOf = event => event.containerName || event.container?.slice(0, 13);
@@ -46,17 +46,17 @@ function frameName({ type, stream }) {
 function headline(row) {
   const { event } = row, { frame, upgrade } = event;
   if (row.polls) return [`polling × ${row.count.toLocaleString("en")}`, [...row.polls.keys()].join(", ")];
-  if (row.count > 1) return [frameName(frame), joined(`${amount(row.bytes)} in ${counted(row.count, "frame")}`, portOf(frame))];
-  if (frame) return [frameName(frame), joined(event.text || (frame.size && amount(frame.size)), portOf(frame))];
+  if (row.count > 1) return [frameName(frame), joinParts(`${formatBytes(row.bytes)} in ${pluralize(row.count, "frame")}`, portOf(frame))];
+  if (frame) return [frameName(frame), joinParts(event.text || (frame.size && formatBytes(frame.size)), portOf(frame))];
   if (upgrade?.status) return [`HTTP ${upgrade.status}`, upgrade.chosen || event.text?.replace(/^\d+ /, "")];
   if (upgrade?.transport) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
   switch (event.kind) {
     case "call":
-      return [event.method, joined(containerOf(event) || podOf(event), event.text)];
+      return [event.method, joinParts(containerOf(event) || podOf(event), event.text)];
     case "reply":
-      return [event.code, joined(event.method, duration(event.tookMs ?? 0), event.text)];
+      return [event.code, joinParts(event.method, formatDuration(event.tookMs ?? 0), event.text)];
     case "missed":
-      return [`${counted(event.missed ?? 0, "event")} missed`, "the reader was too slow"];
+      return [`${pluralize(event.missed ?? 0, "event")} missed`, "the reader was too slow"];
     case "fault":
       return ["fault", event.text?.replace(/^fault /, "")];
     case "step":
@@ -66,7 +66,7 @@ function headline(row) {
   }
 }
 
-// purpose returns the two sentences on what a row is for.
+// purpose returns the glossary's explanation of a row.
 function purpose({ event, polls }) {
   const { kind, frame, upgrade } = event;
   if (polls) return explain("others", "polling");
