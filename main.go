@@ -10,8 +10,8 @@ import (
 	"crib/cri/server"
 	"crib/lab/kube"
 	"crib/lab/tap"
-	_ "crib/sandbox/initproc"        // its roles take over before main runs
-	_ "crib/sandbox/initproc/rootfs" // and so does this one's
+	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
+	_ "crib/sandbox/initproc/rootfs" // runs crib-init in the same way
 	"crib/sandbox/launch"
 	"crib/sandbox/node"
 )
@@ -24,8 +24,8 @@ func main() {
 		run(func() error { return server.Main(tap.Server) })
 	case kube.RoleName:
 		run(kube.Main)
-	case launch.RehearsalName:
-		run(node.Rehearse)
+	case launch.DryRunName:
+		run(node.DryRun)
 	case launch.EraserName:
 		run(launch.Eraser)
 	default:
@@ -33,7 +33,7 @@ func main() {
 	}
 }
 
-// run plays a role whose stderr is the sandbox's log.
+// run runs a role whose stderr is the sandbox's log.
 func run(role func() error) {
 	name := os.Args[0]
 	_ = os.WriteFile("/proc/self/comm", []byte(name), 0) // for ps and top

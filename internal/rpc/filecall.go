@@ -33,7 +33,9 @@ type fileReply[Res any] struct {
 }
 
 // FileHandler serves a FileCall, and must close fds. Its context ends when the caller hangs up.
-type FileHandler[Req, Res any] func(ctx context.Context, request Req, fds []int, signals <-chan syscall.Signal) (Res, error)
+type FileHandler[Req, Res any] func(
+	ctx context.Context, request Req, fds []int, signals <-chan syscall.Signal,
+) (Res, error)
 
 // ErrNoReply is wrapped when the server hangs up in the middle of a FileCall.
 var ErrNoReply = errors.New("no reply")

@@ -8,8 +8,8 @@ import (
 )
 
 // Disposable runs f on a thread that ends with it, so f may call setns(2) or
-// unshare(2). There is no other way back: the user's own namespaces belong to
-// a user namespace in which the sandbox has no rights.
+// unshare(2). The thread cannot switch back afterwards: setns(2) needs rights over the
+// user's own namespaces, and the sandbox has none.
 //
 // Goroutines that f starts run on other threads, outside those namespaces.
 func Disposable(f func() error) error {
@@ -19,6 +19,6 @@ func Disposable(f func() error) error {
 	})
 }
 
-// Go cannot end the main thread, and /proc/PID shows that thread's namespaces.
-// Keeping it for main means that Disposable never gets it.
+// Lock the main goroutine to the main thread, so that Disposable never runs on that one.
+// Go cannot end the main thread, and /proc/PID shows its namespaces as the process's.
 func init() { runtime.LockOSThread() }

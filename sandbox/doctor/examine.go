@@ -10,7 +10,7 @@ import (
 	"crib/sandbox/layout"
 )
 
-// Trial is what came of rehearsing a start.
+// Trial is the result of a dry run of a start.
 type Trial struct {
 	Layout    layout.Layout
 	LayoutErr error
@@ -21,17 +21,17 @@ type Trial struct {
 
 // Examine returns a finding for each check. It leaves out those that a failure kept the trial from reaching.
 func (h Host) Examine(trial Trial) []Finding {
-	findings := []Finding{fine("kernel", "Linux %s", h.Kernel), h.descriptors()}
+	findings := []Finding{passed("kernel", "Linux %s", h.Kernel), h.descriptors()}
 	if trial.LayoutErr != nil {
 		problem, fix, _ := strings.Cut(trial.LayoutErr.Error(), "; ")
 		findings = append(findings, fatal("folders", problem, fix))
 	} else {
-		findings = append(findings, fine("folders", "sockets go in %s", trial.Layout.Run))
+		findings = append(findings, passed("folders", "sockets go in %s", trial.Layout.Run))
 	}
 	if trial.Err == nil {
-		findings = append(findings, fine("namespaces", "you can make them, with a network"))
+		findings = append(findings, passed("namespaces", "you can make them, with a network"))
 		if trial.LayoutErr == nil {
-			findings = append(findings, fine("data", "%s can hold overlays and programs", trial.Layout.Data))
+			findings = append(findings, passed("data", "%s can hold overlays and programs", trial.Layout.Data))
 		}
 	}
 	if trial.IDs.Mode != "" {
@@ -41,11 +41,11 @@ func (h Host) Examine(trial Trial) []Finding {
 	if trial.Err == nil {
 		return findings
 	}
-	cause, _ := h.diagnose(trial.Err)
-	if cause.Summary != trial.Err.Error() {
-		cause.Summary += " (" + trial.Err.Error() + ")"
+	failure, _ := h.diagnose(trial.Err)
+	if failure.Summary != trial.Err.Error() {
+		failure.Summary += " (" + trial.Err.Error() + ")"
 	}
-	return append(slices.DeleteFunc(findings, func(f Finding) bool { return f.Check == cause.Check }), cause)
+	return append(slices.DeleteFunc(findings, func(f Finding) bool { return f.Check == failure.Check }), failure)
 }
 
 func ids(ids api.IDs) Finding {
@@ -56,13 +56,16 @@ func ids(ids api.IDs) Finding {
 		if !found {
 			fix = "start crib where you have subordinate ids"
 		}
-		return warning("ids", "a single id: "+problem, "containers run only as their root, and every file of an image is root's", fix)
+		return warning("ids", "a single id: "+problem,
+			"containers run only as their root, and every file of an image is root's", fix)
 	case count < usual:
 		return warning("ids", fmt.Sprintf("only %d ids", count),
-			fmt.Sprintf("containers cannot run as an id from %d up, such as nobody, and files of those ids become root's", count),
-			"add a range of 65536 that no one else has to /etc/subuid and /etc/subgid, with \"sudo usermod --add-subuids FIRST-LAST --add-subgids FIRST-LAST $USER\"")
+			fmt.Sprintf("containers cannot run as an id from %d up, such as nobody, "+
+				"and files of those ids become root's", count),
+			"add a range of 65536 that no one else has to /etc/subuid and /etc/subgid, "+
+				`with "sudo usermod --add-subuids FIRST-LAST --add-subgids FIRST-LAST $USER"`)
 	}
-	return fine("ids", "%d user ids and %d group ids", ids.UIDs, ids.GIDs)
+	return passed("ids", "%d user ids and %d group ids", ids.UIDs, ids.GIDs)
 }
 
 func (h Host) limits(own api.Cgroup) Finding {
@@ -70,13 +73,16 @@ func (h Host) limits(own api.Cgroup) Finding {
 	const boot = "boot with systemd.unified_cgroup_hierarchy=1 on the kernel's command line"
 	delegate := []string{
 		"sudo mkdir -p /etc/systemd/system/user@.service.d",
-		`printf '[Service]\nDelegate=cpu cpuset io memory pids\n' | sudo tee /etc/systemd/system/user@.service.d/delegate.conf`,
+		`printf '[Service]\nDelegate=cpu cpuset io memory pids\n' | ` +
+			`sudo tee /etc/systemd/system/user@.service.d/delegate.conf`,
 		"sudo systemctl daemon-reload",
 	}
-	missing := slices.DeleteFunc([]string{"cpu", "memory", "pids"}, func(c string) bool { return slices.Contains(own.Controllers, c) })
+	missing := slices.DeleteFunc([]string{"cpu", "memory", "pids"}, func(c string) bool {
+		return slices.Contains(own.Controllers, c)
+	})
 	switch {
 	case len(missing) == 0:
-		return fine("limits", "enforced for %s", strings.Join(own.Controllers, ", "))
+		return passed("limits", "enforced for %s", strings.Join(own.Controllers, ", "))
 	case own.Exists():
 		list := strings.Join(missing, ", ")
 		return warning("limits", "your cgroup lacks controllers: "+list, "limits are not enforced for "+list,
@@ -86,10 +92,12 @@ func (h Host) limits(own api.Cgroup) Finding {
 	case !h.has("/sys/fs/cgroup/cgroup.controllers"):
 		return warning("limits", "cgroups are v1, or not mounted", cost, boot)
 	case !h.has("/run/systemd/system"):
-		return warning("limits", "there is no systemd to delegate a cgroup", cost, "start crib alone in a cgroup that you may write to")
+		return warning("limits", "there is no systemd to delegate a cgroup", cost,
+			"start crib alone in a cgroup that you may write to")
 	}
 	problem, _, _ := strings.Cut(own.WhyNone, "; ")
-	return warning("limits", problem, cost, "have systemd delegate a cgroup, then log in again, not by su or sudo", delegate...)
+	return warning("limits", problem, cost,
+		"have systemd delegate a cgroup, then log in again, not by su or sudo", delegate...)
 }
 
 const (
@@ -104,15 +112,16 @@ func (h Host) fewDescriptors() string {
 // descriptors ignores the soft limit, which Go raises by itself.
 func (h Host) descriptors() Finding {
 	if h.OpenFiles < 4096 {
-		return warning("descriptors", h.fewDescriptors(), `many pods or streams at once fail with "too many open files"`, moreDescriptors, raiseDescriptors)
+		return warning("descriptors", h.fewDescriptors(), `many pods or streams at once fail with "too many open files"`,
+			moreDescriptors, raiseDescriptors)
 	}
-	return fine("descriptors", "up to %d open files", h.OpenFiles)
+	return passed("descriptors", "up to %d open files", h.OpenFiles)
 }
 
 func (h Host) route() Finding {
 	for line := range strings.Lines(h.read("/proc/net/route")) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[1] == "00000000" {
-			return fine("network", "a route leads out by %s; crib picks subnets that overlap none of yours", fields[0])
+			return passed("network", "a route leads out by %s; crib picks subnets that overlap none of yours", fields[0])
 		}
 	}
 	return warning("network", "there is no default IPv4 route", "pods cannot reach the Internet, and pulls may fail",
@@ -123,7 +132,7 @@ func (h Host) resolver() Finding {
 	for line := range strings.Lines(h.read("/etc/resolv.conf")) {
 		if fields := strings.Fields(line); len(fields) > 1 && fields[0] == "nameserver" {
 			if server, err := netip.ParseAddr(fields[1]); err == nil {
-				return fine("dns", "crib passes pods' queries to %s, and follows changes to /etc/resolv.conf", server)
+				return passed("dns", "crib passes pods' queries to %s, and follows changes to /etc/resolv.conf", server)
 			}
 		}
 	}
@@ -133,9 +142,9 @@ func (h Host) resolver() Finding {
 
 func (h Host) ports() Finding {
 	if first := h.sysctl("net.ipv4.ip_unprivileged_port_start"); first != "" && first != "0" {
-		return fine("ports", "pods can publish host ports from %s up (sysctl net.ipv4.ip_unprivileged_port_start)", first)
+		return passed("ports", "pods can publish host ports from %s up (sysctl net.ipv4.ip_unprivileged_port_start)", first)
 	}
-	return fine("ports", "pods can publish any free host port")
+	return passed("ports", "pods can publish any free host port")
 }
 
 // Release compares a running sandbox with the binary, which may have been replaced since.
@@ -144,17 +153,19 @@ func Release(running, binary, restart string) Finding {
 		return warning("sandbox", fmt.Sprintf("it runs crib %s, and this is crib %s", running, binary),
 			"the sandbox goes on as the release that started it", "restart it, which stops its pods", restart)
 	}
-	return fine("sandbox", "it is up, and runs this release")
+	return passed("sandbox", "it is up, and runs this release")
 }
 
 // Images judges how many stored images were unpacked with ids other than the user's present ones.
 func Images(stale int, err error) Finding {
 	switch {
 	case err != nil:
-		return warning("images", err.Error(), "the sandbox's server will not start", "do as that says, or delete the sandbox", "crib reset")
+		return warning("images", err.Error(), "the sandbox's server will not start",
+			"do as that says, or delete the sandbox", "crib reset")
 	case stale > 0:
 		return warning("images", fmt.Sprintf("your subordinate ids have changed since %d of them were unpacked", stale),
-			"those count as absent, and still take their space", "pull or load them again, or put the old ranges back in /etc/subuid and /etc/subgid")
+			"those count as absent, and still take their space",
+			"pull or load them again, or put the old ranges back in /etc/subuid and /etc/subgid")
 	}
-	return fine("images", "none was unpacked with other ids")
+	return passed("images", "none was unpacked with other ids")
 }

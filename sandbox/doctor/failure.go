@@ -45,7 +45,8 @@ func (h Host) diagnose(err error) (_ Finding, known bool) {
 	case IDHelper:
 		return h.whyNoIDs(), true
 	case Data:
-		return fatal("data", err.Error(), "move the data to a local file system, such as ext4, XFS or btrfs, that is not mounted noexec",
+		return fatal("data", err.Error(),
+			"move the data to a local file system, such as ext4, XFS or btrfs, that is not mounted noexec",
 			fmt.Sprintf("crib up --data-dir /var/tmp/crib-%d", h.UID)), true
 	}
 	return fatal("start", err.Error(), "see docs/troubleshooting.md for this text"), false

@@ -1,5 +1,6 @@
 // Package doctor turns facts about the host into findings: what is wrong, what that
 // costs the user, and the fix. Only Observe reads the host, so fixtures can test the rest.
+// Read examine.go first, which lists the checks.
 package doctor
 
 import (
@@ -29,7 +30,7 @@ type Finding struct {
 
 const cannotStart = "crib cannot start"
 
-func fine(check, format string, args ...any) Finding {
+func passed(check, format string, args ...any) Finding {
 	return Finding{Check: check, Level: OK, Summary: fmt.Sprintf(format, args...)}
 }
 

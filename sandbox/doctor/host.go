@@ -21,8 +21,9 @@ type Host struct {
 func Observe() Host {
 	var name unix.Utsname
 	var limit unix.Rlimit
-	_, _ = unix.Uname(&name), unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // they fail only for a bad pointer
-	binary, _ := os.Executable()                                         // a start reports that itself
+	_ = unix.Uname(&name)                          // fails only for a bad pointer
+	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &limit) // likewise
+	binary, _ := os.Executable()                   // if this fails, so does the start, with that error
 	return Host{os.DirFS("/"), unix.ByteSliceToString(name.Release[:]), binary, os.Getuid(), limit.Max}
 }
 

@@ -21,7 +21,7 @@ func Erase(ctx context.Context, l layout.Layout) error {
 		return err
 	}
 	if l.Dangling() {
-		return errors.Join(os.Remove(l.Link), os.RemoveAll(l.Run))
+		return removeLinkAndSockets(l)
 	}
 	if err := l.Create(); err != nil {
 		return err
@@ -31,8 +31,8 @@ func Erase(ctx context.Context, l layout.Layout) error {
 		return err
 	}
 	defer lock.Close()
-	// Files of subordinate ids, and read-only folders, yield only to the sandbox's root.
-	if os.RemoveAll(l.Data) != nil {
+	// Only root of a user namespace can delete the files of subordinate ids, or in read-only folders.
+	if err := os.RemoveAll(l.Data); err != nil {
 		_, err := spawn(ctx, EraserName, &api.Config{Layout: l}, os.Stderr, true)
 		if errors.Is(err, doctor.IDHelper) { // then the sandbox is likely to have had a single id too
 			_, err = spawn(ctx, EraserName, &api.Config{Layout: l, IDs: SingleID}, os.Stderr, true)
@@ -41,7 +41,14 @@ func Erase(ctx context.Context, l layout.Layout) error {
 			return fmt.Errorf("delete %s: %w; files of ids that are no longer yours take \"sudo rm -r\"", l.Data, err)
 		}
 	}
-	return errors.Join(os.RemoveAll(l.Link), os.RemoveAll(l.Run))
+	return removeLinkAndSockets(l)
+}
+
+func removeLinkAndSockets(l layout.Layout) error {
+	if err := os.RemoveAll(l.Link); err != nil {
+		return err
+	}
+	return os.RemoveAll(l.Run)
 }
 
 // Eraser runs that role.

@@ -13,6 +13,7 @@ import (
 	"github.com/rootless-containers/rootlesskit/v3/pkg/parent/idtools"
 	"golang.org/x/sync/errgroup"
 
+	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
 )
@@ -66,7 +67,8 @@ func subordinateIDs() (uids, gids idMap, err error) {
 	}
 	uids, gids, err = idtools.GetSubIDRanges(os.Getuid(), me.Username)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w; add some with: sudo usermod --add-subuids %[2]s --add-subgids %[2]s %s", err, freeRange("/etc/subuid", "/etc/subgid"), me.Username)
+		return nil, nil, fmt.Errorf("%w; add some with: sudo usermod --add-subuids %[2]s --add-subgids %[2]s %s",
+			err, freeRange("/etc/subuid", "/etc/subgid"), me.Username)
 	}
 	for _, helper := range []string{"newuidmap", "newgidmap"} {
 		if _, err := exec.LookPath(helper); err != nil {
@@ -76,7 +78,8 @@ func subordinateIDs() (uids, gids idMap, err error) {
 	return uids, gids, nil
 }
 
-// freeRange returns 65536 ids past all that the files give out: users who share ids can reach each other's containers.
+// freeRange returns 65536 ids past all that the files give out. It must not suggest
+// another user's, since users who share ids can reach each other's containers.
 func freeRange(files ...string) string {
 	first := int64(100000)
 	for _, file := range files {
@@ -91,9 +94,12 @@ func freeRange(files ...string) string {
 // planRootIDs passes on the ids that root has, from 0 up to the first gap. Root
 // in a dev container may have only some.
 func planRootIDs() (idPlan, error) {
-	uids, uidErr := idmaps.CurrentProcessUIDMap()
-	gids, gidErr := idmaps.CurrentProcessGIDMap()
-	if err := errors.Join(uidErr, gidErr); err != nil {
+	uids, err := idmaps.CurrentProcessUIDMap()
+	if err != nil {
+		return idPlan{}, err
+	}
+	gids, err := idmaps.CurrentProcessGIDMap()
+	if err != nil {
 		return idPlan{}, err
 	}
 	plan := newPlan(api.IDs{Mode: api.RootIDs}, fromZero(uids), fromZero(gids))
@@ -103,8 +109,9 @@ func planRootIDs() (idPlan, error) {
 	return plan, nil
 }
 
+// fromZero returns the extents that cover 0, 1, 2 and so on without a gap.
 func fromZero(extents []idmaps.IDMap) (m idMap) {
-	for range extents { // they may come in any order
+	for range extents { // one pass for each, since they may come in any order
 		for _, extent := range extents {
 			if extent.ID == int64(m.size()) {
 				m = append(m, idtools.SubIDRange{Start: int(extent.ID), Length: int(extent.Count)})
@@ -146,8 +153,8 @@ func (m idMap) lines() string {
 func (p idPlan) write(pid int) error {
 	if p.Mode == api.SubordinateIDs {
 		var helpers errgroup.Group
-		helpers.Go(func() error { return p.uids.writeWith("newuidmap", pid) })
-		helpers.Go(func() error { return p.gids.writeWith("newgidmap", pid) })
+		helpers.Go(guard.ErrFunc(func() error { return p.uids.writeWith("newuidmap", pid) }))
+		helpers.Go(guard.ErrFunc(func() error { return p.gids.writeWith("newgidmap", pid) }))
 		return doctor.IDHelper.Wrap(helpers.Wait())
 	}
 	return doctor.Namespaces.Wrap(p.writeDirectly(pid))
@@ -158,12 +165,16 @@ func (p idPlan) writeDirectly(pid int) error {
 		return os.WriteFile(fmt.Sprintf("/proc/%d/%s", pid, file), []byte(text), 0)
 	}
 	if p.Mode == api.SingleID {
-		// The price of mapping a group without privilege: it could be used to shed others.
+		// Without privilege, the kernel takes a gid map only once setgroups(2) is denied. Otherwise
+		// a user could drop a group that bars them from a file. See user_namespaces(7).
 		if err := write("setgroups", "deny"); err != nil {
 			return err
 		}
 	}
-	return errors.Join(write("uid_map", p.uids.lines()), write("gid_map", p.gids.lines()))
+	if err := write("uid_map", p.uids.lines()); err != nil {
+		return err
+	}
+	return write("gid_map", p.gids.lines())
 }
 
 func (m idMap) writeWith(helper string, pid int) error {

@@ -1,4 +1,4 @@
-// Package launch starts and stops a sandbox from the outside.
+// Package launch starts and stops a sandbox from the outside. Read launch.go first. A start goes:
 //
 //	launcher                                     node
 //	takes the lock, which the node keeps
@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/fdpass"
+	"crib/internal/guard"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
 	"crib/sandbox/initproc/caps"
@@ -40,8 +41,8 @@ const (
 // SocketFD is where the node finds the socket to the launcher.
 const SocketFD = 3
 
-// patience bounds the wait for another process to start or stop the sandbox.
-const patience = 30 * time.Second
+// waitTimeout bounds the wait for another process to start or stop the sandbox.
+const waitTimeout = 30 * time.Second
 
 // ErrRunning is Start's answer when the sandbox is up already.
 var ErrRunning = errors.New("the sandbox is already running")
@@ -61,9 +62,11 @@ func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 	if err := doctor.CheckKernel(doctor.Observe().Kernel); err != nil {
 		return nil, err
 	}
-	if err := config.Layout.Create(); errors.As(err, new(*fs.PathError)) { // the runtime folder has passed its check
+	err := config.Layout.Create()
+	if errors.As(err, new(*fs.PathError)) { // Create checks the runtime folder first, so this is the data folder
 		return nil, doctor.Data.Wrap(err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	lock, err := takeLock(ctx, config.Layout)
@@ -80,8 +83,11 @@ func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 	return spawn(ctx, NodeName, &config, log, attached, lock)
 }
 
-// spawn starts a role as root of new namespaces, and waits for its Report. It fills in config.IDs.
-func spawn(ctx context.Context, role string, config *api.Config, log *os.File, attached bool, keep ...*os.File) (*exec.Cmd, error) {
+// spawn starts a role as root of new namespaces, and waits for its Report. It fills in
+// config.IDs. The role inherits the files in keep.
+func spawn(
+	ctx context.Context, role string, config *api.Config, log *os.File, attached bool, keep ...*os.File,
+) (*exec.Cmd, error) {
 	ids, err := planIDs(config.IDs)
 	if err != nil {
 		return nil, err
@@ -97,11 +103,13 @@ func spawn(ctx context.Context, role string, config *api.Config, log *os.File, a
 	if err != nil {
 		return nil, err
 	}
-	defer context.AfterFunc(ctx, func() { socket.Close() })()
+	stop := context.AfterFunc(ctx, guard.Func(func() { socket.Close() })) // which ends the wait for the report
+	defer stop()
 	if err := configure(child.Process.Pid, ids, *config, socket); err != nil {
 		_ = child.Process.Kill()
 		_ = child.Wait()
-		// Only newuidmap can tell whether a directory service knows a user whom /etc/passwd does not.
+		// A user who is not in /etc/passwd may still be known to LDAP, so newuidmap was worth a try.
+		// Since it has failed, the user has no account, and gets a single id.
 		if errors.Is(err, doctor.IDHelper) && !inPasswd() {
 			config.IDs = api.IDs{Mode: api.SingleID, WhySingle: noAccount()}
 			return spawn(ctx, role, config, log, attached, keep...)
@@ -125,7 +133,8 @@ func configure(pid int, ids idPlan, config api.Config, socket *os.File) error {
 }
 
 func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cmd, error) {
-	// By its path: /proc/self/exe would stay on a mount of the old namespace, which the node could not seal.
+	// Not /proc/self/exe: that would leave the node's executable on a mount of the old
+	// namespace, of which package sealed could not make a read-only copy.
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -135,7 +144,8 @@ func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cm
 		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
 			unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP,
 	}
-	// execve(2) by a user who is not mapped yet drops every capability that is not ambient.
+	// The child calls execve(2) before its id maps are written. It is not root at that point, so
+	// the kernel would drop every capability that is not ambient.
 	for c := range caps.Names {
 		sys.AmbientCaps = append(sys.AmbientCaps, uintptr(c))
 	}
@@ -145,9 +155,12 @@ func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cm
 	// Keyrings have no namespace. A new session keyring keeps the user's keys from containers.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0) // where it is refused, it is to them too
+	// If the host refuses keyctl(2) here, it refuses containers too.
+	_, _ = unix.KeyctlInt(unix.KEYCTL_JOIN_SESSION_KEYRING, 0, 0, 0, 0)
 
-	node := &exec.Cmd{Path: binary, Args: []string{role}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys}
+	node := &exec.Cmd{
+		Path: binary, Args: []string{role}, Dir: "/", Stdout: log, Stderr: log, ExtraFiles: files, SysProcAttr: sys,
+	}
 	if err := node.Start(); err != nil {
 		return nil, doctor.Namespaces.Errorf("create the sandbox's namespaces: %w", err)
 	}

@@ -14,8 +14,8 @@ import (
 	"crib/sandbox/layout"
 )
 
-// takeLock gets the lock that a node holds for life. If another has it, that
-// one is running, or soon will be, or is on its way out.
+// takeLock gets the lock that a node holds for as long as it runs. If a node has it, that node
+// is running (ErrRunning), or is starting or stopping, and takeLock waits to see which.
 func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 	lock, err := os.OpenFile(l.Lock(), os.O_RDWR|os.O_CREATE, 0o600)
 	if err != nil {
@@ -26,14 +26,16 @@ func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 			lock.Close()
 		}
 	}()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, waitTimeout)
 	defer cancel()
-	for node := rpc.NewClient(l.NodeSocket()); ; time.Sleep(10 * time.Millisecond) {
-		switch err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); {
-		case err == nil:
-			// The holder's runtime folder, for the message below.
+	node := rpc.NewClient(l.NodeSocket())
+	for {
+		err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if err == nil {
+			// Note where the sockets are, for a later command that has another XDG_RUNTIME_DIR.
 			return lock, os.WriteFile(l.Lock(), []byte(l.RuntimeDir()), 0o600)
-		case !errors.Is(err, unix.EWOULDBLOCK):
+		}
+		if !errors.Is(err, unix.EWOULDBLOCK) {
 			return nil, fmt.Errorf("lock %s: %w", l.Lock(), err)
 		}
 		if _, err := api.AwaitServer.Do(ctx, node, rpc.None{}); err == nil {
@@ -43,7 +45,9 @@ func takeLock(ctx context.Context, l layout.Layout) (_ *os.File, err error) {
 			return nil, fmt.Errorf("sandbox %q is running with its sockets under %s; set XDG_RUNTIME_DIR to that", l.Name, dir)
 		}
 		if ctx.Err() != nil {
-			return nil, fmt.Errorf("a %s holds %s but it or its server does not answer; see \"crib logs\", then run \"crib down\" or kill it", NodeName, l.Lock())
+			return nil, fmt.Errorf("a %s holds %s but it or its server does not answer; "+
+				`see "crib logs", then run "crib down" or kill it`, NodeName, l.Lock())
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }

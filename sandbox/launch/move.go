@@ -24,17 +24,20 @@ func Move(ctx context.Context, config api.Config, dir string) (layout.Layout, er
 	if _, err := os.Stat(old.Data); err == nil {
 		lock, err := takeLock(ctx, old)
 		if errors.Is(err, ErrRunning) {
-			return old, fmt.Errorf("sandbox %q is running with its data in %s; stop it first, or use another --name", old.Name, old.Data)
-		} else if err != nil {
+			return old, fmt.Errorf("sandbox %q is running with its data in %s; stop it first, or use another --name",
+				old.Name, old.Data)
+		}
+		if err != nil {
 			return old, err
 		}
 		defer lock.Close()
 		if old.HasData() {
-			return old, fmt.Errorf("sandbox %q already has data in %s; delete that with \"crib reset\", or use another --name", old.Name, old.Data)
+			return old, fmt.Errorf("sandbox %q already has data in %s; delete that with \"crib reset\", or use another --name",
+				old.Name, old.Data)
 		}
 	}
 	config.Layout = moved
-	if _, err := Rehearse(ctx, config); err != nil {
+	if _, err := DryRun(ctx, config); err != nil {
 		return old, fmt.Errorf("use %s: %w", moved.Data, doctor.Explain(err))
 	}
 	return moved, moved.Replace(old)

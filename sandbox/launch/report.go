@@ -25,7 +25,7 @@ func ReadConfig() (config api.Config, launcher *os.File, err error) {
 // Report tells a role's parent that it is ready, or why it will not be, and closes the socket.
 func Report(parent io.WriteCloser, failure error) {
 	defer parent.Close()
-	_ = json.NewEncoder(parent).Encode(cause.Export(failure)) // a parent that has gone changes nothing
+	_ = json.NewEncoder(parent).Encode(cause.Export(failure)) // fails only if the parent has gone
 }
 
 // AwaitReport returns the error that the child gave to Report.
@@ -37,7 +37,8 @@ func AwaitReport(child io.Reader) error {
 	return failure.Err()
 }
 
-// Listen opens one of the sandbox's sockets. The lock shows that any old one is dead.
+// Listen opens one of the sandbox's sockets. It can safely replace an old socket file,
+// because the sandbox's lock shows that no other node is running.
 func Listen(socket string) (net.Listener, error) {
 	if err := os.Remove(socket); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err

@@ -12,8 +12,8 @@ import (
 	"crib/sandbox/layout"
 )
 
-// orderlyStop is how long the node has to close logs and write its records.
-const orderlyStop = 5 * time.Second
+// gracePeriod is how long the node has to close logs and write its records.
+const gracePeriod = 5 * time.Second
 
 // Stop ends a sandbox, and returns once none of its processes is left. It
 // returns rpc.ErrDown if there is none.
@@ -29,11 +29,11 @@ func Stop(ctx context.Context, l layout.Layout) error {
 		return fmt.Errorf("find the node, pid %d: %w", pid, err)
 	}
 	defer unix.Close(pidfd)
-	// PID 1 is the last of its namespace to go.
+	// The kernel lets PID 1 exit only after every other process in its namespace, so one wait is enough.
 	for _, step := range []struct {
 		signal unix.Signal
 		wait   time.Duration
-	}{{unix.SIGTERM, orderlyStop}, {unix.SIGKILL, patience}} {
+	}{{unix.SIGTERM, gracePeriod}, {unix.SIGKILL, waitTimeout}} {
 		if err := unix.PidfdSendSignal(pidfd, step.signal, nil, 0); err != nil && !errors.Is(err, unix.ESRCH) {
 			return fmt.Errorf("signal the node, pid %d: %w", pid, err)
 		}
@@ -41,11 +41,13 @@ func Stop(ctx context.Context, l layout.Layout) error {
 			return nil
 		}
 	}
-	return fmt.Errorf("the node, pid %d, has not ended %v after SIGKILL; a process in the sandbox is stuck in the kernel", pid, patience)
+	return fmt.Errorf("the node, pid %d, has not ended %v after SIGKILL; "+
+		"a process in the sandbox is stuck in the kernel", pid, waitTimeout)
 }
 
-func awaitExit(pidfd int, limit time.Duration) bool {
-	for deadline := time.Now().Add(limit); time.Now().Before(deadline); {
+func awaitExit(pidfd int, timeout time.Duration) bool {
+	deadline := time.Now().Add(timeout)
+	for time.Now().Before(deadline) { // a signal can end poll(2) early
 		fds := []unix.PollFd{{Fd: int32(pidfd), Events: unix.POLLIN}}
 		if n, _ := unix.Poll(fds, int(time.Until(deadline).Milliseconds())+1); n > 0 {
 			return true

@@ -1,4 +1,4 @@
-// Package layout says where a sandbox keeps its sockets and its data.
+// Package layout says where a sandbox keeps its sockets and its data. Read layout.go first.
 package layout
 
 import (
@@ -29,9 +29,10 @@ type Layout struct {
 // Find returns the layout of the named sandbox. It creates nothing.
 func Find(name string) (Layout, error) {
 	if !regexp.MustCompile(`^[a-zA-Z0-9][a-zA-Z0-9_.-]{0,39}$`).MatchString(name) {
-		return Layout{}, fmt.Errorf("sandbox name %q is not valid; use up to 40 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
+		return Layout{}, fmt.Errorf("sandbox name %q is not valid; "+
+			"use up to 40 letters, digits, '_', '.' and '-', starting with a letter or digit", name)
 	}
-	// The XDG specification has a relative path count as unset.
+	// The XDG specification says to ignore a relative path.
 	runtimeDir, dataHome := os.Getenv("XDG_RUNTIME_DIR"), os.Getenv("XDG_DATA_HOME")
 	if !filepath.IsAbs(runtimeDir) {
 		runtimeDir = fmt.Sprintf("/tmp/crib-%d", os.Getuid())
@@ -43,10 +44,11 @@ func Find(name string) (Layout, error) {
 		}
 		dataHome = filepath.Join(home, ".local", "share")
 	}
-	l := Layout{Name: name, Run: filepath.Join(runtimeDir, "crib", name), Data: filepath.Join(dataHome, "crib", name)}.followLink()
+	l := Layout{Name: name, Run: filepath.Join(runtimeDir, "crib", name), Data: filepath.Join(dataHome, "crib", name)}
+	l = l.followLink()
 	if len(l.NodeSocket()) > maxSocketPath {
-		return Layout{}, fmt.Errorf("socket path %s is longer than the kernel's limit of %d bytes; use a shorter XDG_RUNTIME_DIR or --name",
-			l.NodeSocket(), maxSocketPath)
+		return Layout{}, fmt.Errorf("socket path %s is longer than the kernel's limit of %d bytes; "+
+			"use a shorter XDG_RUNTIME_DIR or --name", l.NodeSocket(), maxSocketPath)
 	}
 	return l, l.checkOwner()
 }
@@ -57,7 +59,8 @@ func (l Layout) Check() error {
 		return fmt.Errorf("the data folder %s is gone; mount its disk, or start afresh with \"crib reset\"", l.Data)
 	}
 	if err := unix.Access(Nearest(l.Run), unix.W_OK|unix.X_OK); err != nil {
-		return fmt.Errorf("runtime folder %s cannot be written: %w; set XDG_RUNTIME_DIR to a folder of your own, or unset it", l.Run, err)
+		return fmt.Errorf("runtime folder %s cannot be written: %w; "+
+			"set XDG_RUNTIME_DIR to a folder of your own, or unset it", l.Run, err)
 	}
 	return nil
 }
@@ -125,7 +128,8 @@ const Probe = ".crib-probe"
 // here, so none can outlive the node.
 const Scratch = "/run/crib-node"
 
-// NodeNetwork is the node network's namespace: the node's main thread waits in it.
+// NodeNetwork is the path of the node network's namespace. /proc/1 shows the node's main
+// thread, which is the only one that stays in that namespace.
 const NodeNetwork = "/proc/1/ns/net"
 
 // WritableLayer holds what a container has changed in its root.

@@ -12,10 +12,11 @@ import (
 	"syscall"
 )
 
-// followLink finds data that has been moved. It passes over a link of any other
-// shape, whose target may hold more than a reset should delete.
+// followLink follows the link that "crib up --data-dir" leaves. It ignores a link that the user
+// has made to some other folder, because "crib reset" would then delete all of that folder.
 func (l Layout) followLink() Layout {
-	if target, err := os.Readlink(l.Data); err == nil && filepath.IsAbs(target) && strings.HasSuffix(target, "/crib/"+l.Name) {
+	target, err := os.Readlink(l.Data)
+	if err == nil && filepath.IsAbs(target) && strings.HasSuffix(target, "/crib/"+l.Name) {
 		l.Link, l.Data = l.Data, target
 	}
 	return l
@@ -28,14 +29,16 @@ func (l Layout) Under(dir string) (Layout, error) {
 		return l, err
 	}
 	usual, data := cmp.Or(l.Link, l.Data), filepath.Join(dir, "crib", l.Name)
+	parent := filepath.Dir(data)
 	var stat syscall.Stat_t
-	switch parent := filepath.Dir(data); {
-	case resolve(data) == resolve(l.Data):
+	statErr := syscall.Lstat(parent, &stat)
+	switch {
+	case resolve(data) == resolve(l.Data): // it is there already
 	case resolve(parent) == resolve(filepath.Dir(usual)):
 		l.Link, l.Data = "", usual
 	case strings.HasPrefix(resolve(data), resolve(l.Data)+"/"):
 		return l, fmt.Errorf("%s is inside the sandbox's present data folder; choose another", dir)
-	case syscall.Lstat(parent, &stat) == nil && int(stat.Uid) != os.Getuid():
+	case statErr == nil && int(stat.Uid) != os.Getuid():
 		return l, fmt.Errorf("%s belongs to uid %d; choose a folder of your own", parent, stat.Uid)
 	default:
 		l.Link, l.Data = usual, data
@@ -75,12 +78,19 @@ func (l Layout) HasData() bool {
 // Replace deletes the old layout's data folder, and makes Find return this one.
 func (l Layout) Replace(old Layout) error {
 	if l.Link != "" {
-		if err := errors.Join(os.MkdirAll(l.Data, 0o700), os.MkdirAll(filepath.Dir(l.Link), 0o700)); err != nil {
+		for _, dir := range []string{l.Data, filepath.Dir(l.Link)} {
+			if err := os.MkdirAll(dir, 0o700); err != nil {
+				return err
+			}
+		}
+	}
+	for _, path := range []string{old.Data, old.Link} {
+		if err := os.RemoveAll(path); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(os.RemoveAll(old.Data), os.RemoveAll(old.Link)); err != nil || l.Link == "" {
-		return err
+	if l.Link == "" {
+		return nil
 	}
 	return os.Symlink(l.Data, l.Link)
 }

@@ -9,12 +9,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 )
 
-// container fails for one that an earlier node ran: the server knows those only from their records.
+// container finds a container by its id. The server checks ids first, so an unknown one
+// belongs to a container that an earlier node ran, and which ended with that node.
 func (n *node) container(id string) (*container.Container, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -35,7 +37,7 @@ func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (a
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if ctx.Err() != nil { // as in runPod
+	if ctx.Err() != nil { // the server has died; see runPod
 		return api.Container{}, c.Remove(ctx)
 	}
 	n.containers[c.ID] = c
@@ -56,18 +58,18 @@ func (n *node) startContainer(ctx context.Context, request api.Start) (api.Statu
 }
 
 func (n *node) stopContainer(ctx context.Context, request api.Stop) (api.Status, error) {
-	c, gone := n.container(request.ID)
-	if gone != nil {
-		return api.Status{}, nil //nolint:nilerr // safe to repeat
+	c, err := n.container(request.ID)
+	if err != nil {
+		return api.Status{}, nil //nolint:nilerr // it has stopped already
 	}
-	err := c.Stop(ctx, syscall.Signal(request.Signal), request.Grace)
+	err = c.Stop(ctx, syscall.Signal(request.Signal), request.Grace)
 	return c.Status(), err
 }
 
 func (n *node) removeContainer(ctx context.Context, id string) (api.Status, error) {
-	c, gone := n.container(id)
-	if gone != nil {
-		return api.Status{}, nil // safe to repeat
+	c, err := n.container(id)
+	if err != nil {
+		return api.Status{}, nil //nolint:nilerr // it has been removed already
 	}
 	if err := c.Remove(ctx); err != nil {
 		return api.Status{}, err
@@ -79,20 +81,23 @@ func (n *node) removeContainer(ctx context.Context, id string) (api.Status, erro
 	return c.Status(), nil
 }
 
+// killContainers kills those that match, all at once, and returns their exits.
 func (n *node) killContainers(ctx context.Context, match func(*container.Container) bool) ([]api.Status, error) {
 	n.mu.Lock()
-	doomed := slices.DeleteFunc(slices.Collect(maps.Values(n.containers)), func(c *container.Container) bool { return !match(c) })
+	containers := slices.Collect(maps.Values(n.containers))
 	n.mu.Unlock()
-	exits := make([]api.Status, len(doomed))
+	containers = slices.DeleteFunc(containers, func(c *container.Container) bool { return !match(c) })
+	exits := make([]api.Status, len(containers))
 	var kills errgroup.Group
-	for i, c := range doomed {
-		kills.Go(func() error {
+	for i, c := range containers {
+		kills.Go(guard.ErrFunc(func() error {
 			err := c.Kill(ctx)
 			exits[i] = c.Status()
 			return err
-		})
+		}))
 	}
-	return exits, kills.Wait()
+	err := kills.Wait()
+	return exits, err
 }
 
 func (n *node) reopenLog(_ context.Context, id string) (rpc.None, error) {

@@ -15,17 +15,17 @@ import (
 	"crib/sandbox/process/cgroup"
 )
 
-// prepareNamespaces furnishes the namespaces that the launcher made, and moves
-// the calling thread, alone, into a new one: the node network.
+// prepareNamespaces sets up the mounts in the namespaces that the launcher made. Then it moves
+// the calling thread, and no other, into a new network namespace: the node network.
 func prepareNamespaces(own api.Cgroup) error {
 	unix.Umask(0o022) // containers inherit it, and the user's may be anything
-	const noFrills = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	// The host's later mounts, such as a USB disk, still arrive.
+	// As a slave, the sandbox passes no mount to the host, but still gets the host's new ones, such as a USB disk.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return doctor.Namespaces.Errorf("detach from the host's mounts: %w", err)
 	}
-	if err := unix.Mount("proc", "/proc", "proc", noFrills, ""); err != nil {
-		return doctor.MaskedProc.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, so start it with --security-opt systempaths=unconfined", err)
+	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+		return doctor.MaskedProc.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, "+
+			"so start it with --security-opt systempaths=unconfined", err)
 	}
 	if err := cgroup.Mount(own); err != nil {
 		return err
@@ -45,7 +45,8 @@ func prepareNamespaces(own api.Cgroup) error {
 	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 		return doctor.Namespaces.Errorf("create the node network: %w", err)
 	}
-	// Until a child's execve(2) it shares this memory, from inside a container's PID namespace.
+	// Until its execve(2), a child that is started in a container's PID namespace shares the node's
+	// memory. Being non-dumpable keeps that container from reading it through /proc or ptrace(2).
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 

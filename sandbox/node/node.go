@@ -1,6 +1,8 @@
 // Package node is PID 1 of the sandbox. It owns the namespaces, the network, every
 // container process and the streaming server, and it keeps the CRI server running.
 // When it ends, the kernel ends everything else.
+//
+// Read node.go first, then routes.go, which leads from each call of package api to its handler.
 package node
 
 import (
@@ -50,7 +52,7 @@ type node struct {
 
 // Main runs the node. It must be called on the main thread.
 func Main(observer Observer) error {
-	// The launcher's files must not reach any child.
+	// Keep the descriptors that came from the launcher, such as the sandbox's lock, from every child.
 	if err := unix.CloseRange(launch.SocketFD, ^uint(0), unix.CLOSE_RANGE_CLOEXEC); err != nil {
 		return fmt.Errorf("close_range: %w", err)
 	}
@@ -59,7 +61,7 @@ func Main(observer Observer) error {
 		roles: roles{byName: map[string]role{}}, binds: binds{targets: map[string]bool{}},
 		pods: map[string]*pod.Pod{}, containers: map[string]*container.Container{},
 	}
-	// Handling a signal also undoes an "ignore" from the user's shell, which containers would inherit.
+	// Under nohup these signals arrive ignored, and containers would inherit that. A handler undoes it.
 	quit := make(chan os.Signal, 1)
 	signal.Notify(quit, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
@@ -70,14 +72,14 @@ func Main(observer Observer) error {
 	n.config = config
 	err = prepareNamespaces(config.Cgroup)
 	if err == nil {
-		// This thread is now in the node network. All other work belongs in the user's.
+		// This thread is now in the node network. The rest runs on other threads, which are still in the user's.
 		err = <-guard.Start(n.start)
 	}
 	launch.Report(launcher, err)
 	if err != nil {
 		return err
 	}
-	slog.Info("sandbox is up", "name", n.config.Layout.Name, "version", n.config.Version, "ids", n.config.IDs.Mode)
+	slog.Info("sandbox is up", "name", config.Layout.Name, "version", config.Version, "ids", config.IDs.Mode)
 	if !n.config.Cgroup.Exists() {
 		slog.Warn("limits are not enforced", "reason", n.config.Cgroup.WhyNone)
 	}
@@ -95,9 +97,12 @@ func (n *node) start() error {
 	if err != nil {
 		return err
 	}
-	n.runtime = container.Runtime{Template: template, Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
+	n.runtime = container.Runtime{
+		Template: template, Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged,
+	}
 
-	// The server starts up meanwhile. Its first call waits in this socket's backlog.
+	// Listen early, so that the server can start while the network is being set up. Its
+	// first call waits in this socket's backlog until the node serves it, below.
 	control, err := launch.Listen(n.config.Layout.NodeSocket())
 	if err != nil {
 		return err
@@ -112,7 +117,7 @@ func (n *node) start() error {
 	if err := n.startStreams(); err != nil {
 		return fmt.Errorf("start the streaming server: %w", err)
 	}
-	go serve("control", control, (&http.Server{Handler: n.routes()}).Serve)
+	serve("control", control, (&http.Server{Handler: n.routes()}).Serve)
 	if err := <-probed; err != nil {
 		return err
 	}
@@ -144,16 +149,21 @@ func (n *node) startStreams() error {
 	}
 	n.streamURL = "http://" + address.String()
 	n.streams = stream.NewServer(sessions{n}, n.streamURL)
-	go serve("streaming", outside, n.streams.Serve)
-	go serve("streaming", inside, n.streams.Serve)
+	serve("streaming", outside, n.streams.Serve)
+	serve("streaming", inside, n.streams.Serve)
 	return nil
 }
 
+// serve runs a server in the background.
 func serve(name string, listener net.Listener, run func(net.Listener) error) {
-	slog.Error("a listener has failed", "name", name, "error", run(listener))
+	guard.Go(func() {
+		err := run(listener)
+		slog.Error("a listener has failed", "name", name, "error", err)
+	})
 }
 
-// stop kills the containers itself, where exiting would do, so that their logs and records are complete.
+// stop kills the containers and waits for them. The kernel would kill them anyway when the node
+// exits, but then nobody would finish their logs or record their exit codes.
 func (n *node) stop() {
 	n.server.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)

@@ -25,7 +25,8 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	// A server that died meanwhile may have a successor, which has already taken stock.
+	// If the server died during this call, the next one may have listed the node's pods
+	// already. It would never learn of this one, so undo it.
 	if ctx.Err() != nil {
 		return api.Pod{}, p.Stop()
 	}
@@ -35,9 +36,9 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 }
 
 func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
-	p, stopped := n.pod(id)
-	if stopped != nil {
-		return nil, nil // safe to repeat
+	p, err := n.pod(id)
+	if err != nil {
+		return nil, nil //nolint:nilerr // it has stopped already
 	}
 	exits, err := n.killContainers(ctx, func(c *container.Container) bool { return c.Pod == p })
 	if err != nil {

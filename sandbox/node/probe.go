@@ -16,9 +16,9 @@ import (
 	"crib/sandbox/layout"
 )
 
-// Rehearse is the role that takes those steps of a node's start that depend on
-// the host, and ends. It must be called on the main thread.
-func Rehearse() error {
+// DryRun is the role behind "crib doctor". It takes those steps of a node's start that
+// depend on the host, reports how they went, and ends. It must be called on the main thread.
+func DryRun() error {
 	config, launcher, err := launch.ReadConfig()
 	if err != nil {
 		return err
@@ -35,7 +35,7 @@ func Rehearse() error {
 	return nil
 }
 
-// probeData tries on the data folder what every container will need of it.
+// probeData checks that the data folder can hold programs, and an overlay's writable layer.
 func probeData(data string) error {
 	var disk unix.Statfs_t
 	if err := unix.Statfs(data, &disk); err != nil {
@@ -44,15 +44,17 @@ func probeData(data string) error {
 	if disk.Flags&unix.ST_NOEXEC != 0 {
 		return doctor.Data.Errorf("the data folder is mounted noexec")
 	}
-	// The trial takes as long as the rest of the node's start, and these always pass it.
-	if (disk.Type == unix.EXT4_SUPER_MAGIC || disk.Type == unix.BTRFS_SUPER_MAGIC) && disk.Flags&unix.ST_RDONLY == 0 {
+	// Trying an overlay would double the node's start time, and ext4 and btrfs always support one.
+	knownGood := disk.Type == unix.EXT4_SUPER_MAGIC || disk.Type == unix.BTRFS_SUPER_MAGIC
+	if knownGood && disk.Flags&unix.ST_RDONLY == 0 {
 		return nil
 	}
 	err := tryOverlay(filepath.Join(data, layout.Probe))
 	if err == nil {
 		return nil
 	}
-	// It takes a running sandbox to remove images. A nearly full disk shows as a read-only overlay.
+	// Start even on a full disk, since the user needs a running sandbox to remove images. On a
+	// nearly full one the kernel mounts the overlay read-only, so the error is not always ENOSPC.
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) || disk.Blocks > 0 && disk.Bavail < 16 {
 		slog.Warn("the data folder is too full to probe", "error", err)
 		return nil
@@ -61,7 +63,7 @@ func probeData(data string) error {
 }
 
 func tryOverlay(dir string) error {
-	if err := os.RemoveAll(dir); err != nil { // a killed node's
+	if err := os.RemoveAll(dir); err != nil { // a killed node may have left it
 		return err
 	}
 	defer os.RemoveAll(dir)
@@ -70,7 +72,7 @@ func tryOverlay(dir string) error {
 			return err
 		}
 	}
-	// By descriptor, since the path may have commas and colons.
+	// The mount options name the folder by descriptor, since a comma or colon in its path would split them.
 	fd, err := unix.Open(dir, unix.O_PATH|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return fmt.Errorf("open %s: %w", dir, err)
@@ -81,13 +83,14 @@ func tryOverlay(dir string) error {
 		return err
 	}
 	defer os.Remove(merged)
-	options := fmt.Sprintf("userxattr,volatile,lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work", fmt.Sprint("/proc/1/fd/", fd))
+	base := fmt.Sprint("/proc/1/fd/", fd)
+	options := fmt.Sprintf("userxattr,volatile,lowerdir=%[1]s/lower,upperdir=%[1]s/upper,workdir=%[1]s/work", base)
 	if err := unix.Mount("overlay", merged, "overlay", 0, options); err != nil {
 		return fmt.Errorf("mount: %w", err)
 	}
-	defer unix.Unmount(merged, unix.MNT_DETACH) //nolint:errcheck // it is mounted, and nothing can keep it
+	defer unix.Unmount(merged, unix.MNT_DETACH) //nolint:errcheck // a lazy unmount cannot be refused
 
-	// A mount succeeds on some file systems that can do neither of these.
+	// On some file systems the mount succeeds, but overlayfs cannot then record a deletion.
 	if err := os.RemoveAll(merged + "/dir"); err != nil {
 		return fmt.Errorf("make a whiteout: %w", err)
 	}

@@ -31,7 +31,8 @@ func spawnRole(binary sealed.Binary, name string, l layout.Layout) (*reaper.Chil
 	if err != nil {
 		return nil, err
 	}
-	if err = json.NewEncoder(socket).Encode(l); err == nil {
+	err = json.NewEncoder(socket).Encode(l)
+	if err == nil {
 		err = launch.AwaitReport(socket)
 	}
 	if err != nil {

@@ -56,7 +56,10 @@ func (n *node) routes() http.Handler {
 }
 
 func (n *node) info(context.Context, rpc.None) (api.NodeInfo, error) {
-	return api.NodeInfo{Config: n.config, StartedAt: n.startedAt, StreamURL: n.streamURL, Addresses: api.Addresses(n.network.Addresses())}, nil
+	return api.NodeInfo{
+		Config: n.config, StartedAt: n.startedAt, StreamURL: n.streamURL,
+		Addresses: api.Addresses(n.network.Addresses()),
+	}, nil
 }
 
 func (n *node) restartServer(_ context.Context, downFor time.Duration) (rpc.None, error) {

@@ -34,19 +34,21 @@ func shell(ctx context.Context, command api.Command, stdio []int, signals <-chan
 }
 
 func startShell(command api.Command, stdio []int) (child *reaper.Child, err error) {
-	attr := syscall.ProcAttr{Dir: string(command.Dir), Env: texts(command.Env), Sys: &syscall.SysProcAttr{Setctty: command.Terminal}}
+	attr := syscall.ProcAttr{
+		Dir: string(command.Dir), Env: toStrings(command.Env), Sys: &syscall.SysProcAttr{Setctty: command.Terminal},
+	}
 	for _, fd := range stdio {
 		defer unix.Close(fd)
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
 	err = inNodeNetwork(func() (err error) {
-		child, err = reaper.Start(string(command.Path), texts(command.Args), attr)
+		child, err = reaper.Start(string(command.Path), toStrings(command.Args), attr)
 		return err
 	})
 	return child, err
 }
 
-func texts(list [][]byte) []string {
+func toStrings(list [][]byte) []string {
 	texts := make([]string, len(list))
 	for i, item := range list {
 		texts[i] = string(item)

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
@@ -14,55 +15,58 @@ import (
 	"crib/sandbox/process/sealed"
 )
 
-// retryDelay spaces the attempts at a server that keeps failing.
+// retryDelay is the least time between two starts of a server that keeps failing.
 const retryDelay = 250 * time.Millisecond
 
-// supervisor keeps one CRI server running. The server is always stopped with
-// SIGKILL: it must survive that anyway, so there is no second way to get wrong.
+// supervisor keeps one CRI server running. It always stops the server with SIGKILL.
+// The server has to survive that anyway, so a gentler way would only be more code to get wrong.
 type supervisor struct {
 	binary sealed.Binary
 	layout layout.Layout
 
-	mu      sync.Mutex // held while a server starts or stops
-	server  *reaper.Child
-	pending *time.Timer // the next start, while there is no server
-	away    bool        // on request
+	mu            sync.Mutex // held while a server starts or stops
+	server        *reaper.Child
+	nextStart     *time.Timer // set while there is no server
+	downOnRequest bool
 }
 
-// restart replaces the server. It waits for the new one, unless that is to stay away for a while.
+// restart replaces the server. With a downFor of 0, it returns once the new one listens.
 func (s *supervisor) restart(downFor time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.stopLocked()
-	if s.away = downFor > 0; s.away {
-		s.pending = time.AfterFunc(downFor, s.revive)
+	s.downOnRequest = downFor > 0
+	if s.downOnRequest {
+		s.startLaterLocked(downFor)
 		return nil
 	}
 	return s.startLocked()
 }
 
-// await returns once a server listens, for a "crib up" that finds the node running.
+// await answers api.AwaitServer, for a "crib up" that finds the node running.
 func (s *supervisor) await(ctx context.Context, _ rpc.None) (rpc.None, error) {
-	for ; ctx.Err() == nil; time.Sleep(5 * time.Millisecond) {
-		s.mu.Lock()
-		settled := s.away || s.server != nil && !s.server.Exited()
-		s.mu.Unlock()
-		if settled {
-			break
-		}
+	for ctx.Err() == nil && s.starting() {
+		time.Sleep(5 * time.Millisecond)
 	}
 	return rpc.None{}, ctx.Err()
 }
 
-// stop is final: it keeps the lock.
+// starting reports whether there should be a server, and there is none yet.
+func (s *supervisor) starting() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return !s.downOnRequest && (s.server == nil || s.server.Exited())
+}
+
+// stop never releases the lock, so that nothing can start another server while the node shuts down.
 func (s *supervisor) stop() {
 	s.mu.Lock()
 	s.stopLocked()
 }
 
 func (s *supervisor) stopLocked() {
-	if s.pending != nil {
-		s.pending.Stop()
+	if s.nextStart != nil {
+		s.nextStart.Stop()
 	}
 	if s.server != nil {
 		s.server.Signal(syscall.SIGKILL)
@@ -71,32 +75,37 @@ func (s *supervisor) stopLocked() {
 	}
 }
 
-func (s *supervisor) revive() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.server == nil {
-		_ = s.startLocked() // which logs, and tries again
-	}
+func (s *supervisor) startLaterLocked(delay time.Duration) {
+	s.nextStart = time.AfterFunc(delay, guard.Func(func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.server == nil {
+			_ = s.startLocked() // on failure it logs, and tries again
+		}
+	}))
 }
 
 func (s *supervisor) startLocked() error {
 	server, err := spawnRole(s.binary, launch.ServerName, s.layout)
 	if err != nil {
 		slog.Error("the CRI server did not start", "error", err)
-		s.pending = time.AfterFunc(retryDelay, s.revive)
+		s.startLaterLocked(retryDelay)
 		return err
 	}
-	s.server, s.away = server, false
-	go func() {
-		born := time.Now()
-		code := server.Wait()
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		if s.server == server {
-			slog.Warn("the CRI server has ended; starting another", "code", code)
-			s.server = nil
-			s.pending = time.AfterFunc(retryDelay-time.Since(born), s.revive)
-		}
-	}()
+	s.server, s.downOnRequest = server, false
+	guard.Go(func() { s.restartOnExit(server) })
 	return nil
+}
+
+func (s *supervisor) restartOnExit(server *reaper.Child) {
+	started := time.Now()
+	code := server.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.server != server {
+		return // stopLocked killed it
+	}
+	slog.Warn("the CRI server has ended; starting another", "code", code)
+	s.server = nil
+	s.startLaterLocked(retryDelay - time.Since(started))
 }

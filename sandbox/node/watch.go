@@ -40,7 +40,7 @@ func (w *watchers) take(wake chan struct{}) []api.Status {
 	return queue
 }
 
-func (w *watchers) leave(wake chan struct{}) {
+func (w *watchers) remove(wake chan struct{}) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.queues, wake)
@@ -48,13 +48,15 @@ func (w *watchers) leave(wake chan struct{}) {
 
 func (n *node) watch(ctx context.Context, _ rpc.None) iter.Seq[api.Update] {
 	return func(yield func(api.Update) bool) {
-		// Listening starts before the snapshot. A change may then come twice, but never not at all.
+		// Make the queue before taking the snapshot. A change between the two is then sent twice, not lost.
 		wake := make(chan struct{}, 1)
 		n.watchers.take(wake)
-		defer n.watchers.leave(wake)
-		for update := n.snapshot(); yield(update); update = (api.Update{Containers: n.watchers.take(wake)}) {
+		defer n.watchers.remove(wake)
+		update := n.snapshot()
+		for yield(update) {
 			select {
 			case <-wake:
+				update = api.Update{Containers: n.watchers.take(wake)}
 			case <-ctx.Done():
 				return
 			}
