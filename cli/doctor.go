@@ -71,7 +71,7 @@ func (a *app) diagnose(ctx context.Context) []doctor.Finding {
 	defer cancel()
 	// This needs no clean-up: systemd removes a scope when its last process exits.
 	trial.Cgroup = cgroup.Delegate(systemdCtx, "doctor")
-	trial.IDs, trial.Err = launch.Rehearse(ctx, api.Config{Layout: trial.Layout})
+	trial.IDs, trial.Err = launch.DryRun(ctx, api.Config{Layout: trial.Layout})
 	findings := doctor.Observe().Examine(trial)
 	if trial.LayoutErr != nil {
 		return findings

@@ -40,7 +40,7 @@ func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 // currentCaller returns the directory and environment that the components are to inherit.
 func currentCaller(timeout time.Duration) (kube.Caller, error) {
 	dir, err := os.Getwd()
-	return kube.Caller{Dir: dir, Env: os.Environ(), Patience: timeout}, err
+	return kube.Caller{Dir: dir, Env: os.Environ(), Timeout: timeout}, err
 }
 
 func (a *app) kubeLogs() *cobra.Command {

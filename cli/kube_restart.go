@@ -23,7 +23,7 @@ func (a *app) kubeRestart() *cobra.Command {
 		Args:      exactArgsBeforeDash(1),
 		ValidArgs: kube.Components,
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
-			var r kube.Restarting
+			var r kube.RestartRequest
 			r.Component, err = kube.ComponentNamed(args[0])
 			if err != nil {
 				return usageError(err)

@@ -34,9 +34,9 @@ func (a *app) kubeStatus() *cobra.Command {
 			for _, c := range status.Components {
 				fmt.Fprintf(out, "  %-24s %-8s %-9s %s\n",
 					c.Name, ifElse(c.Running, "running", "dead"), c.Version, printable(c.Path))
-				if c.Deaths > 0 {
+				if c.Exits > 0 {
 					fmt.Fprintf(out, "    deaths: %d; the last was %s, after:\n%s\n",
-						c.Deaths, c.LastExit, printable(c.LogTail))
+						c.Exits, c.LastExit, printable(c.LogTail))
 				}
 			}
 			for _, problem := range status.Problems {

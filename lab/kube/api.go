@@ -11,10 +11,10 @@ import (
 // The calls that the kube role answers on its socket.
 const (
 	// Up starts the cluster. If the caller disconnects before the last step, the start is canceled.
-	Up      rpc.Feed[Plan, Step]           = "KubeUp"
-	Inspect rpc.Call[rpc.None, Status]     = "KubeInspect"
-	Restart rpc.Call[Restarting, []string] = "KubeRestart" // returns warnings
-	Stop    rpc.Call[rpc.None, rpc.None]   = "KubeStop"
+	Up      rpc.Feed[Plan, Step]               = "KubeUp"
+	Inspect rpc.Call[rpc.None, Status]         = "KubeInspect"
+	Restart rpc.Call[RestartRequest, []string] = "KubeRestart" // returns warnings
+	Stop    rpc.Call[rpc.None, rpc.None]       = "KubeStop"
 )
 
 // Components are a cluster's programs, in the order that they start.
@@ -36,9 +36,9 @@ type Plan struct {
 
 // Caller describes the shell that ran the command. Components inherit its directory and environment.
 type Caller struct {
-	Dir      string
-	Env      []string
-	Patience time.Duration // the timeout of each step
+	Dir     string
+	Env     []string
+	Timeout time.Duration `json:"Patience"` // for each step; the key is the one that every release reads
 }
 
 // Step is one line of progress. The last has Done or Error set.
@@ -49,8 +49,8 @@ type Step struct {
 	Error   string
 }
 
-// Restarting is the request to restart one component. Kubelet is ignored for the other components.
-type Restarting struct {
+// RestartRequest is the request to restart one component. Kubelet is ignored for the other components.
+type RestartRequest struct {
 	Component string
 	Kubelet   KubeletOptions
 	Caller    Caller
@@ -73,7 +73,7 @@ type ComponentStatus struct {
 	Path     string `json:"path"`
 	Version  string `json:"version"`
 	Running  bool   `json:"running"`
-	Deaths   int    `json:"deaths"`
+	Exits    int    `json:"deaths"`
 	LastExit string `json:"lastExit,omitempty"`
 	LogTail  string `json:"logTail,omitempty"`
 }

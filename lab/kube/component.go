@@ -68,7 +68,7 @@ func (c *component) supervise(ctx context.Context) {
 		}
 		slog.Error("a component has died", "component", c.name, "exit", exit, "log", c.log)
 		c.update(func(s *ComponentStatus) {
-			s.Running, s.Deaths, s.LastExit, s.LogTail = false, s.Deaths+1, exit, c.tail()
+			s.Running, s.Exits, s.LastExit, s.LogTail = false, s.Exits+1, exit, c.tail()
 		})
 		if time.Since(started) > maxBackoff {
 			backoff = time.Second

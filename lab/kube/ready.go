@@ -27,10 +27,10 @@ type check func(context.Context) bool
 func (c *cluster) waitFor(
 	ctx context.Context, caller Caller, watched []string, responsible, goal string, done check,
 ) error {
-	deadline := time.Now().Add(caller.Patience)
+	deadline := time.Now().Add(caller.Timeout)
 	for {
 		for _, name := range watched {
-			if running := c.component(name); running != nil && running.inspect().Deaths > 0 {
+			if running := c.component(name); running != nil && running.inspect().Exits > 0 {
 				status := running.inspect()
 				return fmt.Errorf("%s died (%s). The end of its log:\n%s", name, status.LastExit, status.LogTail)
 			}
@@ -45,7 +45,7 @@ func (c *cluster) waitFor(
 			return ctx.Err()
 		case time.Now().After(deadline):
 			return fmt.Errorf("waited %v until %s. The end of %s's log:\n%s",
-				caller.Patience, goal, responsible, c.component(responsible).tail())
+				caller.Timeout, goal, responsible, c.component(responsible).tail())
 		}
 		time.Sleep(pollInterval)
 	}

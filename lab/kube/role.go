@@ -105,7 +105,7 @@ func (r *role) currentKubelet(context.Context, rpc.None) (KubeletOptions, error)
 	return c.plan.Kubelet, nil
 }
 
-func (r *role) restart(ctx context.Context, request Restarting) ([]string, error) {
+func (r *role) restart(ctx context.Context, request RestartRequest) ([]string, error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	c := r.cluster.Load()

@@ -59,7 +59,7 @@ func (c *cluster) kubeletWarnings() []string {
 	return nil
 }
 
-func (c *cluster) restart(ctx context.Context, r Restarting) (warnings []string, err error) {
+func (c *cluster) restart(ctx context.Context, r RestartRequest) (warnings []string, err error) {
 	old := c.component(r.Component)
 	if old == nil {
 		return nil, fmt.Errorf("%s was never started", r.Component)
