@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -74,8 +73,8 @@ func (s *session) endOnPanic(f func()) {
 		f()
 		return nil
 	})
-	if err != nil {
-		s.end(fmt.Errorf("internal error: %s", strings.TrimPrefix(err.Error(), "a bug in crib: ")))
+	if panicked, ok := errors.AsType[guard.Panic](err); ok {
+		s.end(fmt.Errorf("internal error: %s", panicked.Value))
 	}
 }
 

@@ -11,12 +11,17 @@ import (
 	"runtime/debug"
 )
 
-// Run calls f. If f panics, Run logs the stack and returns an error.
+// Panic is the error of a function that panicked. It holds the panic's value, as text.
+type Panic struct{ Value string }
+
+func (p Panic) Error() string { return "a bug in crib: " + p.Value }
+
+// Run calls f. If f panics, Run logs the stack and returns a Panic.
 func Run(f func() error) (err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			slog.Error("panic", "value", value, "stack", string(debug.Stack()))
-			err = fmt.Errorf("a bug in crib: %v", value)
+			err = Panic{fmt.Sprint(value)}
 		}
 	}()
 	return f()
