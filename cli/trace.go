@@ -78,12 +78,12 @@ func (a *app) traceView() *cobra.Command {
 			}
 			defer file.Close()
 			events, err := trace.Read(file)
-			if errors.Is(err, trace.ErrCut) && len(events) > 0 {
+			if errors.Is(err, trace.ErrTruncated) && len(events) > 0 {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: %s: %v\n", args[0], err)
 			} else if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			events = slices.DeleteFunc(events, func(e trace.Event) bool { return !filter.Passes(&e) })
+			events = slices.DeleteFunc(events, func(e trace.Event) bool { return !filter.Matches(&e) })
 			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
 			return flags.show(cmd, false, func(context.Context) iter.Seq2[[]trace.Event, error] {
 				return func(yield func([]trace.Event, error) bool) { yield(events, nil) }

@@ -13,8 +13,8 @@ import (
 // MaxFile is the size of the largest saved trace that Read takes.
 const MaxFile = 512 << 20
 
-// ErrCut means that the last event is incomplete, as when the writer was killed. Read still returns the others.
-var ErrCut = errors.New("the file ends in the middle of an event")
+// ErrTruncated means that the last event is incomplete, as when the writer was killed. Read still returns the others.
+var ErrTruncated = errors.New("the file ends in the middle of an event")
 
 // Read returns the events that "crib trace -o json" wrote.
 func Read(file io.Reader) (events []Event, err error) {
@@ -34,7 +34,7 @@ func Read(file io.Reader) (events []Event, err error) {
 		case errors.Is(err, io.EOF):
 			return events, nil
 		case errors.Is(err, io.ErrUnexpectedEOF):
-			return events, fmt.Errorf("event %d: %w", number, ErrCut)
+			return events, fmt.Errorf("event %d: %w", number, ErrTruncated)
 		case e.Version > Version:
 			return nil, fmt.Errorf("event %d has format %d, and this crib knows up to %d; upgrade it",
 				number, e.Version, Version)

@@ -138,7 +138,7 @@ func (q Query) strip(e Event) Event {
 // enqueue queues e for the reader. Once the queue is full, it only counts events until the reader drains it.
 func (r *reader) enqueue(e Event) {
 	switch {
-	case !r.Passes(&e):
+	case !r.Matches(&e):
 		return
 	case r.missed > 0 || len(r.pending.events) >= queueEvents || r.pending.bytes >= queueBytes:
 		r.missed++
@@ -179,7 +179,7 @@ func (h *Hub) subscribe(r *reader) (past []Event) {
 		return nil
 	}
 	past = slices.Concat(h.calls.events, h.highVolume.events)
-	past = slices.DeleteFunc(past, func(e Event) bool { return e.Time.Before(r.Since) || !r.Passes(&e) })
+	past = slices.DeleteFunc(past, func(e Event) bool { return e.Time.Before(r.Since) || !r.Matches(&e) })
 	// Even one ring can be out of order: while no one is reading, the server reports its calls late.
 	slices.SortStableFunc(past, func(a, b Event) int { return a.Time.Compare(b.Time) })
 	return past

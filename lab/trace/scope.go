@@ -43,8 +43,8 @@ type Filter struct {
 	Pods, Containers, Methods []string
 }
 
-// Passes reports whether a reader with this filter sees the event.
-func (f Filter) Passes(e *Event) bool {
+// Matches reports whether a reader with this filter sees the event.
+func (f Filter) Matches(e *Event) bool {
 	anyOf := func(patterns []string, match func(string) bool) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
 	}

@@ -147,7 +147,7 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_WR) })
 	fds, err := fdpass.Receive(raw)
 	if err != nil {
-		return fmt.Errorf("hear from init: %w", err)
+		return fmt.Errorf("read the reply of init: %w", err)
 	}
 	// First comes the mount namespace, if init built a root. Then comes the terminal, if there is one.
 	if config.Root != "" && len(fds) > 0 {
@@ -160,7 +160,7 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	// A successful execve(2) closes the socket, and leaves the report empty.
 	report, err := io.ReadAll(socket)
 	if err != nil {
-		return fmt.Errorf("hear from init: %w", err)
+		return fmt.Errorf("read the reply of init: %w", err)
 	}
 	failure := initproc.ParseFailure(report)
 	switch {

@@ -17,7 +17,7 @@ import (
 func ReadConfig() (config api.Config, launcher *os.File, err error) {
 	launcher = os.NewFile(SocketFD, "launcher")
 	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
-		return config, nil, fmt.Errorf("hear from the launcher: %w", err)
+		return config, nil, fmt.Errorf("read the launcher's configuration: %w", err)
 	}
 	return config, launcher, nil
 }

@@ -21,7 +21,7 @@ func Serve(listen func(layout.Layout) (serve func() error, err error)) error {
 	node := os.NewFile(initproc.BinaryFD+1, "node")
 	var l layout.Layout
 	if err := json.NewDecoder(node).Decode(&l); err != nil {
-		return fmt.Errorf("hear from the node: %w", err)
+		return fmt.Errorf("read the layout from the node: %w", err)
 	}
 	serve, err := listen(l)
 	Report(node, err)
