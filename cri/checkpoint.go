@@ -10,7 +10,9 @@ import (
 
 var errNoCheckpoints = cause.Unsupported.Errorf("crib does not support checkpoint and restore")
 
-func (r *Runtime) CheckpointContainer(context.Context, *cri.CheckpointContainerRequest) (*cri.CheckpointContainerResponse, error) {
+func (r *Runtime) CheckpointContainer(
+	context.Context, *cri.CheckpointContainerRequest,
+) (*cri.CheckpointContainerResponse, error) {
 	return nil, errNoCheckpoints
 }
 

@@ -12,22 +12,29 @@ import (
 	"crib/sandbox/api"
 )
 
-// RuntimeConfig answers cgroupfs: inside the sandbox there is no systemd to ask.
+// RuntimeConfig tells the kubelet to write cgroup files itself: the sandbox has no systemd to do it.
 func (r *Runtime) RuntimeConfig(context.Context, *cri.RuntimeConfigRequest) (*cri.RuntimeConfigResponse, error) {
-	return &cri.RuntimeConfigResponse{Linux: &cri.LinuxRuntimeConfiguration{CgroupDriver: cri.CgroupDriver_CGROUPFS}}, nil
+	linux := &cri.LinuxRuntimeConfiguration{CgroupDriver: cri.CgroupDriver_CGROUPFS}
+	return &cri.RuntimeConfigResponse{Linux: linux}, nil
 }
 
-// UpdateRuntimeConfig sets where later pods get their addresses. A dual-stack kubelet sends two ranges.
-func (r *Runtime) UpdateRuntimeConfig(ctx context.Context, request *cri.UpdateRuntimeConfigRequest) (*cri.UpdateRuntimeConfigResponse, error) {
+// UpdateRuntimeConfig sets the range from which later pods get their addresses.
+// A dual-stack kubelet sends two ranges, of which crib uses the IPv4 one.
+func (r *Runtime) UpdateRuntimeConfig(
+	ctx context.Context, request *cri.UpdateRuntimeConfigRequest,
+) (*cri.UpdateRuntimeConfigResponse, error) {
 	ranges := request.GetRuntimeConfig().GetNetworkConfig().GetPodCidr()
+	hasIPv4 := strings.Contains(ranges, ".")
 	for text := range strings.FieldsFuncSeq(ranges, func(r rune) bool { return r == ',' || r == ' ' }) {
 		addresses, err := netip.ParsePrefix(text)
 		if err != nil {
 			return nil, cause.Invalid.Errorf("pod_cidr: %w", err)
 		}
-		if addresses.Addr().Is6() && strings.Contains(ranges, ".") {
+		if addresses.Addr().Is6() && hasIPv4 {
 			slog.Warn("pods get no addresses from an IPv6 range", "range", addresses)
-		} else if _, err := api.SetPodRange.Do(ctx, r.node, addresses); err != nil {
+			continue
+		}
+		if _, err := api.SetPodRange.Do(ctx, r.node, addresses); err != nil {
 			return nil, err
 		}
 	}

@@ -20,8 +20,11 @@ import (
 	"crib/sandbox/layout"
 )
 
-func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContainerRequest) (*cri.CreateContainerResponse, error) {
-	config := proto.CloneOf(request.GetConfig()) // acquireImages adds to it
+// CreateContainer mounts a container's file systems and works out its OCI spec. It starts no process.
+func (r *Runtime) CreateContainer(
+	ctx context.Context, request *cri.CreateContainerRequest,
+) (*cri.CreateContainerResponse, error) {
+	config := proto.CloneOf(request.GetConfig()) // a copy, because acquireImages changes it
 	if config.GetMetadata().GetName() == "" {
 		return nil, cause.Invalid.Errorf("the container's config has no metadata.name")
 	}
@@ -35,7 +38,9 @@ func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContai
 	p.lifecycle.RLock()
 	defer p.lifecycle.RUnlock()
 
-	c := &container{containerRecord: containerRecord{ID: newID(), PodID: p.ID, CreatedAt: time.Now(), Config: message[cri.ContainerConfig]{config}}}
+	c := &container{containerRecord: containerRecord{
+		ID: newID(), PodID: p.ID, CreatedAt: time.Now(), Config: message[cri.ContainerConfig]{config},
+	}}
 	c.status = api.Status{ID: c.ID, Phase: api.Created}
 	r.mu.Lock()
 	err = r.containers.reserve(c.name(), c.ID)
@@ -44,8 +49,13 @@ func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContai
 		return nil, err
 	}
 
-	detached := context.WithoutCancel(ctx) // as in RunPodSandbox
-	if err = cmp.Or(r.buildContainer(detached, p, c), ctx.Err()); err != nil {
+	// The work runs to its end even if the caller cancels, so that there is a known state to undo.
+	detached := context.WithoutCancel(ctx)
+	err = r.buildContainer(detached, p, c)
+	if err == nil {
+		err = ctx.Err() // a caller that has gone would never learn the id
+	}
+	if err != nil {
 		err = errors.Join(err, r.discardContainer(detached, c.ID))
 		r.releaseLayers(c)
 	}
@@ -56,42 +66,50 @@ func (r *Runtime) CreateContainer(ctx context.Context, request *cri.CreateContai
 		return nil, fmt.Errorf("create container %q: %w", config.GetMetadata().GetName(), err)
 	}
 	r.containers.items[c.ID] = c
-	r.announceLocked(p.ID, c.ID, created)
+	r.publishEventLocked(p.ID, c.ID, created)
 	logWarnings("container", c.ID, c.Warnings)
 	return &cri.CreateContainerResponse{ContainerId: c.ID}, nil
 }
 
-// buildContainer mounts the root before it writes the spec, which needs the image's /etc/passwd.
-func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) (err error) {
-	in := ocispec.Input{
-		ID: c.ID, Config: c.config(), PodConfig: p.config(), IDs: r.info.IDs, Cgroup: r.info.Cgroup,
-		Hostname: p.Hostname, PodFiles: r.info.Layout.Pod(p.ID),
-	}
-	if in.Pod, err = r.runningPod(p); err != nil {
+// buildContainer fills in c's record, and writes it. The root is mounted before the
+// spec is built, because the spec's user is looked up in the image's /etc/passwd.
+func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) error {
+	runningPod, err := r.runningPod(p)
+	if err != nil {
 		return err
 	}
-	if in.TargetPID, err = r.targetNamespace(c); err != nil {
+	targetPID, err := r.targetPIDNamespace(c)
+	if err != nil {
 		return err
 	}
 	files := api.ContainerFiles{ID: c.ID, PodID: p.ID}
-	if in.Image, err = r.acquireImages(c, &files); err != nil {
+	image, err := r.acquireImages(c, &files)
+	if err != nil {
 		return err
 	}
 	dir := r.info.Layout.Container(c.ID)
 	if err := os.Mkdir(dir, 0o700); err != nil {
 		return err
 	}
-	if in.Files, err = api.CreateContainer.Do(ctx, r.node, files); err != nil {
+	mounted, err := api.CreateContainer.Do(ctx, r.node, files)
+	if err != nil {
 		return err
 	}
-	if c.Spec, c.Warnings, err = ocispec.Build(in); err != nil {
+	c.Spec, c.Warnings, err = ocispec.Build(ocispec.Input{
+		ID: c.ID, Config: c.config(), Image: image, Files: mounted, TargetPID: targetPID,
+		Pod: runningPod, PodConfig: p.config(), Hostname: p.Hostname, PodFiles: r.info.Layout.Pod(p.ID),
+		IDs: r.info.IDs, Cgroup: r.info.Cgroup,
+	})
+	if err != nil {
 		return err
 	}
-	if c.StopSignal, err = ocispec.StopSignal(c.config().GetStopSignal(), in.Image.Config.StopSignal); err != nil {
+	c.StopSignal, err = ocispec.StopSignal(c.config().GetStopSignal(), image.Config.StopSignal)
+	if err != nil {
 		return err
 	}
-	c.ImageID = in.Image.ID
-	c.ImageRef, c.ImageName = firstOr(in.Image.Digests, c.ImageID), firstOr(in.Image.Tags, c.config().GetImage().GetImage())
+	c.ImageID = image.ID
+	c.ImageRef = firstOr(image.Digests, image.ID)
+	c.ImageName = firstOr(image.Tags, c.config().GetImage().GetImage())
 	// A config that names no log still gets one, so that "crictl logs" always works.
 	c.LogPath = filepath.Join(dir, "container.log")
 	if name := c.config().GetLogPath(); name != "" {
@@ -100,36 +118,42 @@ func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) (err
 	return record.Write(recordFile(dir), c.containerRecord)
 }
 
-// acquireImages holds the layers of the container's image and image volumes, and lists them in files.
+// acquireImages acquires the container's image, which it returns, and those of its
+// image volumes. It lists the layer folders of each in files.
 func (r *Runtime) acquireImages(c *container, files *api.ContainerFiles) (images.Image, error) {
-	acquire := func(spec *cri.ImageSpec) (image images.Image, dirs []string, err error) {
-		if image, err = r.images.Acquire(spec.GetImage()); errors.Is(err, cause.NotFound) {
-			return image, nil, cause.NotFound.Errorf("%w; pull it first", err)
-		} else if err != nil {
-			return image, nil, err
-		}
-		c.Layers = append(c.Layers, image.Layers)
-		for _, layer := range image.Layers {
-			dirs = append(dirs, r.images.LayerDir(layer))
-		}
-		return image, dirs, nil
-	}
-	image, root, err := acquire(c.config().GetImage())
+	image, root, err := r.acquireImage(c, c.config().GetImage())
 	if err != nil {
 		return image, err
 	}
 	files.Root = root
 	for _, m := range c.config().GetMounts() {
-		if ocispec.IsImageVolume(m) {
-			mounted, volume, err := acquire(m.GetImage())
-			if err != nil {
-				return image, fmt.Errorf("mount at %q: %w", m.GetContainerPath(), err)
-			}
-			m.Image.ImageRef = mounted.ID // for ContainerStatus
-			files.Volumes = append(files.Volumes, volume)
+		if !ocispec.IsImageVolume(m) {
+			continue
 		}
+		volumeImage, volume, err := r.acquireImage(c, m.GetImage())
+		if err != nil {
+			return image, fmt.Errorf("mount at %q: %w", m.GetContainerPath(), err)
+		}
+		m.Image.ImageRef = volumeImage.ID // ContainerStatus reports it
+		files.Volumes = append(files.Volumes, volume)
 	}
 	return image, nil
+}
+
+// acquireImage keeps an image's layers on disk until releaseLayers, even if the image is removed.
+func (r *Runtime) acquireImage(c *container, spec *cri.ImageSpec) (image images.Image, layerDirs []string, err error) {
+	image, err = r.images.Acquire(spec.GetImage())
+	if errors.Is(err, cause.NotFound) {
+		return image, nil, cause.NotFound.Errorf("%w; pull it first", err)
+	}
+	if err != nil {
+		return image, nil, err
+	}
+	c.Layers = append(c.Layers, image.Layers)
+	for _, layer := range image.Layers {
+		layerDirs = append(layerDirs, r.images.LayerDir(layer))
+	}
+	return image, layerDirs, nil
 }
 
 func (r *Runtime) releaseLayers(c *container) {
@@ -138,14 +162,17 @@ func (r *Runtime) releaseLayers(c *container) {
 	}
 }
 
-func (r *Runtime) targetNamespace(c *container) (string, error) {
+// targetPIDNamespace returns the path of the PID namespace of the container that c
+// asks to join, as "kubectl debug --target" does. It is empty if c asks for none.
+func (r *Runtime) targetPIDNamespace(c *container) (string, error) {
 	modes := c.config().GetLinux().GetSecurityContext().GetNamespaceOptions()
 	if modes.GetPid() != cri.NamespaceMode_TARGET {
 		return "", nil
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	switch target, err := r.containers.find(modes.GetTargetId()); {
+	target, err := r.containers.find(modes.GetTargetId())
+	switch {
 	case err != nil:
 		return "", fmt.Errorf("target_id: %w", err)
 	case target.PodID != c.PodID:

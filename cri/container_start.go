@@ -8,14 +8,17 @@ import (
 	"crib/sandbox/api"
 )
 
-// AwaitAttach is an annotation. With the value "true", a container may be
-// attached to once it is created, and StartContainer waits for that. The CRI has
-// no other way to see a program's first bytes, or all of a quick one's.
+// AwaitAttach is an annotation of a container. With the value "true", a client may attach
+// before the start, and StartContainer waits until one has. In the plain CRI, Attach comes
+// after the start, and so misses a program's first output, or all of it if it exits quickly.
 const AwaitAttach = "crib.internal/await-attach"
 
 func (c *container) awaitsAttach() bool { return c.config().GetAnnotations()[AwaitAttach] == "true" }
 
-func (r *Runtime) StartContainer(ctx context.Context, request *cri.StartContainerRequest) (*cri.StartContainerResponse, error) {
+// StartContainer has the node run the spec that CreateContainer built.
+func (r *Runtime) StartContainer(
+	ctx context.Context, request *cri.StartContainerRequest,
+) (*cri.StartContainerResponse, error) {
 	c, err := r.container(request.GetContainerId())
 	if err != nil {
 		return nil, err
@@ -28,14 +31,17 @@ func (r *Runtime) StartContainer(ctx context.Context, request *cri.StartContaine
 		Stdin: c.config().GetStdin(), StdinOnce: c.config().GetStdinOnce(), AwaitClient: c.awaitsAttach(),
 	})
 	if err != nil {
-		// A failed start is an exit. The caller will look for it at once, maybe before the watch has it.
+		// A container that fails to start has exited. Fetch that status now, because the
+		// caller may ask for it before the node's Watch feed delivers it.
 		status, _ = api.ContainerStatus.Do(ctx, r.node, c.ID)
 	}
-	r.observe(status)
+	r.applyStatus(status)
 	return &cri.StartContainerResponse{}, err
 }
 
-func (r *Runtime) ReopenContainerLog(ctx context.Context, request *cri.ReopenContainerLogRequest) (*cri.ReopenContainerLogResponse, error) {
+func (r *Runtime) ReopenContainerLog(
+	ctx context.Context, request *cri.ReopenContainerLogRequest,
+) (*cri.ReopenContainerLogResponse, error) {
 	c, err := r.container(request.GetContainerId())
 	if err != nil {
 		return nil, err

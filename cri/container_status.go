@@ -14,13 +14,16 @@ import (
 	"crib/sandbox/api"
 )
 
+// container finds a container by its id, or by a unique prefix of it.
 func (r *Runtime) container(id string) (*container, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.containers.find(id)
 }
 
-func (r *Runtime) ContainerStatus(_ context.Context, request *cri.ContainerStatusRequest) (*cri.ContainerStatusResponse, error) {
+func (r *Runtime) ContainerStatus(
+	_ context.Context, request *cri.ContainerStatusRequest,
+) (*cri.ContainerStatusResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c, err := r.containers.find(request.GetContainerId())
@@ -33,7 +36,8 @@ func (r *Runtime) ContainerStatus(_ context.Context, request *cri.ContainerStatu
 	}, nil
 }
 
-// containerInfo has containerd's names, which scripts rely on. The pid is the one inside the sandbox.
+// containerInfo is the verbose part of a status. It has containerd's field names, which
+// scripts rely on. The pid is as the sandbox's PID namespace numbers it.
 type containerInfo struct {
 	SandboxID   string                       `json:"sandboxID"`
 	PID         int                          `json:"pid"`
@@ -60,12 +64,13 @@ func (c *container) statusLocked() *cri.ContainerStatus {
 	}
 	reason, message := explainExit(c.status)
 	var resources *cri.ContainerResources
-	if limits := c.enforcedLocked(); limits != nil {
+	if limits := c.enforcedLimitsLocked(); limits != nil {
 		resources = &cri.ContainerResources{Linux: limits}
 	}
 	return &cri.ContainerStatus{
 		Id: c.ID, Metadata: config.GetMetadata(), State: c.stateLocked(),
-		CreatedAt: c.CreatedAt.UnixNano(), StartedAt: nanoseconds(c.status.StartedAt), FinishedAt: nanoseconds(c.status.FinishedAt),
+		CreatedAt: c.CreatedAt.UnixNano(),
+		StartedAt: nanoseconds(c.status.StartedAt), FinishedAt: nanoseconds(c.status.FinishedAt),
 		ExitCode: int32(c.status.ExitCode), Reason: reason, Message: message,
 		Image:    &cri.ImageSpec{Image: c.ImageName, UserSpecifiedImage: config.GetImage().GetUserSpecifiedImage()},
 		ImageRef: c.ImageRef, ImageId: c.ImageID,
@@ -75,6 +80,7 @@ func (c *container) statusLocked() *cri.ContainerStatus {
 	}
 }
 
+// explainExit returns the words that "kubectl get pods" and "kubectl describe" show for an exit.
 func explainExit(status api.Status) (reason, message string) {
 	switch {
 	case status.Phase != api.Exited:
@@ -91,6 +97,7 @@ func explainExit(status api.Status) (reason, message string) {
 	return "Error", ""
 }
 
+// nanoseconds converts t for the CRI, in which 0 means "not yet".
 func nanoseconds(t time.Time) int64 {
 	if t.IsZero() {
 		return 0
@@ -105,11 +112,15 @@ func (r *Runtime) containerStatusesLocked(p *pod) (statuses []*cri.ContainerStat
 	return statuses
 }
 
-func (r *Runtime) ListContainers(_ context.Context, request *cri.ListContainersRequest) (*cri.ListContainersResponse, error) {
+func (r *Runtime) ListContainers(
+	_ context.Context, request *cri.ListContainersRequest,
+) (*cri.ListContainersResponse, error) {
 	return &cri.ListContainersResponse{Containers: r.listContainers(request.GetFilter())}, nil
 }
 
-func (r *Runtime) StreamContainers(request *cri.StreamContainersRequest, stream grpc.ServerStreamingServer[cri.StreamContainersResponse]) error {
+func (r *Runtime) StreamContainers(
+	request *cri.StreamContainersRequest, stream grpc.ServerStreamingServer[cri.StreamContainersResponse],
+) error {
 	return sendInBatches(r.listContainers(request.GetFilter()), func(batch []*cri.Container) error {
 		return stream.Send(&cri.StreamContainersResponse{Containers: batch})
 	})
@@ -121,7 +132,8 @@ func (r *Runtime) listContainers(filter *cri.ContainerFilter) (list []*cri.Conta
 	for _, c := range r.containersLocked(filter) {
 		config := c.config()
 		list = append(list, &cri.Container{
-			Id: c.ID, PodSandboxId: c.PodID, Metadata: config.GetMetadata(), State: c.stateLocked(), CreatedAt: c.CreatedAt.UnixNano(),
+			Id: c.ID, PodSandboxId: c.PodID, Metadata: config.GetMetadata(),
+			State: c.stateLocked(), CreatedAt: c.CreatedAt.UnixNano(),
 			Image: config.GetImage(), ImageRef: c.ImageRef, ImageId: c.ImageID,
 			Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
 		})
@@ -129,7 +141,7 @@ func (r *Runtime) listContainers(filter *cri.ContainerFilter) (list []*cri.Conta
 	return list
 }
 
-// containersLocked returns those that pass the filter, oldest first.
+// containersLocked returns the containers that pass the filter, oldest first.
 func (r *Runtime) containersLocked(filter *cri.ContainerFilter) (containers []*container) {
 	for c := range r.containers.matching(filter.GetId()) {
 		if strings.HasPrefix(c.PodID, filter.GetPodSandboxId()) &&

@@ -14,7 +14,9 @@ import (
 )
 
 // UpdateContainerResources changes the limits that the request names, and keeps the others.
-func (r *Runtime) UpdateContainerResources(ctx context.Context, request *cri.UpdateContainerResourcesRequest) (*cri.UpdateContainerResourcesResponse, error) {
+func (r *Runtime) UpdateContainerResources(
+	ctx context.Context, request *cri.UpdateContainerResourcesRequest,
+) (*cri.UpdateContainerResourcesResponse, error) {
 	c, err := r.container(request.GetContainerId())
 	if err != nil {
 		return nil, err
@@ -31,46 +33,60 @@ func (r *Runtime) updateLimits(ctx context.Context, c *container, changes *cri.L
 	if !r.info.Cgroup.Exists() {
 		return cause.WrongState.Errorf("%s: %s", ocispec.NotEnforced, r.info.Cgroup.WhyNone)
 	}
-	if _, err := r.container(c.ID); err != nil { // removed meanwhile
+	if _, err := r.container(c.ID); err != nil { // removed while this call waited for the lock
 		return err
 	}
 	r.mu.Lock()
 	updated, phase := c.containerRecord, c.status.Phase
 	r.mu.Unlock()
 
-	wanted := new(cri.LinuxContainerResources)
-	proto.Merge(wanted, updated.resources())
-	if len(changes.GetHugepageLimits()) > 0 {
-		wanted.HugepageLimits = nil // Merge appends lists
-	}
-	if limit, swap := wanted.GetMemoryLimitInBytes(), wanted.GetMemorySwapLimitInBytes(); swap > 0 && changes.GetMemoryLimitInBytes() != 0 {
-		wanted.MemorySwapLimitInBytes = max(changes.GetMemoryLimitInBytes()+swap-limit, -1) // as much swap as before
-	}
-	proto.Merge(wanted, changes)
+	wanted := mergeResources(updated.resources(), changes)
 	limits, _, err := ocispec.Resources(wanted, r.info.Cgroup)
 	if err != nil {
 		return err
 	}
+	// A limit that this host cannot enforce is only a warning at creation, but an update that names one fails.
 	if _, unmet, _ := ocispec.Resources(changes, r.info.Cgroup); unmet != "" {
 		return cause.WrongState.Errorf("%s", unmet)
 	}
-	if phase != api.Created {
+	if phase != api.Created { // a container that has not started gets its limits from the spec
 		if _, err := api.Limit.Do(ctx, r.node, api.Limits{ID: c.ID, Resources: limits}); err != nil {
 			return err
 		}
 	}
 
-	spec, linux := *updated.Spec, *updated.Spec.Linux // copies: replies under way still read the old ones
-	spec.Linux, linux.Resources = &linux, limits
-	updated.Spec, updated.Resources = &spec, &message[cri.LinuxContainerResources]{wanted}
+	// Change a copy of the spec: other calls may be reading the old one without the lock.
+	spec, linux := *updated.Spec, *updated.Spec.Linux
+	linux.Resources = limits
+	spec.Linux = &linux
+	updated.Spec = &spec
+	updated.Resources = &message[cri.LinuxContainerResources]{wanted}
 	r.mu.Lock()
 	c.Spec, c.Resources = updated.Spec, updated.Resources
 	r.mu.Unlock()
 	return record.Write(recordFile(r.info.Layout.Container(c.ID)), updated)
 }
 
+// mergeResources returns a copy of current, with the fields that changes sets.
+func mergeResources(current, changes *cri.LinuxContainerResources) *cri.LinuxContainerResources {
+	merged := new(cri.LinuxContainerResources)
+	proto.Merge(merged, current)
+	if len(changes.GetHugepageLimits()) > 0 {
+		merged.HugepageLimits = nil // or Merge would append the new list to the old
+	}
+	// The swap limit counts memory too. Move it with the memory limit, to leave as much swap as before.
+	memory, withSwap := merged.GetMemoryLimitInBytes(), merged.GetMemorySwapLimitInBytes()
+	if withSwap > 0 && changes.GetMemoryLimitInBytes() != 0 {
+		merged.MemorySwapLimitInBytes = max(changes.GetMemoryLimitInBytes()+withSwap-memory, -1)
+	}
+	proto.Merge(merged, changes)
+	return merged
+}
+
 // UpdatePodSandboxResources has nothing to do: the kubelet owns the pod's cgroup, and has changed it already.
-func (r *Runtime) UpdatePodSandboxResources(_ context.Context, request *cri.UpdatePodSandboxResourcesRequest) (*cri.UpdatePodSandboxResourcesResponse, error) {
+func (r *Runtime) UpdatePodSandboxResources(
+	_ context.Context, request *cri.UpdatePodSandboxResourcesRequest,
+) (*cri.UpdatePodSandboxResourcesResponse, error) {
 	_, err := r.pod(request.GetPodSandboxId())
 	return &cri.UpdatePodSandboxResourcesResponse{}, err
 }

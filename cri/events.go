@@ -20,9 +20,13 @@ const (
 	deleted = cri.ContainerEventType_CONTAINER_DELETED_EVENT
 )
 
+// listener is the queue of one GetContainerEvents call. It is closed if it overflows.
 type listener chan *cri.ContainerEventResponse
 
-func (r *Runtime) GetContainerEvents(_ *cri.GetEventsRequest, stream grpc.ServerStreamingServer[cri.ContainerEventResponse]) error {
+// GetContainerEvents streams each change of a pod or container, from the call on.
+func (r *Runtime) GetContainerEvents(
+	_ *cri.GetEventsRequest, stream grpc.ServerStreamingServer[cri.ContainerEventResponse],
+) error {
 	events := make(listener, maxPendingEvents)
 	r.mu.Lock()
 	r.listeners[events] = true
@@ -32,7 +36,8 @@ func (r *Runtime) GetContainerEvents(_ *cri.GetEventsRequest, stream grpc.Server
 		defer r.mu.Unlock()
 		delete(r.listeners, events)
 	}()
-	if err := stream.SendHeader(nil); err != nil { // from here on, the client misses nothing
+	// The header tells the client that it is subscribed, and will miss no later event.
+	if err := stream.SendHeader(nil); err != nil {
 		return err
 	}
 	for {
@@ -50,8 +55,9 @@ func (r *Runtime) GetContainerEvents(_ *cri.GetEventsRequest, stream grpc.Server
 	}
 }
 
-// announceLocked tells of a container, or of the pod itself under its own id.
-func (r *Runtime) announceLocked(podID, id string, kind cri.ContainerEventType) {
+// publishEventLocked queues an event for every listener, without blocking.
+// The id is a container's, or the pod's own for an event about the pod.
+func (r *Runtime) publishEventLocked(podID, id string, kind cri.ContainerEventType) {
 	p, ok := r.pods.items[podID]
 	if !ok || len(r.listeners) == 0 {
 		return

@@ -20,7 +20,7 @@ type Images struct {
 	store *images.Store
 }
 
-// Store is for what the CRI has no call for: loading, and pulling with progress.
+// Store returns the image store, for what the CRI has no call for: loading an archive, and pulling with progress.
 func (s *Images) Store() *images.Store { return s.store }
 
 func (s *Images) PullImage(ctx context.Context, request *cri.PullImageRequest) (*cri.PullImageResponse, error) {
@@ -30,7 +30,8 @@ func (s *Images) PullImage(ctx context.Context, request *cri.PullImageRequest) (
 	auth := request.GetAuth()
 	image, err := s.store.Pull(ctx, request.GetImage().GetImage(), images.Credentials{
 		Username: auth.GetUsername(), Password: auth.GetPassword(), Auth: auth.GetAuth(),
-		ServerAddress: auth.GetServerAddress(), IdentityToken: auth.GetIdentityToken(), RegistryToken: auth.GetRegistryToken(),
+		ServerAddress: auth.GetServerAddress(),
+		IdentityToken: auth.GetIdentityToken(), RegistryToken: auth.GetRegistryToken(),
 	}, nil)
 	return &cri.PullImageResponse{ImageRef: image.ID}, err
 }
@@ -38,8 +39,9 @@ func (s *Images) PullImage(ctx context.Context, request *cri.PullImageRequest) (
 func (s *Images) ImageStatus(_ context.Context, request *cri.ImageStatusRequest) (*cri.ImageStatusResponse, error) {
 	image, err := s.store.Find(request.GetImage().GetImage())
 	if errors.Is(err, cause.NotFound) {
-		return &cri.ImageStatusResponse{}, nil
-	} else if err != nil {
+		return &cri.ImageStatusResponse{}, nil // the CRI reports a missing image as an empty reply
+	}
+	if err != nil {
 		return nil, err
 	}
 	var info imageInfo
@@ -47,6 +49,7 @@ func (s *Images) ImageStatus(_ context.Context, request *cri.ImageStatusRequest)
 	return &cri.ImageStatusResponse{Image: describeImage(image), Info: verbose(request, info)}, nil
 }
 
+// imageInfo is the verbose part of a status.
 type imageInfo struct {
 	ImageSpec struct {
 		Config v1.Config `json:"config"`

@@ -14,7 +14,7 @@ import (
 type index[T any] struct {
 	noun  string
 	items map[string]T
-	names map[string]string // to the id that has reserved it, which may not be listed yet
+	names map[string]string // name to id; a name is reserved before its item is built and added
 }
 
 func newIndex[T any](noun string) index[T] {
@@ -27,7 +27,7 @@ func newID() string {
 	return hex.EncodeToString(id[:])
 }
 
-// reserve words its error as containerd does, since that is what people search for.
+// reserve claims a name for id. Its error has containerd's wording, which is what people search for.
 func (x *index[T]) reserve(name, id string) error {
 	if owner, taken := x.names[name]; taken {
 		return cause.Exists.Errorf("%s name %q is reserved for %q", x.noun, name, owner)
@@ -43,13 +43,14 @@ func (x *index[T]) remove(name, id string) {
 	}
 }
 
-// find takes an id, or a prefix that only one has.
+// find returns the item with this id, or the only one whose id has this prefix.
 func (x *index[T]) find(prefix string) (found T, err error) {
 	if prefix == "" {
 		return found, cause.Invalid.Errorf("the request has no %s id", x.noun)
 	}
 	count := 0
-	for found = range x.matching(prefix) {
+	for item := range x.matching(prefix) {
+		found = item
 		count++
 	}
 	switch count {
@@ -61,7 +62,7 @@ func (x *index[T]) find(prefix string) (found T, err error) {
 	return found, cause.Invalid.Errorf("%d %ss have an id that starts with %q", count, x.noun, prefix)
 }
 
-// matching yields those whose id starts with prefix.
+// matching yields the items whose id starts with prefix.
 func (x *index[T]) matching(prefix string) iter.Seq[T] {
 	if prefix == "" {
 		return maps.Values(x.items)

@@ -6,8 +6,8 @@ type Identity struct {
 	ContainerID, ContainerName string
 }
 
-// Identify looks up a container or else a pod, by an id or the start of one. It is for
-// whoever observes the calls. What it cannot find, it leaves empty.
+// Identify looks up a container and its pod, or else just a pod, by id or id prefix.
+// Interceptors use it to tell what a call is about. What it cannot find, it leaves empty.
 func (r *Runtime) Identify(podID, containerID string) (found Identity) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

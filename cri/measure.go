@@ -16,14 +16,14 @@ import (
 // measured is a container with its usage, from which both stats and metrics are made.
 type measured struct {
 	*container
-	sample    *api.Usage // nil unless it is running
-	nanoCores uint64
-	layer     diskUsage
+	sample    *api.Usage                   // nil unless it is running
+	nanoCores uint64                       // its CPU rate, in billionths of a core
+	layer     diskUsage                    // of its writable layer
 	limits    *cri.LinuxContainerResources // nil unless enforced
 	startedAt time.Time
 }
 
-// measuredPod has the running containers of a running pod.
+// measuredPod is a running pod, with the usage of its running containers.
 type measuredPod struct {
 	*pod
 	containers []measured
@@ -35,7 +35,8 @@ func (r *Runtime) measure(ctx context.Context, containers []*container) ([]measu
 	list, ids := make([]measured, len(containers)), make([]string, len(containers))
 	r.mu.Lock()
 	for i, c := range containers {
-		list[i], ids[i] = measured{container: c, limits: c.enforcedLocked(), startedAt: c.status.StartedAt}, c.ID
+		list[i] = measured{container: c, limits: c.enforcedLimitsLocked(), startedAt: c.status.StartedAt}
+		ids[i] = c.ID
 	}
 	r.mu.Unlock()
 	samples, err := api.Measure.Do(ctx, r.node, ids)
@@ -45,7 +46,8 @@ func (r *Runtime) measure(ctx context.Context, containers []*container) ([]measu
 	for i := range list {
 		m := &list[i]
 		if sample, ok := samples[m.ID]; ok {
-			m.sample, m.nanoCores = &sample, m.meter.cpuRate(sample, m.startedAt)
+			m.sample = &sample
+			m.nanoCores = m.meter.cpuRate(sample, m.startedAt)
 		}
 		m.layer = m.meter.disk(r.info.Layout.WritableLayer(m.ID))
 	}
@@ -57,7 +59,8 @@ var running = &cri.ContainerStateValue{State: cri.ContainerState_CONTAINER_RUNNI
 func (r *Runtime) measurePods(ctx context.Context, filter *cri.PodSandboxStatsFilter) ([]*measuredPod, error) {
 	r.mu.Lock()
 	pods := r.podsLocked(&cri.PodSandboxFilter{
-		Id: filter.GetId(), LabelSelector: filter.GetLabelSelector(), State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY},
+		Id: filter.GetId(), LabelSelector: filter.GetLabelSelector(),
+		State: &cri.PodSandboxStateValue{State: cri.PodSandboxState_SANDBOX_READY},
 	})
 	containers := r.containersLocked(&cri.ContainerFilter{PodSandboxId: filter.GetId(), State: running})
 	r.mu.Unlock()
@@ -66,20 +69,26 @@ func (r *Runtime) measurePods(ctx context.Context, filter *cri.PodSandboxStatsFi
 	for i, p := range pods {
 		list[i] = &measuredPod{pod: p, at: time.Now()}
 		byID[p.ID] = list[i]
-		if traffic, err := api.PodTraffic.Do(ctx, r.node, p.ID); err == nil { // else it has no link, or no longer
+		// This fails for a pod without an interface: it is in the node's network, or has just stopped.
+		traffic, err := api.PodTraffic.Do(ctx, r.node, p.ID)
+		if err == nil {
 			list[i].traffic = &traffic
 		}
 	}
 	all, err := r.measure(ctx, containers)
+	if err != nil {
+		return nil, err
+	}
 	for _, m := range all {
 		if p := byID[m.PodID]; p != nil && m.sample != nil {
 			p.containers = append(p.containers, m)
 		}
 	}
-	return list, err
+	return list, nil
 }
 
-// meter remembers what it takes to tell a rate, and to not walk a large folder at every call.
+// meter is what a container's stats keep between calls: two CPU readings, since a rate needs
+// an earlier one, and the size of the writable layer, which is slow to measure.
 type meter struct {
 	mu           sync.Mutex
 	older, newer cpuReading
@@ -92,7 +101,8 @@ type cpuReading struct {
 	used time.Duration
 }
 
-// cpuRate averages since an earlier call that is at least a second ago, or else since the start.
+// cpuRate returns the average CPU use since a reading that is at least a second old,
+// or since the container's start if there is none.
 func (m *meter) cpuRate(sample api.Usage, startedAt time.Time) (nanoCores uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -102,7 +112,9 @@ func (m *meter) cpuRate(sample api.Usage, startedAt time.Time) (nanoCores uint64
 	if sample.At.Sub(m.newer.at) >= time.Second {
 		m.older, m.newer = m.newer, cpuReading{sample.At, sample.CPU()}
 	}
-	return uint64(float64(max(sample.CPU()-m.older.used, 0)) / max(sample.At.Sub(m.older.at), time.Millisecond).Seconds())
+	used := max(sample.CPU()-m.older.used, 0)
+	elapsed := max(sample.At.Sub(m.older.at), time.Millisecond)
+	return uint64(float64(used) / elapsed.Seconds())
 }
 
 type diskUsage struct {
@@ -110,22 +122,26 @@ type diskUsage struct {
 	bytes, inodes uint64
 }
 
-// disk spends at most a twentieth of the time walking.
+// disk returns the usage of dir. It caches the result for 20 times as long as the walk
+// took, so that a large folder costs at most a twentieth of a core.
 func (m *meter) disk(dir string) diskUsage {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if start := time.Now(); start.After(m.nextWalk) {
-		m.layer = walk(dir)
+	start := time.Now()
+	if start.After(m.nextWalk) {
+		m.layer = measureDir(dir)
 		m.nextWalk = start.Add(20 * time.Since(start))
 	}
 	return m.layer
 }
 
-func walk(dir string) diskUsage {
+// measureDir adds up disk blocks as du(1) does, and counts a hard-linked file once.
+func measureDir(dir string) diskUsage {
 	total, seen := diskUsage{at: time.Now()}, map[uint64]bool{}
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 		var stat syscall.Stat_t
-		if syscall.Lstat(path, &stat) == nil && !seen[stat.Ino] { // the container may be deleting files meanwhile
+		err := syscall.Lstat(path, &stat) // fails if the container has just deleted the file
+		if err == nil && !seen[stat.Ino] {
 			seen[stat.Ino] = true
 			total.inodes++
 			total.bytes += uint64(stat.Blocks) * 512

@@ -14,7 +14,8 @@ import (
 	"crib/sandbox/api"
 )
 
-// Open takes stock of the records and of the node, and follows the node from then on.
+// Open rebuilds the server's state from the records on disk and from what the node runs.
+// It then follows the node's changes until ctx ends.
 func Open(ctx context.Context, node *rpc.Client) (*Runtime, *Images, error) {
 	info, err := api.Info.Do(ctx, node, rpc.None{})
 	if err != nil {
@@ -25,7 +26,7 @@ func Open(ctx context.Context, node *rpc.Client) (*Runtime, *Images, error) {
 		pods: newIndex[*pod]("pod"), containers: newIndex[*container]("container"), listeners: map[listener]bool{},
 	}
 	opened := make(chan error)
-	go r.follow(ctx, opened)
+	go r.watchNode(ctx, opened)
 	if err := <-opened; err != nil {
 		return nil, nil, err
 	}
@@ -37,26 +38,30 @@ func Open(ctx context.Context, node *rpc.Client) (*Runtime, *Images, error) {
 	return r, &Images{store: r.images}, nil
 }
 
-// follow ends only with the node, and so with this process.
-func (r *Runtime) follow(ctx context.Context, opened chan<- error) {
+// watchNode reads the node's Watch feed. The first update lists all that the node has: watchNode
+// loads the state from it, and sends the outcome to opened. Later updates are status changes.
+// It never reconnects, because the feed ends only with the node, whose exit ends this process too.
+func (r *Runtime) watchNode(ctx context.Context, opened chan<- error) {
+	first := true
 	for update, err := range api.Watch.Follow(ctx, r.node, rpc.None{}) {
-		if opened != nil {
+		if first {
+			first = false
 			if err == nil {
-				err = r.takeStock(ctx, update)
+				err = r.load(ctx, update)
 			}
 			opened <- err
-			opened = nil
 		}
 		if err != nil {
 			return
 		}
 		for _, status := range update.Containers {
-			r.observe(status)
+			r.applyStatus(status)
 		}
 	}
 }
 
-func (r *Runtime) takeStock(ctx context.Context, live api.Update) error {
+// load takes the containers first, because opening the image store deletes the layers that nothing uses.
+func (r *Runtime) load(ctx context.Context, live api.Update) error {
 	if err := r.loadContainers(ctx, live.Containers); err != nil {
 		return err
 	}
@@ -67,13 +72,14 @@ func (r *Runtime) takeStock(ctx context.Context, live api.Update) error {
 }
 
 func (r *Runtime) loadPods(ctx context.Context, live []api.Pod) error {
-	records, err := load[podRecord](r.info.Layout.Pods(), func(id string) error { return r.discardPod(ctx, id) })
+	records, err := readRecords[podRecord](ctx, r.info.Layout.Pods(), r.discardPod)
 	if err != nil {
 		return err
 	}
 	for _, stored := range records {
 		p := &pod{podRecord: stored}
-		r.pods.items[p.ID], r.pods.names[p.name()] = p, p.ID
+		r.pods.items[p.ID] = p
+		r.pods.names[p.name()] = p.ID
 	}
 	for _, running := range live {
 		if p, ok := r.pods.items[running.ID]; ok {
@@ -84,13 +90,14 @@ func (r *Runtime) loadPods(ctx context.Context, live []api.Pod) error {
 }
 
 func (r *Runtime) loadContainers(ctx context.Context, live []api.Status) error {
-	records, err := load[containerRecord](r.info.Layout.Containers(), func(id string) error { return r.discardContainer(ctx, id) })
+	records, err := readRecords[containerRecord](ctx, r.info.Layout.Containers(), r.discardContainer)
 	if err != nil {
 		return err
 	}
 	for _, stored := range records {
 		c := &container{containerRecord: stored}
-		r.containers.items[c.ID], r.containers.names[c.name()] = c, c.ID
+		r.containers.items[c.ID] = c
+		r.containers.names[c.name()] = c.ID
 	}
 	for _, status := range live {
 		if c, ok := r.containers.items[status.ID]; ok {
@@ -98,7 +105,7 @@ func (r *Runtime) loadContainers(ctx context.Context, live []api.Status) error {
 		}
 	}
 	for _, c := range r.containers.items {
-		if c.status.Phase == 0 {
+		if c.status.Phase == 0 { // this node does not know it
 			c.status = r.statusFromEarlierNode(c.ID)
 		}
 	}
@@ -108,18 +115,24 @@ func (r *Runtime) loadContainers(ctx context.Context, live []api.Status) error {
 // exitCodeUnknown is reported for a container with neither a process nor an exit record.
 const exitCodeUnknown = 255
 
+// statusFromEarlierNode returns the exit that an earlier node recorded. If there is none,
+// the container ended with that node, at some time before this one started.
 func (r *Runtime) statusFromEarlierNode(id string) api.Status {
-	status, _ := record.Read[api.Status](r.info.Layout.ContainerStatus(id)) // none, if it never started
+	status, _ := record.Read[api.Status](r.info.Layout.ContainerStatus(id)) // missing if it never started
 	if status.Phase != api.Exited {
 		status = api.Status{
-			ID: id, Phase: api.Exited, StartedAt: status.StartedAt, FinishedAt: r.info.StartedAt, ExitCode: exitCodeUnknown, Lost: true,
+			ID: id, Phase: api.Exited, ExitCode: exitCodeUnknown, Lost: true,
+			StartedAt: status.StartedAt, FinishedAt: r.info.StartedAt,
 		}
 	}
 	return status
 }
 
-// load reads the record in each folder of dir, and discards what is only half there.
-func load[T any](dir string, discard func(id string) error) (records []T, err error) {
+// readRecords reads the record in each folder of dir. A folder whose record is missing or
+// incomplete is left over from a crash: its name, which is an id, is passed to discard.
+func readRecords[T any](
+	ctx context.Context, dir string, discard func(context.Context, string) error,
+) (records []T, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
@@ -134,7 +147,7 @@ func load[T any](dir string, discard func(id string) error) (records []T, err er
 			records = append(records, stored)
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, record.ErrTorn):
 			slog.Warn("discarding what a crash left", "reason", err)
-			if err := discard(entry.Name()); err != nil {
+			if err := discard(ctx, entry.Name()); err != nil {
 				slog.Error("could not discard it", "error", err)
 			}
 		default:
@@ -160,8 +173,9 @@ func (r *Runtime) openImages() (err error) {
 	return err
 }
 
-// observe takes a status from the node, by way of a reply or of the watch, whichever is first.
-func (r *Runtime) observe(status api.Status) {
+// applyStatus stores a status from the node, and publishes its events. A status comes both in the
+// reply to a call and on the Watch feed, in either order, so one that is not newer is ignored.
+func (r *Runtime) applyStatus(status api.Status) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	c, ok := r.containers.items[status.ID]
@@ -171,9 +185,9 @@ func (r *Runtime) observe(status api.Status) {
 	before := c.status.Phase
 	c.status = status
 	if before == api.Created && !status.StartedAt.IsZero() {
-		r.announceLocked(c.PodID, c.ID, started)
+		r.publishEventLocked(c.PodID, c.ID, started)
 	}
 	if status.Phase == api.Exited {
-		r.announceLocked(c.PodID, c.ID, stopped)
+		r.publishEventLocked(c.PodID, c.ID, stopped)
 	}
 }

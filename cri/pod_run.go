@@ -23,9 +23,15 @@ import (
 	"crib/sandbox/api"
 )
 
-func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxRequest) (*cri.RunPodSandboxResponse, error) {
+// RunPodSandbox has the node make the namespaces that the pod's containers will share.
+func (r *Runtime) RunPodSandbox(
+	ctx context.Context, request *cri.RunPodSandboxRequest,
+) (*cri.RunPodSandboxResponse, error) {
 	config := request.GetConfig()
-	if err := cmp.Or(checkPod(config), checkHandler(request.GetRuntimeHandler())); err != nil {
+	if err := checkPod(config); err != nil {
+		return nil, err
+	}
+	if err := checkHandler(request.GetRuntimeHandler()); err != nil {
 		return nil, err
 	}
 	p := &pod{podRecord: podRecord{ID: newID(), CreatedAt: time.Now(), Config: message[cri.PodSandboxConfig]{config}}}
@@ -36,9 +42,13 @@ func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxR
 		return nil, err
 	}
 
-	// The work runs to its end even if the caller leaves, so that there is a known state to undo.
+	// The work runs to its end even if the caller cancels, so that there is a known state to undo.
 	detached := context.WithoutCancel(ctx)
-	if err = cmp.Or(r.buildPod(detached, p), ctx.Err()); err != nil {
+	err = r.buildPod(detached, p)
+	if err == nil {
+		err = ctx.Err() // a caller that has gone would never learn the id
+	}
+	if err != nil {
 		err = errors.Join(err, r.discardPod(detached, p.ID))
 	}
 	r.mu.Lock()
@@ -49,8 +59,8 @@ func (r *Runtime) RunPodSandbox(ctx context.Context, request *cri.RunPodSandboxR
 	}
 	r.pods.items[p.ID] = p
 	r.watchOwner(p)
-	r.announceLocked(p.ID, p.ID, created)
-	r.announceLocked(p.ID, p.ID, started)
+	r.publishEventLocked(p.ID, p.ID, created)
+	r.publishEventLocked(p.ID, p.ID, started)
 	logWarnings("pod", p.ID, p.Warnings)
 	return &cri.RunPodSandboxResponse{PodSandboxId: p.ID}, nil
 }
@@ -85,7 +95,7 @@ func (r *Runtime) buildPod(ctx context.Context, p *pod) error {
 	return record.Write(recordFile(dir), p.podRecord)
 }
 
-// nodeSpec also settles the pod's hostname and warnings.
+// nodeSpec turns the pod's config into a request for the node. It also sets p.Hostname and p.Warnings.
 func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 	config := p.config()
 	modes := config.GetLinux().GetSecurityContext().GetNamespaceOptions()
@@ -98,7 +108,8 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
 		spec.Sysctls = append(spec.Sysctls, api.Sysctl{Name: name, Value: sysctls[name]})
 	}
-	if spec.Ports, err = hostPorts(config.GetPortMappings()); err != nil {
+	spec.Ports, err = hostPorts(config.GetPortMappings())
+	if err != nil {
 		return spec, err
 	}
 	if !spec.NodeNetwork {
@@ -107,19 +118,23 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 		spec.Hostname = p.Hostname
 		return spec, nil
 	}
-	if p.Hostname, err = os.Hostname(); config.GetHostname() != "" && config.GetHostname() != p.Hostname {
+	p.Hostname, err = os.Hostname()
+	if err != nil {
+		return spec, err
+	}
+	if config.GetHostname() != "" && config.GetHostname() != p.Hostname {
 		p.Warnings = append(p.Warnings, "the hostname is left out: a pod in the node's network has the node's")
 	}
 	if len(spec.Ports) > 0 {
 		p.Warnings = append(p.Warnings, "host ports are not published: the pod listens in the node's network itself")
 	}
-	return spec, err
+	return spec, nil
 }
 
 func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, err error) {
 	for _, m := range mappings {
 		host, inPod := m.GetHostPort(), m.GetContainerPort()
-		if host == 0 {
+		if host == 0 { // the kubelet lists every container port, published or not
 			continue
 		}
 		if min(host, inPod) < 1 || max(host, inPod) > math.MaxUint16 {
@@ -127,7 +142,8 @@ func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, err error) {
 		}
 		port := api.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
 		if m.GetHostIp() != "" {
-			if port.HostIP, err = netip.ParseAddr(m.GetHostIp()); err != nil {
+			port.HostIP, err = netip.ParseAddr(m.GetHostIp())
+			if err != nil {
 				return nil, cause.Invalid.Errorf("port mapping %d:%d: host_ip: %w", host, inPod, err)
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"crib/sandbox/api"
 )
 
+// pod finds a pod by its id, or by a unique prefix of it.
 func (r *Runtime) pod(id string) (*pod, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -29,7 +30,9 @@ func (r *Runtime) runningPod(p *pod) (api.Pod, error) {
 
 func errPodStopped(p *pod) error { return cause.WrongState.Errorf("pod %s is stopped", p.ID) }
 
-func (r *Runtime) PodSandboxStatus(_ context.Context, request *cri.PodSandboxStatusRequest) (*cri.PodSandboxStatusResponse, error) {
+func (r *Runtime) PodSandboxStatus(
+	_ context.Context, request *cri.PodSandboxStatusRequest,
+) (*cri.PodSandboxStatusResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	p, err := r.pods.find(request.GetPodSandboxId())
@@ -48,6 +51,7 @@ func (r *Runtime) PodSandboxStatus(_ context.Context, request *cri.PodSandboxSta
 	}, nil
 }
 
+// podInfo is the verbose part of a status.
 type podInfo struct {
 	Config           message[cri.PodSandboxConfig] `json:"config"`
 	NetworkNamespace string                        `json:"networkNamespace,omitempty"`
@@ -77,11 +81,15 @@ func (p *pod) statusLocked() *cri.PodSandboxStatus {
 	return status
 }
 
-func (r *Runtime) ListPodSandbox(_ context.Context, request *cri.ListPodSandboxRequest) (*cri.ListPodSandboxResponse, error) {
+func (r *Runtime) ListPodSandbox(
+	_ context.Context, request *cri.ListPodSandboxRequest,
+) (*cri.ListPodSandboxResponse, error) {
 	return &cri.ListPodSandboxResponse{Items: r.listPods(request.GetFilter())}, nil
 }
 
-func (r *Runtime) StreamPodSandboxes(request *cri.StreamPodSandboxesRequest, stream grpc.ServerStreamingServer[cri.StreamPodSandboxesResponse]) error {
+func (r *Runtime) StreamPodSandboxes(
+	request *cri.StreamPodSandboxesRequest, stream grpc.ServerStreamingServer[cri.StreamPodSandboxesResponse],
+) error {
 	return sendInBatches(r.listPods(request.GetFilter()), func(batch []*cri.PodSandbox) error {
 		return stream.Send(&cri.StreamPodSandboxesResponse{PodSandboxes: batch})
 	})
@@ -100,7 +108,7 @@ func (r *Runtime) listPods(filter *cri.PodSandboxFilter) (list []*cri.PodSandbox
 	return list
 }
 
-// podsLocked returns those that pass the filter, oldest first.
+// podsLocked returns the pods that pass the filter, oldest first.
 func (r *Runtime) podsLocked(filter *cri.PodSandboxFilter) (pods []*pod) {
 	for p := range r.pods.matching(filter.GetId()) {
 		if (filter.GetState() == nil || filter.GetState().GetState() == p.stateLocked()) &&

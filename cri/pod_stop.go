@@ -13,7 +13,10 @@ import (
 	"crib/sandbox/api"
 )
 
-func (r *Runtime) StopPodSandbox(ctx context.Context, request *cri.StopPodSandboxRequest) (*cri.StopPodSandboxResponse, error) {
+// StopPodSandbox kills the pod's containers, and frees its namespaces and address. It is safe to repeat.
+func (r *Runtime) StopPodSandbox(
+	ctx context.Context, request *cri.StopPodSandboxRequest,
+) (*cri.StopPodSandboxResponse, error) {
 	p, err := r.pod(request.GetPodSandboxId())
 	if err != nil {
 		return &cri.StopPodSandboxResponse{}, ignoreNotFound(err)
@@ -29,18 +32,21 @@ func (r *Runtime) stopPod(ctx context.Context, p *pod) error {
 		return fmt.Errorf("stop pod %s: %w", p.ID, err)
 	}
 	for _, status := range exits {
-		r.observe(status)
+		r.applyStatus(status)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if p.running != nil {
 		p.running = nil
-		r.announceLocked(p.ID, p.ID, stopped)
+		r.publishEventLocked(p.ID, p.ID, stopped)
 	}
 	return nil
 }
 
-func (r *Runtime) RemovePodSandbox(ctx context.Context, request *cri.RemovePodSandboxRequest) (*cri.RemovePodSandboxResponse, error) {
+// RemovePodSandbox stops the pod, and deletes it with its containers. It is safe to repeat.
+func (r *Runtime) RemovePodSandbox(
+	ctx context.Context, request *cri.RemovePodSandboxRequest,
+) (*cri.RemovePodSandboxResponse, error) {
 	p, err := r.pod(request.GetPodSandboxId())
 	if err != nil {
 		return &cri.RemovePodSandboxResponse{}, ignoreNotFound(err)
@@ -50,7 +56,7 @@ func (r *Runtime) RemovePodSandbox(ctx context.Context, request *cri.RemovePodSa
 	return &cri.RemovePodSandboxResponse{}, r.removePod(context.WithoutCancel(ctx), p)
 }
 
-// removePod leaves a pod that it cannot remove listed, for another try.
+// removePod takes the pod off the list last, so that after a failure the caller can try again.
 func (r *Runtime) removePod(ctx context.Context, p *pod) error {
 	if err := r.stopPod(ctx, p); err != nil {
 		return err
@@ -63,30 +69,33 @@ func (r *Runtime) removePod(ctx context.Context, p *pod) error {
 			return err
 		}
 	}
-	if err := removeFolder(r.info.Layout.Pod(p.ID)); err != nil {
+	if err := removeRecordDir(r.info.Layout.Pod(p.ID)); err != nil {
 		return fmt.Errorf("remove pod %s: %w", p.ID, err)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.announceLocked(p.ID, p.ID, deleted)
+	r.publishEventLocked(p.ID, p.ID, deleted)
 	r.pods.remove(p.name(), p.ID)
 	return nil
 }
 
-// discardPod undoes a pod that was never listed.
+// discardPod removes a half-made pod from the node and from the disk.
 func (r *Runtime) discardPod(ctx context.Context, id string) error {
 	if _, err := api.StopPod.Do(ctx, r.node, id); err != nil {
 		return err
 	}
-	return removeFolder(r.info.Layout.Pod(id))
+	return removeRecordDir(r.info.Layout.Pod(id))
 }
 
-func removeFolder(dir string) error {
+// removeRecordDir deletes the folder of a pod or container. The record goes first, so that
+// after a crash halfway the next server discards the rest.
+func removeRecordDir(dir string) error {
 	if err := os.Remove(recordFile(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	err := os.RemoveAll(dir)
-	if errors.Is(err, fs.ErrPermission) { // which the sandbox's root meets only outside its id map
+	// The sandbox's root is denied only files whose owner is outside its id map. Retrying cannot help.
+	if errors.Is(err, fs.ErrPermission) {
 		slog.Warn("files of ids that are no longer yours are left; delete them with sudo rm -r", "folder", dir)
 		return nil
 	}

@@ -15,10 +15,11 @@ import (
 	"crib/sandbox/api"
 )
 
-// recordFile is written last when a pod or container is made, and removed
-// first. A folder without one is what a crash left.
+// recordFile returns the path of the record in a pod's or container's folder. It is written
+// last and removed first, so a folder without one is left over from a crash.
 func recordFile(dir string) string { return filepath.Join(dir, "record.json") }
 
+// podRecord is the part of a pod that is stored on disk.
 type podRecord struct {
 	ID        string                        `json:"id"`
 	CreatedAt time.Time                     `json:"createdAt"`
@@ -27,6 +28,9 @@ type podRecord struct {
 	Warnings  []string                      `json:"warnings,omitempty"`
 }
 
+// pod is a record, and what the node says of it. A stopped pod never runs again:
+//
+//	RunPodSandbox --> READY --StopPodSandbox, or the node ends--> NOTREADY
 type pod struct {
 	podRecord
 	// lifecycle is held for writing by stop and remove, and for reading while a container is created.
@@ -36,11 +40,13 @@ type pod struct {
 
 func (p *pod) config() *cri.PodSandboxConfig { return p.Config.value }
 
+// name must be unique among the pods.
 func (p *pod) name() string {
 	m := p.config().GetMetadata()
 	return fmt.Sprintf("%s_%s_%s_%d", m.GetName(), m.GetNamespace(), m.GetUid(), m.GetAttempt())
 }
 
+// containerRecord is the part of a container that is stored on disk.
 type containerRecord struct {
 	ID        string                       `json:"id"`
 	PodID     string                       `json:"podId"`
@@ -58,6 +64,10 @@ type containerRecord struct {
 	Warnings   []string                              `json:"warnings,omitempty"`
 }
 
+// container is a record, and what the node says of it. Its state only moves forward:
+//
+//	CreateContainer --> CREATED --StartContainer--> RUNNING --exit or stop--> EXITED
+//	                       '----------- a failed start, or a stop -------------^
 type container struct {
 	containerRecord
 	// lifecycle is held by update and remove.
@@ -75,14 +85,15 @@ func (c *containerRecord) resources() *cri.LinuxContainerResources {
 	return c.Config.value.GetLinux().GetResources()
 }
 
-// enforcedLocked returns the limits only if they are real.
-func (c *container) enforcedLocked() *cri.LinuxContainerResources {
+// enforcedLimitsLocked returns the limits, or nil if the container has no cgroup to enforce them.
+func (c *container) enforcedLimitsLocked() *cri.LinuxContainerResources {
 	if c.Spec.Linux.CgroupsPath == "" {
 		return nil
 	}
 	return c.resources()
 }
 
+// name must be unique among the containers.
 func (c *container) name() string {
 	m := c.config().GetMetadata()
 	return fmt.Sprintf("%s_%d_%s", m.GetName(), m.GetAttempt(), c.PodID)

@@ -1,9 +1,12 @@
-// Package cri implements the RuntimeService and the ImageService. Each RPC is in
+// Package cri implements the CRI's RuntimeService and ImageService. Each RPC is in
 // the file named for its object and verb.
 //
-// The server keeps the records of what was asked for. The node runs things, and
-// what the server knows of that is a cache, fed by the node. So the server can be
-// killed at any moment, and the next one picks up from both.
+// This package runs in the server process, which stores a record of each pod and
+// container that was asked for. Another process, the node, runs them; the server
+// calls it through sandbox/api, and only caches their status. So the server can be
+// killed at any moment: the next one reads the records and asks the node (open.go).
+//
+// Read pod_run.go first, then container_create.go and container_start.go.
 package cri
 
 import (
@@ -34,19 +37,22 @@ type Runtime struct {
 }
 
 func (r *Runtime) Version(context.Context, *cri.VersionRequest) (*cri.VersionResponse, error) {
-	return &cri.VersionResponse{Version: "0.1.0", RuntimeName: "crib", RuntimeVersion: r.info.Version, RuntimeApiVersion: "v1"}, nil
+	return &cri.VersionResponse{
+		Version: "0.1.0", RuntimeName: "crib", RuntimeVersion: r.info.Version, RuntimeApiVersion: "v1",
+	}, nil
 }
 
 func (r *Runtime) Status(_ context.Context, request *cri.StatusRequest) (*cri.StatusResponse, error) {
+	info := runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode, r.info.Cgroup.Controllers}
 	return &cri.StatusResponse{
-		// A server exists only while the node does, and the node only with its network.
+		// Always ready: the server runs only while the node does, and the node only while its network is up.
 		Status: &cri.RuntimeStatus{Conditions: []*cri.RuntimeCondition{
 			{Type: cri.RuntimeReady, Status: true},
 			{Type: cri.NetworkReady, Status: true},
 		}},
 		RuntimeHandlers: []*cri.RuntimeHandler{{Features: &cri.RuntimeHandlerFeatures{RecursiveReadOnlyMounts: true}}},
 		Features:        &cri.RuntimeFeatures{SupplementalGroupsPolicy: true, MountOptions: true},
-		Info:            verbose(request, runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode, r.info.Cgroup.Controllers}),
+		Info:            verbose(request, info),
 	}, nil
 }
 
@@ -62,10 +68,11 @@ func verbose[T any](request interface{ GetVerbose() bool }, info T) map[string]s
 	if !request.GetVerbose() {
 		return nil
 	}
-	data, _ := json.Marshal(info) // plain data, which has been JSON before
+	data, _ := json.Marshal(info) // cannot fail: all of it has been stored or received as JSON
 	return map[string]string{"info": string(data)}
 }
 
+// checkHandler refuses every runtime handler but the default. A RuntimeClass names one, such as "kata".
 func checkHandler(name string) error {
 	if name != "" {
 		return cause.Invalid.Errorf("unknown runtime handler %q: crib has only the default one", name)

@@ -10,7 +10,9 @@ import (
 	"crib/sandbox/api"
 )
 
-func (r *Runtime) ContainerStats(ctx context.Context, request *cri.ContainerStatsRequest) (*cri.ContainerStatsResponse, error) {
+func (r *Runtime) ContainerStats(
+	ctx context.Context, request *cri.ContainerStatsRequest,
+) (*cri.ContainerStatsResponse, error) {
 	c, err := r.container(request.GetContainerId())
 	if err != nil {
 		return nil, err
@@ -22,12 +24,16 @@ func (r *Runtime) ContainerStats(ctx context.Context, request *cri.ContainerStat
 	return &cri.ContainerStatsResponse{Stats: r.containerStats(list[0])}, nil
 }
 
-func (r *Runtime) ListContainerStats(ctx context.Context, request *cri.ListContainerStatsRequest) (*cri.ListContainerStatsResponse, error) {
+func (r *Runtime) ListContainerStats(
+	ctx context.Context, request *cri.ListContainerStatsRequest,
+) (*cri.ListContainerStatsResponse, error) {
 	stats, err := r.listContainerStats(ctx, request.GetFilter())
 	return &cri.ListContainerStatsResponse{Stats: stats}, err
 }
 
-func (r *Runtime) StreamContainerStats(request *cri.StreamContainerStatsRequest, stream grpc.ServerStreamingServer[cri.StreamContainerStatsResponse]) error {
+func (r *Runtime) StreamContainerStats(
+	request *cri.StreamContainerStatsRequest, stream grpc.ServerStreamingServer[cri.StreamContainerStatsResponse],
+) error {
 	stats, err := r.listContainerStats(stream.Context(), request.GetFilter())
 	if err != nil {
 		return err
@@ -37,22 +43,29 @@ func (r *Runtime) StreamContainerStats(request *cri.StreamContainerStatsRequest,
 	})
 }
 
-func (r *Runtime) listContainerStats(ctx context.Context, filter *cri.ContainerStatsFilter) (stats []*cri.ContainerStats, err error) {
+func (r *Runtime) listContainerStats(
+	ctx context.Context, filter *cri.ContainerStatsFilter,
+) (stats []*cri.ContainerStats, err error) {
 	r.mu.Lock()
 	containers := r.containersLocked(&cri.ContainerFilter{
 		Id: filter.GetId(), PodSandboxId: filter.GetPodSandboxId(), LabelSelector: filter.GetLabelSelector(), State: running,
 	})
 	r.mu.Unlock()
 	list, err := r.measure(ctx, containers)
+	if err != nil {
+		return nil, err
+	}
 	for _, m := range list {
 		if m.sample != nil {
 			stats = append(stats, r.containerStats(m))
 		}
 	}
-	return stats, err
+	return stats, nil
 }
 
-func (r *Runtime) PodSandboxStats(ctx context.Context, request *cri.PodSandboxStatsRequest) (*cri.PodSandboxStatsResponse, error) {
+func (r *Runtime) PodSandboxStats(
+	ctx context.Context, request *cri.PodSandboxStatsRequest,
+) (*cri.PodSandboxStatsResponse, error) {
 	p, err := r.pod(request.GetPodSandboxId())
 	if err != nil {
 		return nil, err
@@ -67,12 +80,16 @@ func (r *Runtime) PodSandboxStats(ctx context.Context, request *cri.PodSandboxSt
 	return &cri.PodSandboxStatsResponse{Stats: stats[0]}, nil
 }
 
-func (r *Runtime) ListPodSandboxStats(ctx context.Context, request *cri.ListPodSandboxStatsRequest) (*cri.ListPodSandboxStatsResponse, error) {
+func (r *Runtime) ListPodSandboxStats(
+	ctx context.Context, request *cri.ListPodSandboxStatsRequest,
+) (*cri.ListPodSandboxStatsResponse, error) {
 	stats, err := r.listPodStats(ctx, request.GetFilter())
 	return &cri.ListPodSandboxStatsResponse{Stats: stats}, err
 }
 
-func (r *Runtime) StreamPodSandboxStats(request *cri.StreamPodSandboxStatsRequest, stream grpc.ServerStreamingServer[cri.StreamPodSandboxStatsResponse]) error {
+func (r *Runtime) StreamPodSandboxStats(
+	request *cri.StreamPodSandboxStatsRequest, stream grpc.ServerStreamingServer[cri.StreamPodSandboxStatsResponse],
+) error {
 	stats, err := r.listPodStats(stream.Context(), request.GetFilter())
 	if err != nil {
 		return err
@@ -82,18 +99,25 @@ func (r *Runtime) StreamPodSandboxStats(request *cri.StreamPodSandboxStatsReques
 	})
 }
 
-func (r *Runtime) listPodStats(ctx context.Context, filter *cri.PodSandboxStatsFilter) (stats []*cri.PodSandboxStats, err error) {
+func (r *Runtime) listPodStats(
+	ctx context.Context, filter *cri.PodSandboxStatsFilter,
+) (stats []*cri.PodSandboxStats, err error) {
 	pods, err := r.measurePods(ctx, filter)
+	if err != nil {
+		return nil, err
+	}
 	for _, p := range pods {
 		stats = append(stats, r.podStats(p))
 	}
-	return stats, err
+	return stats, nil
 }
 
 func (r *Runtime) containerStats(m measured) *cri.ContainerStats {
 	config := m.config()
 	stats := &cri.ContainerStats{
-		Attributes: &cri.ContainerAttributes{Id: m.ID, Metadata: config.GetMetadata(), Labels: config.GetLabels(), Annotations: config.GetAnnotations()},
+		Attributes: &cri.ContainerAttributes{
+			Id: m.ID, Metadata: config.GetMetadata(), Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		},
 		WritableLayer: &cri.FilesystemUsage{
 			Timestamp: m.layer.at.UnixNano(), FsId: &cri.FilesystemIdentifier{Mountpoint: r.info.Layout.Images()},
 			UsedBytes: value(m.layer.bytes), InodesUsed: value(m.layer.inodes),
@@ -128,24 +152,29 @@ func (r *Runtime) podStats(p *measuredPod) *cri.PodSandboxStats {
 	linux.Process = &cri.ProcessUsage{Timestamp: p.at.UnixNano(), ProcessCount: value(sum.Processes)}
 	if t := p.traffic; t != nil {
 		linux.Network = &cri.NetworkUsage{Timestamp: p.at.UnixNano(), DefaultInterface: &cri.NetworkInterfaceUsage{
-			Name: nodenet.PodInterface, RxBytes: value(t.RxBytes), RxErrors: value(t.RxErrors), TxBytes: value(t.TxBytes), TxErrors: value(t.TxErrors),
+			Name: nodenet.PodInterface, RxBytes: value(t.RxBytes), RxErrors: value(t.RxErrors),
+			TxBytes: value(t.TxBytes), TxErrors: value(t.TxErrors),
 		}}
 	}
 	config := p.config()
 	return &cri.PodSandboxStats{
-		Attributes: &cri.PodSandboxAttributes{Id: p.ID, Metadata: config.GetMetadata(), Labels: config.GetLabels(), Annotations: config.GetAnnotations()},
-		Linux:      linux,
+		Attributes: &cri.PodSandboxAttributes{
+			Id: p.ID, Metadata: config.GetMetadata(), Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		},
+		Linux: linux,
 	}
 }
 
 func cpuUsage(s api.Usage, nanoCores uint64) *cri.CpuUsage {
-	return &cri.CpuUsage{Timestamp: s.At.UnixNano(), UsageCoreNanoSeconds: value(uint64(s.CPU())), UsageNanoCores: value(nanoCores)}
+	return &cri.CpuUsage{
+		Timestamp: s.At.UnixNano(), UsageCoreNanoSeconds: value(uint64(s.CPU())), UsageNanoCores: value(nanoCores),
+	}
 }
 
 func memoryUsage(s api.Usage) *cri.MemoryUsage {
 	return &cri.MemoryUsage{
-		Timestamp: s.At.UnixNano(), UsageBytes: value(s.Memory), WorkingSetBytes: value(s.WorkingSet), RssBytes: value(s.Anonymous),
-		PageFaults: value(s.PageFaults), MajorPageFaults: value(s.MajorPageFaults),
+		Timestamp: s.At.UnixNano(), UsageBytes: value(s.Memory), WorkingSetBytes: value(s.WorkingSet),
+		RssBytes: value(s.Anonymous), PageFaults: value(s.PageFaults), MajorPageFaults: value(s.MajorPageFaults),
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 // streaming server, so a session neither ties up gRPC nor depends on this process.
 
 func (r *Runtime) Exec(ctx context.Context, request *cri.ExecRequest) (*cri.ExecResponse, error) {
-	exec, err := r.command(request.GetContainerId(), request.GetCmd())
+	exec, err := r.execRequest(request.GetContainerId(), request.GetCmd())
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,8 @@ func (r *Runtime) Attach(ctx context.Context, request *cri.AttachRequest) (*cri.
 	if err != nil {
 		return nil, err
 	}
-	url, err := api.AttachURL.Do(ctx, r.node, api.Attach{ID: c.ID, Streams: streamsOf(request), BeforeStart: c.awaitsAttach()})
+	attach := api.Attach{ID: c.ID, Streams: streamsOf(request), BeforeStart: c.awaitsAttach()}
+	url, err := api.AttachURL.Do(ctx, r.node, attach)
 	return &cri.AttachResponse{Url: url}, err
 }
 
@@ -40,8 +41,9 @@ func (r *Runtime) PortForward(ctx context.Context, request *cri.PortForwardReque
 	return &cri.PortForwardResponse{Url: url}, err
 }
 
+// ExecSync runs a command to its end, and returns its output. The kubelet uses it for probes.
 func (r *Runtime) ExecSync(ctx context.Context, request *cri.ExecSyncRequest) (*cri.ExecSyncResponse, error) {
-	exec, err := r.command(request.GetContainerId(), request.GetCmd())
+	exec, err := r.execRequest(request.GetContainerId(), request.GetCmd())
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +52,8 @@ func (r *Runtime) ExecSync(ctx context.Context, request *cri.ExecSyncRequest) (*
 	return &cri.ExecSyncResponse{Stdout: result.Stdout, Stderr: result.Stderr, ExitCode: int32(result.ExitCode)}, err
 }
 
-func (r *Runtime) command(containerID string, command []string) (api.Exec, error) {
+// execRequest checks the arguments of an exec, and turns them into a request for the node.
+func (r *Runtime) execRequest(containerID string, command []string) (api.Exec, error) {
 	c, err := r.container(containerID)
 	if err != nil {
 		return api.Exec{}, err
@@ -66,5 +69,7 @@ type streamRequest interface {
 }
 
 func streamsOf(request streamRequest) api.Streams {
-	return api.Streams{Stdin: request.GetStdin(), Stdout: request.GetStdout(), Stderr: request.GetStderr(), TTY: request.GetTty()}
+	return api.Streams{
+		Stdin: request.GetStdin(), Stdout: request.GetStdout(), Stderr: request.GetStderr(), TTY: request.GetTty(),
+	}
 }
