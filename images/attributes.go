@@ -12,10 +12,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// attributes are a file's metadata from its tar header.
 type attributes struct {
 	uid, gid int
 	mode     uint32
-	symlink  bool // has no mode of its own
+	symlink  bool // chmod would follow it, so it gets no mode
 	modified time.Time
 	xattrs   []xattr
 }
@@ -24,13 +25,13 @@ type xattr struct{ name, value string }
 
 func (u *unpacker) attributesOf(header *tar.Header) *attributes {
 	a := &attributes{
-		uid:      u.ids.uids.squash(header.Uid),
-		gid:      u.ids.gids.squash(header.Gid),
+		uid:      u.ids.uids.mappedOrRoot(header.Uid),
+		gid:      u.ids.gids.mappedOrRoot(header.Gid),
 		mode:     uint32(header.Mode & 0o7777),
 		symlink:  header.Typeflag == tar.TypeSymlink,
 		modified: header.ModTime,
 	}
-	// A program that was to run as some user must not run as root instead.
+	// An owner outside the id map becomes root. Drop setuid and setgid then, or the program would run as root.
 	if a.uid != header.Uid {
 		a.mode &^= unix.S_ISUID
 	}
@@ -38,25 +39,26 @@ func (u *unpacker) attributesOf(header *tar.Header) *attributes {
 		a.mode &^= unix.S_ISGID
 	}
 	if a.uid != header.Uid || a.gid != header.Gid {
-		u.squashed++
+		u.unmappedOwners++
 	}
 	for key, value := range header.PAXRecords {
-		if name, found := strings.CutPrefix(key, "SCHILY.xattr."); found && allowedXattr(name) {
+		name, isXattr := strings.CutPrefix(key, "SCHILY.xattr.")
+		if isXattr && allowedXattr(name) {
 			a.xattrs = append(a.xattrs, xattr{name, value})
-		} else if found {
+		} else if isXattr {
 			u.droppedXattrs++
 		}
 	}
 	return a
 }
 
-// allowedXattr keeps out what would steer overlayfs or the host's security modules.
+// allowedXattr rejects the xattrs by which an image could control overlayfs or the host's security modules.
 func allowedXattr(name string) bool {
 	return name == "security.capability" || strings.HasPrefix(name, "system.posix_acl_") ||
 		strings.HasPrefix(name, "user.") && !strings.HasPrefix(name, "user.overlay.")
 }
 
-// apply sets the owner first, since that clears setuid bits and file capabilities.
+// apply sets a file's attributes. The owner comes first, since chown(2) clears setuid bits and file capabilities.
 func (u *unpacker) apply(path string, a *attributes) error {
 	if err := os.Lchown(path, a.uid, a.gid); err != nil {
 		return err
@@ -68,7 +70,7 @@ func (u *unpacker) apply(path string, a *attributes) error {
 	}
 	for _, x := range a.xattrs {
 		err := unix.Lsetxattr(path, x.name, []byte(x.value), 0)
-		// These say that the file system, the type of file or the id map has no room for it.
+		// These errors mean that the file system, the type of file or the id map does not allow this xattr.
 		if errors.Is(err, unix.ENOTSUP) || errors.Is(err, unix.EPERM) || errors.Is(err, unix.EINVAL) {
 			u.droppedXattrs++
 		} else if err != nil {
@@ -76,19 +78,22 @@ func (u *unpacker) apply(path string, a *attributes) error {
 		}
 	}
 	modified := unix.Timespec{Sec: a.modified.Unix(), Nsec: int64(a.modified.Nanosecond())}
-	return os.NewSyscallError("utimensat", unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW))
+	err := unix.UtimesNanoAt(unix.AT_FDCWD, path, []unix.Timespec{modified, modified}, unix.AT_SYMLINK_NOFOLLOW)
+	return os.NewSyscallError("utimensat", err)
 }
 
-// warn logs what the layer asked for and did not get.
-func (u *unpacker) warn(layer string) {
-	if u.squashed > 0 {
-		slog.Warn("files whose owner or group is outside the id map were given to root; subordinate ids in /etc/subuid and /etc/subgid would keep them",
-			"layer", layer, "files", u.squashed, "idMap", u.ids.String())
+// logWarnings logs the owners, devices and xattrs in the layer that could not be kept.
+func (u *unpacker) logWarnings(layer string) {
+	if u.unmappedOwners > 0 {
+		slog.Warn("files whose owner or group is outside the id map were given to root; "+
+			"subordinate ids in /etc/subuid and /etc/subgid would keep them",
+			"layer", layer, "files", u.unmappedOwners, "idMap", u.ids.String())
 	}
 	if len(u.devices) > 0 {
 		slog.Warn("device nodes were skipped", "layer", layer, "count", len(u.devices))
 	}
 	if u.droppedXattrs > 0 {
-		slog.Warn("extended attributes that are unsafe or cannot be stored were dropped", "layer", layer, "count", u.droppedXattrs)
+		slog.Warn("extended attributes that are unsafe or cannot be stored were dropped",
+			"layer", layer, "count", u.droppedXattrs)
 	}
 }

@@ -12,13 +12,14 @@ import (
 
 const maxResumes = 5
 
-// A download is a response body that gives up on a silent server, and carries on where it was cut.
+// A download is a response body that times out if the server sends nothing,
+// and resumes with a Range request if the connection breaks.
 type download struct {
-	request  func(offset int64) (io.ReadCloser, error)
-	body     io.ReadCloser
-	patience time.Duration
-	watchdog *time.Timer // cancels the request; runs only during a Read
-	cancel   context.CancelCauseFunc
+	request     func(offset int64) (io.ReadCloser, error)
+	body        io.ReadCloser
+	idleTimeout time.Duration
+	idleTimer   *time.Timer // cancels the request; runs only during a Read
+	cancel      context.CancelCauseFunc
 
 	offset, resumedAt int64
 	resumes           int
@@ -26,27 +27,27 @@ type download struct {
 
 func (s *session) download(ctx context.Context, resource, accept string) (io.ReadCloser, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	d := &download{patience: s.patience, cancel: cancel}
-	d.request = func(offset int64) (io.ReadCloser, error) { return s.get(ctx, resource, accept, offset) }
-	var err error
-	if d.body, err = d.request(0); err != nil {
+	request := func(offset int64) (io.ReadCloser, error) { return s.get(ctx, resource, accept, offset) }
+	body, err := request(0)
+	if err != nil {
 		cancel(nil)
 		return nil, err
 	}
-	d.watchdog = time.AfterFunc(d.patience, func() { cancel(fmt.Errorf("no data for %s", d.patience)) })
-	d.watchdog.Stop()
+	d := &download{request: request, body: body, idleTimeout: s.idleTimeout, cancel: cancel}
+	d.idleTimer = time.AfterFunc(d.idleTimeout, func() { cancel(fmt.Errorf("no data for %s", d.idleTimeout)) })
+	d.idleTimer.Stop()
 	return d, nil
 }
 
 func (d *download) Read(p []byte) (int, error) {
-	d.watchdog.Reset(d.patience)
-	defer d.watchdog.Stop()
+	d.idleTimer.Reset(d.idleTimeout)
+	defer d.idleTimer.Stop()
 	n, err := d.body.Read(p)
 	d.offset += int64(n)
 	if err == nil || errors.Is(err, io.EOF) {
 		return n, err
 	}
-	// Only a connection that brought something earns another try, so a failure stays quick.
+	// Resume only if this connection delivered some bytes, so that a dead server fails the pull quickly.
 	if d.offset > d.resumedAt && d.resumes < maxResumes {
 		if rest, err := d.request(d.offset); err == nil {
 			d.body.Close()

@@ -19,7 +19,7 @@ import (
 	"crib/internal/cause"
 )
 
-// extract streams the blob into u and verifies it. Fetching, inflating,
+// extract streams a layer's blob into u and verifies its digests. Downloading, decompressing,
 // hashing and writing each have a goroutine, with a few buffers between them.
 func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int64) error {
 	if l.size > u.limits.bytes {
@@ -35,13 +35,14 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 	defer stages.stop()
 
 	fetched.Store(0)
-	blob := &meter{body, sha256.New(), fetched, l.size, cause.Corrupt.Errorf("the blob is longer than its stated %d bytes", l.size)}
-	inflated := stages.add(&inflater{source: stages.add(blob)})
-	tar := &meter{inflated, sha256.New(), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
+	tooLong := cause.Corrupt.Errorf("the blob is longer than its stated %d bytes", l.size)
+	blob := &hashingReader{body, sha256.New(), fetched, l.size, tooLong}
+	decompressed := stages.add(&decompressor{source: stages.add(blob)})
+	tar := &hashingReader{decompressed, sha256.New(), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
 	if err := u.unpack(stages.add(tar)); err != nil {
-		return blameContent(ctx, err)
+		return markCorrupt(ctx, err)
 	}
-	// The unpacker read to the end, so every stage has too.
+	// The unpacker read to EOF, so every stage has finished and both hashes are complete.
 	if l.digest.Hex != "" && blob.sum() != l.digest {
 		return cause.Corrupt.Errorf("its digest is %s, but should be %s", blob.sum(), l.digest)
 	}
@@ -55,11 +56,12 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 func (u *unpacker) unpackArchive(ctx context.Context, r io.Reader) error {
 	stages := newPipeline(ctx)
 	defer stages.stop()
-	return u.unpack(stages.add(&meter{&inflater{source: r}, nil, new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}))
+	tar := &hashingReader{&decompressor{source: r}, nil, new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
+	return u.unpack(stages.add(tar))
 }
 
-// blameContent marks an error as corruption unless the caller, the network or the disk caused it.
-func blameContent(ctx context.Context, err error) error {
+// markCorrupt gives an error the kind Corrupt, unless a cancellation, the network or the disk caused it.
+func markCorrupt(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
@@ -69,8 +71,8 @@ func blameContent(ctx context.Context, err error) error {
 	return cause.Corrupt.Errorf("damaged archive: %w", err)
 }
 
-// A meter hashes, counts and limits what is read through it.
-type meter struct {
+// A hashingReader hashes, counts and limits what is read through it.
+type hashingReader struct {
 	source  io.Reader
 	hash    hash.Hash
 	count   *atomic.Int64
@@ -78,7 +80,7 @@ type meter struct {
 	tooLong error
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *hashingReader) Read(p []byte) (int, error) {
 	n, err := m.source.Read(p)
 	if m.hash != nil {
 		m.hash.Write(p[:n])
@@ -89,20 +91,20 @@ func (m *meter) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (m *meter) sum() v1.Hash {
+func (m *hashingReader) sum() v1.Hash {
 	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(m.hash.Sum(nil))}
 }
 
-// An inflater reads a gzip, zstd or plain stream. It goes by the first
+// A decompressor reads a gzip, zstd or plain stream. It detects the format from the first
 // bytes, since archives give no media types and registries give wrong ones.
-type inflater struct {
+type decompressor struct {
 	source io.Reader
 	plain  io.Reader
 }
 
-func (f *inflater) Read(p []byte) (int, error) {
+func (f *decompressor) Read(p []byte) (int, error) {
 	if f.plain == nil {
-		plain, err := inflate(bufio.NewReaderSize(f.source, 64<<10))
+		plain, err := decompress(bufio.NewReaderSize(f.source, 64<<10))
 		if err != nil {
 			return 0, err
 		}
@@ -111,7 +113,7 @@ func (f *inflater) Read(p []byte) (int, error) {
 	return f.plain.Read(p)
 }
 
-func inflate(r *bufio.Reader) (io.Reader, error) {
+func decompress(r *bufio.Reader) (io.Reader, error) {
 	start, err := r.Peek(zstd.HeaderMaxSize)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):

@@ -72,10 +72,10 @@ func wantList(t *testing.T, got []string, want ...string) {
 
 func wantEmpty(t *testing.T, s *Store) {
 	t.Helper()
-	wantList(t, must(namesIn(filepath.Join(s.dir, layersDir))))
-	wantList(t, must(namesIn(filepath.Join(s.dir, tmpDir))))
-	if len(s.List()) != 0 || len(s.holds) != 0 || s.Usage() != (Usage{Dir: s.dir}) {
-		t.Fatalf("the store still has images %v, holds %v or usage %v", s.List(), s.holds, s.Usage())
+	wantList(t, must(readDirNames(filepath.Join(s.dir, layersDir))))
+	wantList(t, must(readDirNames(filepath.Join(s.dir, tmpDir))))
+	if len(s.List()) != 0 || len(s.refs) != 0 || s.Usage() != (Usage{Dir: s.dir}) {
+		t.Fatalf("the store still has images %v, holds %v or usage %v", s.List(), s.refs, s.Usage())
 	}
 }
 

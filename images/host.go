@@ -20,17 +20,18 @@ const builtInDomain = "crib.internal"
 // HostImage names the built-in image, which shows the host's programs and needs no registry.
 const HostImage = builtInDomain + "/host"
 
-// programDirs are links into /usr on most hosts, and real directories on the rest.
+// programDirs are symbolic links into /usr on most hosts, and real directories on the rest.
 var programDirs = []string{"/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"}
 
-// sharedPaths are /usr and the public files that its programs lean on, across distributions.
+// sharedPaths are bind-mounted from the host: /usr, and the public files that its programs need on any distribution.
 var sharedPaths = []string{
-	"/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/services", "/etc/protocols", "/etc/terminfo", "/etc/mime.types",
-	"/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf", "/etc/ca-certificates/extracted", "/etc/crypto-policies",
+	"/usr", "/etc/alternatives", "/etc/ld.so.cache", "/etc/services", "/etc/protocols", "/etc/terminfo",
+	"/etc/mime.types", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
+	"/etc/ca-certificates/extracted", "/etc/crypto-policies",
 	"/etc/pki/ca-trust/extracted", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/var/lib/ca-certificates",
 }
 
-var skeletonFiles = []struct{ name, content string }{
+var hostImageFiles = []struct{ name, content string }{
 	{"/etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
 	{"/etc/group", "root:x:0:\ntty:x:5:\nnogroup:x:65534:\n"},
 	{"/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"},
@@ -41,11 +42,11 @@ func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, 
 	if named.String() != HostImage+":latest" {
 		return Image{}, cause.NotFound.Errorf("not found: the only built-in image is %s", HostImage)
 	}
-	skeleton, hostPaths, err := hostSkeleton()
+	archive, hostPaths, err := hostLayer()
 	if err != nil {
 		return Image{}, err
 	}
-	layer := layerFrom(skeleton)
+	layer := layerFrom(archive)
 	config, err := json.Marshal(v1.ConfigFile{
 		OS:           "linux",
 		Architecture: runtime.GOARCH,
@@ -66,8 +67,8 @@ func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, 
 	return s.installOne(ctx, p, nil)
 }
 
-// hostSkeleton returns the built-in image's one layer, which has a mount point for each host path.
-func hostSkeleton() (layer []byte, hostPaths []string, err error) {
+// hostLayer returns the built-in image's one layer, which has a mount point for each host path.
+func hostLayer() (layer []byte, hostPaths []string, err error) {
 	headers := []tar.Header{
 		{Typeflag: tar.TypeDir, Name: "/root", Mode: 0o700},
 		{Typeflag: tar.TypeDir, Name: "/tmp", Mode: 0o1777},
@@ -101,7 +102,7 @@ func hostSkeleton() (layer []byte, hostPaths []string, err error) {
 			return nil, nil, err
 		}
 	}
-	for _, file := range skeletonFiles {
+	for _, file := range hostImageFiles {
 		if err := archive.WriteHeader(&tar.Header{Name: file.name, Mode: 0o644, Size: int64(len(file.content))}); err != nil {
 			return nil, nil, err
 		}
@@ -113,7 +114,7 @@ func hostSkeleton() (layer []byte, hostPaths []string, err error) {
 	return buffer.Bytes(), hostPaths, err
 }
 
-func existing(paths []string) []string {
+func existingPaths(paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool {
 		_, err := os.Stat(path)
 		return err != nil

@@ -8,7 +8,7 @@ import (
 	"github.com/moby/sys/user"
 )
 
-// idMap holds the users and groups that exist in this user namespace.
+// idMap holds the uids and gids that are mapped in this user namespace. No file can be given to any other.
 type idMap struct{ uids, gids idRanges }
 
 type idRanges []user.IDMap
@@ -22,7 +22,7 @@ func currentIDMap() (idMap, error) {
 	return idMap{uids, gids}, err
 }
 
-// String is stored with each layer and is part of its name, so it must not change.
+// String is stored with each layer and hashed into the layer's name, so its format must not change.
 func (m idMap) String() string { return fmt.Sprintf("uids %s gids %s", m.uids, m.gids) }
 
 func (r idRanges) String() string {
@@ -33,20 +33,24 @@ func (r idRanges) String() string {
 	return strings.Join(parts, ",")
 }
 
-// UnpackedForOthers counts the images in a store that a sandbox with these id maps would treat as absent.
+// UnpackedForOthers counts the images in the store at dir that were unpacked under
+// id maps other than these. A sandbox with these maps treats them as absent.
 func UnpackedForOthers(dir string, uids, gids []user.IDMap) (count int, err error) {
-	s := Store{ids: idMap{uids, gids}}
-	s.index, err = readIndex(dir)
+	stored, err := readIndex(dir)
+	if err != nil {
+		return 0, err
+	}
+	s := Store{ids: idMap{uids, gids}, index: stored}
 	for _, record := range s.index.Images {
 		if s.checkIDMapLocked(record) != nil {
 			count++
 		}
 	}
-	return count, err
+	return count, nil
 }
 
-// squash returns the id if it exists here, and else root's.
-func (r idRanges) squash(id int) int {
+// mappedOrRoot returns id if it is mapped in this user namespace, and otherwise 0.
+func (r idRanges) mappedOrRoot(id int) int {
 	if slices.ContainsFunc(r, func(m user.IDMap) bool { return int64(id) >= m.ID && int64(id)-m.ID < m.Count }) {
 		return id
 	}

@@ -1,12 +1,17 @@
 // Package images pulls, loads, unpacks and stores container images.
 //
-// A registry, an archive and the built-in image each yield a plan: a config and
-// a way to read each layer. Every plan then goes the same way:
+// An image is a JSON config and a list of layers. A layer is a tar of changes to the layers below it.
+// It travels as a blob, usually compressed. The blob's hash is its digest; the tar's hash is its diff id.
 //
-//	blob -> hash -> inflate -> hash -> tmp/x -> settle on the layers below -> layers/name -> index.json
+// A registry (pull.go), an archive (load.go) and the built-in image (host.go) each yield a plan:
+// a config and a way to read each layer. install.go then takes every layer through the same steps:
 //
-// A layer is a directory for overlayfs to stack, with the userxattr option.
-// The process may be killed at any step: only what index.json names counts.
+//	blob -> hash -> decompress -> hash -> unpack in tmp/ -> finish -> rename into layers/ -> index.json
+//
+// A stored layer is a directory for overlayfs to stack, with the userxattr option.
+// The process may be killed at any step: an image exists only once index.json names it.
+//
+// Read pull.go first, then install.go and unpack.go.
 package images
 
 import (
@@ -25,8 +30,8 @@ type Image struct {
 	Size      uint64   // unpacked, counting shared layers in full
 	Config    v1.Config
 	Layers    []string // topmost first, with no repeats, never empty
-	HostPaths []string // to bind read-only at the same place; only the built-in image has any
-	Pinned    bool     // not worth collecting as garbage; true of the built-in image
+	HostPaths []string // to bind-mount read-only at the same path; only the built-in image has any
+	Pinned    bool     // the kubelet should not garbage collect it; true of the built-in image
 }
 
 // Progress tells how many bytes of a layer's blob have arrived.
@@ -41,7 +46,7 @@ type Usage struct {
 	Bytes, Inodes uint64
 }
 
-// kindOf returns "" for an error that has no kind yet, such as a fault of the disk.
+// kindOf returns "" for an error that has no kind yet, such as an I/O error on the local disk.
 func kindOf(err error) cause.Kind {
 	kind, _ := errors.AsType[cause.Kind](err)
 	return kind

@@ -15,7 +15,8 @@ import (
 
 const formatVersion = 1
 
-// index is all that the store knows. It is one file, so that a tag moves in one step.
+// index is the content of index.json: all of the store's metadata. It is one
+// file, so that a tag moves from one image to another atomically.
 type index struct {
 	Version int                    `json:"version"`
 	Images  []imageRecord          `json:"images"`
@@ -37,7 +38,7 @@ type layerRecord struct {
 	IDMap      string `json:"idMap"`
 	Bytes      uint64 `json:"bytes"`
 	Inodes     uint64 `json:"inodes"`
-	HidesLower bool   `json:"hidesLower,omitempty"` // its root is opaque
+	HidesLower bool   `json:"hidesLower,omitempty"` // its root is opaque, which hides all lower layers
 }
 
 func indexPath(dir string) string { return filepath.Join(dir, "index.json") }
@@ -53,7 +54,8 @@ func readIndex(dir string) (index, error) {
 	// Unmarshal goes on past a field of the wrong type, so a newer format still yields its version.
 	err = json.Unmarshal(data, &x)
 	if x.Version > formatVersion {
-		return index{}, fmt.Errorf("%s has format %d, and this crib reads up to %d: use a newer crib", indexPath(dir), x.Version, formatVersion)
+		return index{}, fmt.Errorf("%s has format %d, and this crib reads up to %d: use a newer crib",
+			indexPath(dir), x.Version, formatVersion)
 	}
 	if err != nil {
 		return index{}, fmt.Errorf("%s is damaged (delete it to start with no images): %w", indexPath(dir), err)
@@ -69,7 +71,8 @@ func (x index) write(dir string) error {
 	return renameio.WriteFile(indexPath(dir), data, 0o600, renameio.WithTempDir(filepath.Join(dir, tmpDir)))
 }
 
-// with returns an index in which the image has its names, old and new, and no other image has them.
+// with returns a copy of the index with image added. If the image is there already, it keeps
+// its old tags and digests too. Any other image that had one of the new ones loses it.
 func (x index) with(image imageRecord) index {
 	var others []imageRecord
 	tags, digests := image.Tags, image.Digests
@@ -86,8 +89,8 @@ func (x index) with(image imageRecord) index {
 	return x
 }
 
-// visible returns the layers to stack, topmost first. Overlayfs ignores an
-// opaque mark on a layer's root, so what such a layer hides is left out.
+// visible returns the layers to mount, topmost first. Overlayfs ignores the opaque
+// xattr on a layer's root, so the layers below such a one are left out here instead.
 func (x index) visible(lowestFirst []string) []string {
 	var layers []string
 	for _, name := range slices.Backward(lowestFirst) {
@@ -107,7 +110,7 @@ func (x index) describe(record imageRecord) Image {
 		Size:      record.ConfigSize,
 		Config:    *record.Config.DeepCopy(),
 		Layers:    x.visible(record.Layers),
-		HostPaths: existing(record.HostPaths), // the host may have changed since the pull
+		HostPaths: existingPaths(record.HostPaths), // the host may have changed since the pull
 		Pinned:    len(record.HostPaths) > 0,
 	}
 	for _, name := range record.Layers {

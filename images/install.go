@@ -32,21 +32,21 @@ func (s *Store) install(ctx context.Context, plans []plan, progress func(Progres
 	for _, p := range plans {
 		p.image.Layers = s.layerNames(p.layers)
 		s.mu.Lock()
-		holds := s.holdLocked(p.image.Layers)
+		refs := s.acquireLocked(p.image.Layers)
 		s.mu.Unlock()
-		defer s.Release(p.image.Layers) // on failure, this is the undo
+		defer s.Release(p.image.Layers) // on failure, this deletes the new layers
 
-		if err := s.makeLayers(ctx, p, holds, progress); err != nil {
-			return nil, s.explainDisk(err)
+		if err := s.makeLayers(ctx, p, refs, progress); err != nil {
+			return nil, s.explainDiskFull(err)
 		}
 		records = append(records, p.image)
 	}
 	images, err := s.commit(records)
-	return images, s.explainDisk(err)
+	return images, s.explainDiskFull(err)
 }
 
-// layerNames names each layer for all that shapes its files: its tar, the layers below it, and the id map.
-// The names are short because the options of a mount must fit in a page.
+// layerNames names each layer by a hash of all that determines its files: its tar, the layers below, and the id map.
+// The names are short because the overlay mount lists them all, and mount(2) takes one page of options.
 func (s *Store) layerNames(layers []layerPlan) []string {
 	names := make([]string, len(layers))
 	sum := sha256.Sum256([]byte(s.ids.String()))
@@ -57,16 +57,16 @@ func (s *Store) layerNames(layers []layerPlan) []string {
 	return names
 }
 
-// makeLayers unpacks the missing layers side by side, and publishes them lowest first.
-func (s *Store) makeLayers(ctx context.Context, p plan, holds []*hold, progress func(Progress)) error {
+// makeLayers unpacks the missing layers in parallel, and adds them to the store lowest first.
+func (s *Store) makeLayers(ctx context.Context, p plan, refs []*layerRef, progress func(Progress)) error {
 	group, ctx := errgroup.WithContext(ctx)
 	slots := semaphore.NewWeighted(parallelLayers)
-	below := make(chan struct{})
-	close(below)
+	lowerReady := make(chan struct{})
+	close(lowerReady) // the lowest layer waits for nothing
 	for i, layer := range p.layers {
-		job := layerJob{layer, p.image.Layers[i], p.image.Layers[:i], holds[i], slots, below}
+		job := layerJob{layer, p.image.Layers[i], p.image.Layers[:i], refs[i], slots, lowerReady}
 		done := make(chan struct{})
-		below = done
+		lowerReady = done
 		group.Go(func() error {
 			if err := s.makeLayer(ctx, job); err != nil {
 				return fmt.Errorf("layer %d of %d: %w", i+1, len(p.layers), err)
@@ -82,22 +82,22 @@ func (s *Store) makeLayers(ctx context.Context, p plan, holds []*hold, progress 
 	result := make(chan error, 1)
 	go func() { result <- group.Wait() }()
 	for {
-		report(p.layers, holds, progress)
+		reportProgress(p.layers, refs, progress)
 		select {
 		case <-time.After(progressInterval):
 		case err := <-result:
-			report(p.layers, holds, progress)
+			reportProgress(p.layers, refs, progress)
 			return err
 		}
 	}
 }
 
-func report(layers []layerPlan, holds []*hold, progress func(Progress)) {
+func reportProgress(layers []layerPlan, refs []*layerRef, progress func(Progress)) {
 	for i, layer := range layers {
-		// A blob that an image repeats is reported once, and a generated layer has none.
+		// A blob that an image repeats is reported once, and a layer that crib generates has no blob to report.
 		first := slices.IndexFunc(layers, func(l layerPlan) bool { return l.digest == layer.digest })
 		if first == i && layer.digest.Hex != "" {
-			progress(Progress{layer.digest.String(), min(holds[i].fetched.Load(), layer.size), layer.size})
+			progress(Progress{layer.digest.String(), min(refs[i].fetched.Load(), layer.size), layer.size})
 		}
 	}
 }
@@ -106,9 +106,9 @@ type layerJob struct {
 	layerPlan
 	name       string
 	lower      []string // lowest first
-	hold       *hold
-	slots      *semaphore.Weighted
-	lowerReady <-chan struct{}
+	ref        *layerRef
+	slots      *semaphore.Weighted // limits how many layers of this pull are extracted at once
+	lowerReady <-chan struct{}     // closed once all lower layers are in the store
 }
 
 func (j layerJob) awaitLower(ctx context.Context) error {
@@ -120,19 +120,21 @@ func (j layerJob) awaitLower(ctx context.Context) error {
 	}
 }
 
-// makeLayer returns once the layer and all below it exist. Pulls take turns at a layer: the
-// first makes it and the rest find it made. If the first fails or is cancelled, the next tries
-// with its own registry and credentials. A turn waits only for lower layers, so none deadlocks.
+// makeLayer returns once the layer and all below it are in the store.
+//
+// Pulls that need the same layer queue on its lock: the first unpacks it, and the rest find it done.
+// If the first fails or is cancelled, the next tries with its own registry and credentials.
+// A lock's holder waits only for lower layers, so pulls cannot deadlock.
 func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
-	if err := job.hold.turn.Acquire(ctx, 1); err != nil {
+	if err := job.ref.lock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer job.hold.turn.Release(1)
+	defer job.ref.lock.Release(1)
 	s.mu.Lock()
 	_, exists := s.index.Layers[job.name]
 	s.mu.Unlock()
 	if exists {
-		job.hold.fetched.Store(job.size)
+		job.ref.fetched.Store(job.size)
 		return job.awaitLower(ctx)
 	}
 
@@ -144,7 +146,7 @@ func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
 	if err := job.slots.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	err = job.extract(ctx, u, &job.hold.fetched)
+	err = job.extract(ctx, u, &job.ref.fetched)
 	job.slots.Release(1)
 	if err != nil {
 		return err
@@ -152,14 +154,14 @@ func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
 	if err := job.awaitLower(ctx); err != nil {
 		return err
 	}
-	if err := u.settle(s.stackOf(job.lower)); err != nil {
+	if err := u.finish(s.stackOf(job.lower)); err != nil {
 		return err
 	}
-	u.warn(job.diffID.String())
+	u.logWarnings(job.diffID.String())
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// The layer is there already if a container kept it while the index was lost.
+	// The directory exists already if index.json lost the layer while a container still used it.
 	if err := os.Rename(u.root.path, s.LayerDir(job.name)); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -177,6 +179,7 @@ func (s *Store) stackOf(lowestFirst []string) stack {
 	return dirs
 }
 
+// commit adds the images to index.json, which is the moment when they start to exist.
 func (s *Store) commit(records []imageRecord) ([]Image, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -197,7 +200,7 @@ func (s *Store) commit(records []imageRecord) ([]Image, error) {
 	return images, nil
 }
 
-func (s *Store) explainDisk(err error) error {
+func (s *Store) explainDiskFull(err error) error {
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		return fmt.Errorf("the disk that holds %s is full; free some space or remove images: %w", s.dir, err)
 	}

@@ -3,20 +3,20 @@ package images
 import "time"
 
 const (
-	maxLayers        = 499 // overlayfs stacks 500
-	maxDocumentBytes = 16 << 20
+	maxLayers        = 499      // overlayfs stacks at most 500
+	maxDocumentBytes = 16 << 20 // of a manifest or a config
 	maxIndexDepth    = 4
-	maxCandidates    = 8 // entries of an index to try
+	maxCandidates    = 8 // how many entries of a multi-platform index to try
 	maxZstdWindow    = 128 << 20
 	parallelLayers   = 4 // for each pull
 )
 
-// limits bound one layer or archive.
+// limits bound what one layer or archive may cost, since its content is untrusted.
 type limits struct {
-	bytes     int64 // unpacked
-	entries   int64
-	nameBytes int64         // of all names, link targets and xattrs, some of which stay in memory
-	patience  time.Duration // with a silent server
+	bytes       int64 // unpacked
+	entries     int64
+	nameBytes   int64         // of all names, link targets and xattrs, some of which stay in memory
+	idleTimeout time.Duration // how long a server may send nothing
 }
 
-var defaultLimits = limits{bytes: 128 << 30, entries: 2_000_000, nameBytes: 512 << 20, patience: time.Minute}
+var defaultLimits = limits{bytes: 128 << 30, entries: 2_000_000, nameBytes: 512 << 20, idleTimeout: time.Minute}

@@ -14,16 +14,16 @@ import (
 )
 
 // LoadArchive stores the images in a tar from `docker save` or `podman save`, plain, gzip or zstd.
-// It notices a cancelled ctx between reads of r, so the caller should end r too.
+// It checks ctx only between reads of r, so a caller that cancels should also close r.
 func (s *Store) LoadArchive(ctx context.Context, r io.Reader) ([]Image, error) {
 	// The table of contents may come last, so the archive has to go to disk first.
 	u, err := newUnpacker(s.tmpPath(), s.ids, s.limits)
 	if err != nil {
-		return nil, fmt.Errorf("load images: %w", s.explainDisk(err))
+		return nil, fmt.Errorf("load images: %w", s.explainDiskFull(err))
 	}
 	defer deleteAll(u.root.path)
 	if err := u.unpackArchive(ctx, r); err != nil {
-		return nil, fmt.Errorf("load images: %w", s.explainDisk(blameContent(ctx, err)))
+		return nil, fmt.Errorf("load images: %w", s.explainDiskFull(markCorrupt(ctx, err)))
 	}
 	root, err := os.OpenRoot(u.root.path)
 	if err != nil {
@@ -34,9 +34,9 @@ func (s *Store) LoadArchive(ctx context.Context, r io.Reader) ([]Image, error) {
 }
 
 // Load stores the images in an OCI layout or an unpacked `docker save` archive: all of them or none.
-// Give it the FS of an os.Root, so that links cannot lead out of the folder.
+// Give it the FS of an os.Root, so that links cannot lead out of the directory.
 func (s *Store) Load(ctx context.Context, source fs.FS) ([]Image, error) {
-	plans, err := folder{source}.plans(ctx)
+	plans, err := savedDir{source}.plans(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("load images: %w", err)
 	}
@@ -47,11 +47,11 @@ func (s *Store) Load(ctx context.Context, source fs.FS) ([]Image, error) {
 	return images, nil
 }
 
-// A folder holds saved images.
-type folder struct{ fs.FS }
+// A savedDir is a directory of saved images: an OCI layout, or an unpacked `docker save` archive.
+type savedDir struct{ fs.FS }
 
-// size also refuses what is not a plain file, since opening a FIFO would hang.
-func (f folder) size(name string) (int64, error) {
+// size returns a file's size. It refuses all but regular files, since opening a FIFO would hang.
+func (f savedDir) size(name string) (int64, error) {
 	info, err := fs.Stat(f.FS, path.Clean(name))
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
@@ -64,14 +64,14 @@ func (f folder) size(name string) (int64, error) {
 	return info.Size(), nil
 }
 
-func (f folder) open(name string) (io.ReadCloser, error) {
+func (f savedDir) open(name string) (io.ReadCloser, error) {
 	if _, err := f.size(name); err != nil {
 		return nil, err
 	}
 	return f.Open(path.Clean(name))
 }
 
-func (f folder) read(name, digest string) ([]byte, error) {
+func (f savedDir) read(name, digest string) ([]byte, error) {
 	file, err := f.open(name)
 	if err != nil {
 		return nil, err
@@ -83,7 +83,7 @@ func (f folder) read(name, digest string) ([]byte, error) {
 	return data, nil
 }
 
-func readJSON[T any](f folder, name string) (T, error) {
+func readJSON[T any](f savedDir, name string) (T, error) {
 	var value T
 	data, err := f.read(name, "")
 	if err != nil {

@@ -61,7 +61,7 @@ func TestLoadArchive(t *testing.T) {
 			check(t, err)
 			wantList(t, append(images[0].Tags, images[0].ID), "docker.io/library/app:1", d.id())
 			wantList(t, listing(t, mount(t, s, must(s.Find("app:1")))), "a=1")
-			wantList(t, must(namesIn(s.dir+"/"+tmpDir)))
+			wantList(t, must(readDirNames(s.dir+"/"+tmpDir)))
 		})
 	}
 }

@@ -21,10 +21,12 @@ type Mirror struct{ Host, URL string }
 func ParseMirror(s string) (Mirror, error) {
 	host, address, found := strings.Cut(s, "=")
 	if !found {
-		return Mirror{}, cause.Invalid.Errorf("registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
+		return Mirror{}, cause.Invalid.Errorf(
+			"registry mirror %q: want HOST=URL, as in docker.io=https://mirror.example.com", s)
 	}
 	if host != "*" && !hostPattern.MatchString(host) {
-		return Mirror{}, cause.Invalid.Errorf("registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
+		return Mirror{}, cause.Invalid.Errorf(
+			"registry mirror: %q is neither * nor a host such as docker.io or example.com:5000", host)
 	}
 	if _, err := parseMirrorURL(address); err != nil {
 		return Mirror{}, err
@@ -43,12 +45,12 @@ func parseMirrorURL(address string) (*url.URL, error) {
 	return u, nil
 }
 
-// An endpoint is one place to ask for a repository.
+// An endpoint is one place to pull a repository from: a mirror, or the registry itself.
 type endpoint struct {
-	scheme     string // empty on loopback, where either will do
+	scheme     string // empty on loopback, where both HTTPS and HTTP are tried
 	host       string
 	repository string
-	mirrorOf   string // empty for the registry itself
+	mirrorOf   string // the host of the mirrored registry; empty for the registry itself
 }
 
 func (e endpoint) String() string {
@@ -58,7 +60,7 @@ func (e endpoint) String() string {
 	return "registry " + e.host
 }
 
-// endpoints lists the host's own mirrors, those for every host, and last the registry.
+// endpoints lists, in the order to try them, the registry's own mirrors, the mirrors for *, and the registry.
 func endpoints(mirrors []Mirror, named reference.Named) ([]endpoint, error) {
 	host, repository := reference.Domain(named), reference.Path(named)
 	var list []endpoint

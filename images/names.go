@@ -13,7 +13,8 @@ import (
 
 var idPrefix = regexp.MustCompile(`^(?:sha256:)?([0-9a-f]{1,64})$`)
 
-// parseName spells a name out as Docker does. The result has a tag or a digest, never both.
+// parseName expands a name as Docker does: busybox is docker.io/library/busybox:latest.
+// The result has a tag or a digest, never both.
 func parseName(ref string) (reference.Named, error) {
 	named, err := reference.ParseDockerRef(ref)
 	if err != nil {
@@ -22,7 +23,7 @@ func parseName(ref string) (reference.Named, error) {
 	return named, nil
 }
 
-// lookup returns an image's position. A name wins over an id prefix that is spelled the same.
+// lookup returns an image's position in x.Images. A name wins over an id prefix that is spelled the same.
 func (x index) lookup(ref string) (int, error) {
 	named, err := parseName(ref)
 	if err == nil {

@@ -13,7 +13,8 @@ const (
 
 var buffers = sync.Pool{New: func() any { return new([bufferSize]byte) }}
 
-// A pipeline runs a chain of readers at once, each a bounded way ahead of the next.
+// A pipeline runs each reader of a chain on its own goroutine. A stage reads
+// at most buffersPerStage buffers ahead of the next, which bounds the memory.
 type pipeline struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -34,7 +35,7 @@ func (p *pipeline) stop() {
 type chunk struct {
 	buffer *[bufferSize]byte
 	unread []byte
-	err    error // follows the data
+	err    error // returned once unread is empty
 }
 
 type stage struct {
@@ -47,13 +48,15 @@ type stage struct {
 func (p *pipeline) add(source io.Reader) io.Reader {
 	s := &stage{ctx: p.ctx, chunks: make(chan chunk, buffersPerStage)}
 	p.running.Go(func() {
-		for err := error(nil); err == nil; {
+		for {
 			buffer := buffers.Get().(*[bufferSize]byte)
-			var n int
-			n, err = fill(buffer[:], source)
+			n, err := fill(buffer[:], source)
 			select {
 			case s.chunks <- chunk{buffer, buffer[:n], err}:
 			case <-p.ctx.Done():
+				return
+			}
+			if err != nil {
 				return
 			}
 		}
@@ -61,7 +64,8 @@ func (p *pipeline) add(source io.Reader) io.Reader {
 	return s
 }
 
-// fill is io.ReadFull, but for keeping the end of a stream apart from a stream that was cut.
+// fill is like io.ReadFull, but returns the source's error unchanged. ReadFull turns
+// io.EOF into io.ErrUnexpectedEOF, so a complete stream would look like a truncated one.
 func fill(buffer []byte, source io.Reader) (filled int, err error) {
 	for filled < len(buffer) && err == nil {
 		var n int

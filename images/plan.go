@@ -44,10 +44,12 @@ type manifest struct {
 	Layers        []v1.Descriptor `json:"layers"`
 }
 
-// resolve follows a manifest or an index down to this machine's image.
+// resolve makes a plan from a manifest. Given an index, which lists a manifest
+// for each platform, it picks the one for this machine.
 func resolve(ctx context.Context, open opener, document []byte, depth int) (plan, error) {
 	var m manifest
-	switch err := json.Unmarshal(document, &m); {
+	err := json.Unmarshal(document, &m)
+	switch {
 	case err != nil:
 		return plan{}, cause.Corrupt.Errorf("manifest: %w", err)
 	case m.SchemaVersion != 2:
@@ -77,37 +79,41 @@ func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, dep
 	if depth >= maxIndexDepth {
 		return plan{}, cause.Invalid.Errorf("indexes are nested deeper than the limit of %d", maxIndexDepth)
 	}
-	candidates := slices.DeleteFunc(slices.Clone(entries), func(entry v1.Descriptor) bool { return !runsHere(entry) })
+	candidates := slices.DeleteFunc(slices.Clone(entries), func(entry v1.Descriptor) bool {
+		return !matchesPlatform(entry)
+	})
 	if len(candidates) == 0 {
-		return plan{}, noPlatform(entries)
+		return plan{}, noPlatformError(entries)
 	}
-	// The lowest variant runs on every processor of its architecture.
+	// Prefer the lowest variant, as amd64/v1 over amd64/v3: it runs on every processor of its architecture.
 	slices.SortStableFunc(candidates, func(a, b v1.Descriptor) int { return cmp.Compare(variant(a), variant(b)) })
 	var err error
 	for _, entry := range candidates[:min(len(candidates), maxCandidates)] {
 		var document []byte
-		if document, err = open.document(ctx, entry); err == nil {
+		document, err = open.document(ctx, entry)
+		if err == nil {
 			return resolve(ctx, open, document, depth+1)
-		} else if !errors.Is(err, cause.NotFound) {
+		}
+		if !errors.Is(err, cause.NotFound) { // a saved archive may hold only some of the entries
 			break
 		}
 	}
 	return plan{}, fmt.Errorf("manifest for linux/%s: %w", runtime.GOARCH, err)
 }
 
-func runsHere(entry v1.Descriptor) bool {
+func matchesPlatform(entry v1.Descriptor) bool {
 	return (entry.MediaType.IsImage() || entry.MediaType.IsIndex()) &&
 		(entry.Platform == nil || entry.Platform.OS == "linux" && entry.Platform.Architecture == runtime.GOARCH)
 }
 
 func variant(entry v1.Descriptor) string {
 	if entry.Platform == nil {
-		return "~" // after every entry that names this platform
+		return "~" // sorts after every entry that names a platform
 	}
 	return entry.Platform.Variant
 }
 
-func noPlatform(entries []v1.Descriptor) error {
+func noPlatformError(entries []v1.Descriptor) error {
 	var offered []string
 	for _, entry := range entries {
 		if entry.Platform != nil && entry.Platform.OS != "unknown" { // "unknown" marks an attestation
@@ -128,17 +134,19 @@ func newPlan(config []byte, layers []layerPlan) (plan, error) {
 	case len(layers) > maxLayers:
 		return plan{}, cause.Invalid.Errorf("the image has %d layers, past the limit of %d", len(layers), maxLayers)
 	case len(file.RootFS.DiffIDs) != len(layers):
-		return plan{}, cause.Corrupt.Errorf("the image has %d layers, but its config lists %d", len(layers), len(file.RootFS.DiffIDs))
+		return plan{}, cause.Corrupt.Errorf("the image has %d layers, but its config lists %d",
+			len(layers), len(file.RootFS.DiffIDs))
 	}
 	id := digestOf(config).String()
 	if file.Architecture != "" && file.Architecture != runtime.GOARCH {
-		slog.Warn("the image is for another architecture, and runs only under an emulator", "id", id, "architecture", file.Architecture)
+		slog.Warn("the image is for another architecture, and runs only under an emulator",
+			"id", id, "architecture", file.Architecture)
 	}
 	for i := range layers {
 		layers[i].diffID = file.RootFS.DiffIDs[i]
 	}
 	if len(layers) == 0 {
-		layers = []layerPlan{layerFrom(nil)} // overlayfs needs one
+		layers = []layerPlan{layerFrom(nil)} // overlayfs needs at least one lower directory
 	}
 	return plan{imageRecord{ID: id, Config: file.Config, ConfigSize: uint64(len(config))}, layers}, nil
 }

@@ -31,7 +31,10 @@ func (s *Store) Pull(ctx context.Context, ref string, credentials Credentials, p
 	return image, nil
 }
 
-func (s *Store) pullFromAny(ctx context.Context, named reference.Named, credentials Credentials, progress func(Progress)) (Image, error) {
+// pullFromAny tries each mirror and then the registry, until one succeeds.
+func (s *Store) pullFromAny(
+	ctx context.Context, named reference.Named, credentials Credentials, progress func(Progress),
+) (Image, error) {
 	list, err := endpoints(s.mirrors, named)
 	if err != nil {
 		return Image{}, err
@@ -49,27 +52,29 @@ func (s *Store) pullFromAny(ctx context.Context, named reference.Named, credenti
 		case ctx.Err() != nil:
 			return Image{}, ctx.Err()
 		case kindOf(err) == "":
-			return Image{}, err // the fault is here, and no other endpoint would help
+			return Image{}, err // a local failure, such as a full disk: no other endpoint would help
 		case !errors.Is(err, cause.Unavailable):
-			kind = kindOf(err) // an answer says more than silence
+			kind = kindOf(err) // "not found" or "denied" tells the user more than "unavailable"
 		}
 		failures = append(failures, fmt.Sprintf("%s: %v", e, err))
 	}
 	return Image{}, kind.Errorf("%s", strings.Join(failures, "; "))
 }
 
-func (s *Store) pullFrom(ctx context.Context, e endpoint, named reference.Named, credentials Credentials, progress func(Progress)) (Image, error) {
-	registry, err := connect(ctx, e, credentials, s.limits.patience)
+func (s *Store) pullFrom(
+	ctx context.Context, e endpoint, named reference.Named, credentials Credentials, progress func(Progress),
+) (Image, error) {
+	registry, err := connect(ctx, e, credentials, s.limits.idleTimeout)
 	if err != nil {
 		return Image{}, err
 	}
 	defer registry.close()
 
-	var identifier, pinned string
+	var identifier, wantDigest string
 	var tags []string
 	switch named := named.(type) {
 	case reference.Digested:
-		identifier, pinned = named.Digest().String(), named.Digest().String()
+		identifier, wantDigest = named.Digest().String(), named.Digest().String()
 	case reference.Tagged:
 		identifier, tags = named.Tag(), []string{named.String()}
 	}
@@ -77,7 +82,7 @@ func (s *Store) pullFrom(ctx context.Context, e endpoint, named reference.Named,
 	if err != nil {
 		return Image{}, err
 	}
-	manifest, err := readDocument(body, pinned)
+	manifest, err := readDocument(body, wantDigest)
 	if err != nil {
 		return Image{}, fmt.Errorf("manifest: %w", err)
 	}

@@ -140,9 +140,9 @@ func TestCutDownloadResumes(t *testing.T) {
 	pull(t, newStore(t), r.push("app:1", d))
 }
 
-func TestSilentServerIsGivenUp(t *testing.T) {
+func TestSilentServerTimesOut(t *testing.T) {
 	r, s, d := newRegistry(t), newStore(t), imageOf(tarOf(file("a", noise(300000))))
-	s.limits.patience = time.Second
+	s.limits.idleTimeout = time.Second
 	r.onBlob(d.blobs[1], func(w http.ResponseWriter, request *http.Request) bool {
 		sendHalf(w, d.blobs[1])
 		<-request.Context().Done()

@@ -26,13 +26,13 @@ var manifestTypes = strings.Join([]string{
 
 // A session is a logged-in connection to one repository.
 type session struct {
-	endpoint endpoint
-	client   http.Client
-	patience time.Duration
-	close    func()
+	endpoint    endpoint
+	client      http.Client
+	idleTimeout time.Duration
+	close       func()
 }
 
-func connect(ctx context.Context, e endpoint, credentials Credentials, patience time.Duration) (*session, error) {
+func connect(ctx context.Context, e endpoint, credentials Credentials, idleTimeout time.Duration) (*session, error) {
 	var options []name.Option
 	if e.scheme == "" {
 		options = append(options, name.Insecure)
@@ -42,7 +42,7 @@ func connect(ctx context.Context, e endpoint, credentials Credentials, patience 
 		return nil, cause.Invalid.Wrap(err)
 	}
 	repository := registry.Repo(e.repository)
-	base, err := newTransport(e.host, patience)
+	base, err := newTransport(e.host, idleTimeout)
 	if err != nil {
 		return nil, err
 	}
@@ -50,9 +50,9 @@ func connect(ctx context.Context, e endpoint, credentials Credentials, patience 
 		transport.NewUserAgent(fixedScheme{e, base}, "crib"), []string{repository.Scope(transport.PullScope)})
 	if err != nil {
 		base.CloseIdleConnections()
-		return nil, explain(err, e)
+		return nil, requestError(err, e)
 	}
-	return &session{e, http.Client{Transport: loggedIn}, patience, base.CloseIdleConnections}, nil
+	return &session{e, http.Client{Transport: loggedIn}, idleTimeout, base.CloseIdleConnections}, nil
 }
 
 // manifest fetches a manifest or an index by tag or digest.
@@ -70,7 +70,7 @@ func (s *session) open(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, 
 // get requests a resource of the repository, from an offset on.
 func (s *session) get(ctx context.Context, resource, accept string, offset int64) (io.ReadCloser, error) {
 	e := s.endpoint
-	// The transport puts in the scheme that the registry answered on.
+	// The transport replaces this scheme with the one that the registry answered on.
 	u := url.URL{Scheme: "https", Host: e.host, Path: "/v2/" + e.repository + "/" + resource}
 	if e.mirrorOf != "" {
 		// This is how containerd tells a mirror of many registries which one it means.
@@ -88,37 +88,39 @@ func (s *session) get(ctx context.Context, resource, accept string, offset int64
 	}
 	response, err := s.client.Do(request)
 	if err != nil {
-		return nil, explain(err, e)
+		return nil, requestError(err, e)
 	}
 	if err := transport.CheckError(response, want); err != nil {
 		response.Body.Close()
-		return nil, explain(err, e)
+		return nil, requestError(err, e)
 	}
 	return response.Body, nil
 }
 
-// explain gives a failed request its kind and, where there is one, the fix.
-func explain(err error, e endpoint) error {
-	// First, since on loopback it comes joined with the refusal of the plain HTTP tried next.
+// requestError gives a failed request's error a kind, and adds the fix where there is one.
+func requestError(err error, e endpoint) error {
+	// Check this first: on loopback plain HTTP is tried after HTTPS, and err holds both failures.
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return cause.Unavailable.Errorf("%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
+		return cause.Unavailable.Errorf(
+			"%w: to trust a private CA, save it as ~/.config/containers/certs.d/%s/ca.crt", err, e.host)
 	}
-	if refusal, ok := errors.AsType[*transport.Error](err); ok {
-		said := fmt.Sprintf("%d %s", refusal.StatusCode, http.StatusText(refusal.StatusCode))
-		if len(refusal.Errors) > 0 {
-			said += fmt.Sprintf(", %.200q", refusal.Errors[0].Message)
+	if httpErr, ok := errors.AsType[*transport.Error](err); ok {
+		status := fmt.Sprintf("%d %s", httpErr.StatusCode, http.StatusText(httpErr.StatusCode))
+		if len(httpErr.Errors) > 0 {
+			status += fmt.Sprintf(", %.200q", httpErr.Errors[0].Message)
 		}
-		switch refusal.StatusCode {
+		switch httpErr.StatusCode {
 		case http.StatusNotFound:
-			return cause.NotFound.Errorf("not found (%s)", said)
+			return cause.NotFound.Errorf("not found (%s)", status)
 		case http.StatusUnauthorized, http.StatusForbidden:
-			return cause.Denied.Errorf("access denied (%s): check the name, or log in with `docker login %s`", said, canonicalHost(e.host))
+			return cause.Denied.Errorf("access denied (%s): check the name, or log in with `docker login %s`",
+				status, canonicalHost(e.host))
 		default:
-			return cause.Unavailable.Errorf("answered %s", said)
+			return cause.Unavailable.Errorf("answered %s", status)
 		}
 	}
 	if request, ok := err.(*url.Error); ok { //nolint:errorlint // only an outermost URL can be dropped
-		err = request.Err // after a redirect the URL holds a signature
+		err = request.Err // leave the URL out of the message: after a redirect it holds a secret signature
 	}
 	return cause.Unavailable.Wrap(err)
 }

@@ -14,21 +14,25 @@ import (
 	"crib/internal/cause"
 )
 
-func (f folder) plans(ctx context.Context) ([]plan, error) {
-	if version, _ := f.read("version", ""); strings.HasPrefix(string(version), "Directory Transport") {
-		return nil, cause.Invalid.Errorf("the docker-dir format is not supported: save the image as docker-archive, oci-archive or oci-dir")
+// plans detects the directory's format, and returns a plan for each image in it.
+func (f savedDir) plans(ctx context.Context) ([]plan, error) {
+	version, _ := f.read("version", "") // only the docker-dir format has this file
+	if strings.HasPrefix(string(version), "Directory Transport") {
+		return nil, cause.Invalid.Errorf(
+			"the docker-dir format is not supported: save the image as docker-archive, oci-archive or oci-dir")
 	}
-	// A newer `docker save` writes both, and only manifest.json says which platform it saved.
+	// A newer `docker save` writes both files. Prefer manifest.json: only it says which platform was saved.
 	if _, err := fs.Stat(f.FS, "manifest.json"); err == nil {
 		return f.dockerPlans()
 	}
 	if _, err := fs.Stat(f.FS, "index.json"); err == nil {
 		return f.layoutPlans(ctx)
 	}
-	return nil, cause.Invalid.Errorf("found neither manifest.json nor index.json: want the output of `docker save` or `podman save`, or an OCI layout")
+	return nil, cause.Invalid.Errorf("found neither manifest.json nor index.json: " +
+		"want the output of `docker save` or `podman save`, or an OCI layout")
 }
 
-func (f folder) dockerPlans() ([]plan, error) {
+func (f savedDir) dockerPlans() ([]plan, error) {
 	type savedImage struct {
 		Config           string
 		RepoTags, Layers []string
@@ -77,7 +81,7 @@ func digestInName(name string) string {
 	return ""
 }
 
-func (f folder) layoutPlans(ctx context.Context) ([]plan, error) {
+func (f savedDir) layoutPlans(ctx context.Context) ([]plan, error) {
 	top, err := readJSON[manifest](f, "index.json")
 	if err != nil {
 		return nil, err
@@ -87,7 +91,7 @@ func (f folder) layoutPlans(ctx context.Context) ([]plan, error) {
 	})
 	var plans []plan
 	for _, entry := range top.Manifests {
-		if !runsHere(entry) {
+		if !matchesPlatform(entry) {
 			continue
 		}
 		document, err := open.document(ctx, entry)
@@ -106,12 +110,13 @@ func (f folder) layoutPlans(ctx context.Context) ([]plan, error) {
 		plans = append(plans, p)
 	}
 	if len(plans) == 0 {
-		return nil, noPlatform(top.Manifests)
+		return nil, noPlatformError(top.Manifests)
 	}
 	return plans, nil
 }
 
-// layoutName returns an entry's image name, or "". The standard annotation often holds just a tag, which names nothing.
+// layoutName returns an entry's image name, or "".
+// The OCI annotation often holds a bare tag such as "latest", which is not a name.
 func layoutName(entry v1.Descriptor) string {
 	if name := entry.Annotations["io.containerd.image.name"]; name != "" {
 		return name
@@ -122,13 +127,14 @@ func layoutName(entry v1.Descriptor) string {
 	return ""
 }
 
-// addName keeps a tag. A digest is left out, since saving may have rewritten the manifest that had it.
+// addName records a name that has a tag. It ignores one with a digest:
+// saving may have rewritten the manifest, and then the digest would be wrong.
 func (r *imageRecord) addName(name string) error {
 	named, err := parseName(name)
 	if err != nil {
 		return err
 	}
-	if _, pinned := named.(reference.Digested); !pinned {
+	if _, hasDigest := named.(reference.Digested); !hasDigest {
 		r.Tags = append(r.Tags, named.String())
 	}
 	return nil

@@ -33,14 +33,19 @@ type Store struct {
 
 	mu    sync.Mutex
 	index index
-	holds map[string]*hold // by layer
+	refs  map[string]*layerRef // by layer
 }
 
-// Open opens or creates a store, and clears what a crash left.
+// Open opens or creates a store, and cleans up after any crash.
 func Open(options Options) (*Store, error) {
-	s := &Store{dir: filepath.Clean(options.Dir), mirrors: options.Mirrors, limits: defaultLimits, holds: map[string]*hold{}}
+	s := &Store{
+		dir:     filepath.Clean(options.Dir),
+		mirrors: options.Mirrors,
+		limits:  defaultLimits,
+		refs:    map[string]*layerRef{},
+	}
 	for _, layers := range options.InUse {
-		s.holdLocked(layers)
+		s.acquireLocked(layers)
 	}
 	if err := s.open(); err != nil {
 		return nil, fmt.Errorf("open the image store: %w", err)
@@ -49,10 +54,12 @@ func Open(options Options) (*Store, error) {
 }
 
 func (s *Store) open() (err error) {
-	if s.ids, err = currentIDMap(); err != nil {
+	s.ids, err = currentIDMap()
+	if err != nil {
 		return err
 	}
-	if s.index, err = readIndex(s.dir); err != nil {
+	s.index, err = readIndex(s.dir)
+	if err != nil {
 		return err
 	}
 	for _, name := range []string{layersDir, tmpDir} {
@@ -60,7 +67,7 @@ func (s *Store) open() (err error) {
 			return err
 		}
 	}
-	if err := s.sweep(); err != nil {
+	if err := s.reconcile(); err != nil {
 		return err
 	}
 	for _, record := range s.index.Images {
@@ -89,12 +96,13 @@ func (s *Store) findLocked(ref string) (Image, error) {
 	return s.index.describe(s.index.Images[i]), nil
 }
 
-// checkIDMapLocked refuses an image whose files would now have the wrong owners.
-// It stays on disk, so that going back to the old map brings it back.
+// checkIDMapLocked refuses an image that was unpacked under another id map, since its files would have
+// the wrong owners. The image stays on disk, and is usable again if the old map is restored.
 func (s *Store) checkIDMapLocked(record imageRecord) error {
 	for _, name := range record.Layers {
-		if then := s.index.Layers[name].IDMap; then != s.ids.String() {
-			return cause.NotFound.Errorf("it was unpacked with other subordinate ids (%s; now %s): pull or load it again", then, s.ids)
+		if old := s.index.Layers[name].IDMap; old != s.ids.String() {
+			return cause.NotFound.Errorf("it was unpacked with other subordinate ids (%s; now %s): pull or load it again",
+				old, s.ids)
 		}
 	}
 	return nil
@@ -127,9 +135,9 @@ func (s *Store) Remove(ref string) error {
 		return err
 	}
 
-	// The layers go first, so that removal works on a full disk. After a
-	// crash in between, sweep drops the image for lack of them.
-	s.collect()
+	// Delete the layers before writing the index, so that removal works on a full disk.
+	// After a crash in between, reconcile drops the image because its layers are missing.
+	s.collectGarbage()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := s.index.write(s.dir); err != nil {
@@ -143,7 +151,7 @@ func (s *Store) Acquire(ref string) (Image, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	image, err := s.findLocked(ref)
-	s.holdLocked(image.Layers)
+	s.acquireLocked(image.Layers)
 	return image, err
 }
 

@@ -150,14 +150,14 @@ func TestKilledAtAnyMoment(t *testing.T) {
 			wantList(t, listing(t, mount(t, s, must(s.Find(kept.ID)))), "base=1")
 			image, err := s.Find(ref)
 			if err != nil {
-				wantList(t, must(namesIn(filepath.Join(s.dir, layersDir))), kept.Layers...)
+				wantList(t, must(readDirNames(filepath.Join(s.dir, layersDir))), kept.Layers...)
 				image = pull(t, s, ref)
 			}
 			wantList(t, listing(t, mount(t, s, image)), "b=1", "base=1", "c=1")
 		})
 		check(t, s.Remove(ref))
 	}
-	for deadline := time.Now().Add(30 * time.Second); len(must(namesIn(filepath.Join(s.dir, tmpDir)))) > 0; time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(30 * time.Second); len(must(readDirNames(filepath.Join(s.dir, tmpDir)))) > 0; time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatal("tmp was never cleared")
 		}

@@ -15,18 +15,18 @@ import (
 	"crib/internal/cause"
 )
 
-// A directory is one that the unpacker made itself, so its path holds no symbolic
-// link. Everything is created directly inside one, which keeps it within the root.
+// A directory is one that the unpacker created itself, so its path holds no symbolic link.
+// Every file is created directly inside such a directory, so no tar can write outside the root.
 type directory struct {
 	path       string
 	children   map[string]*directory
-	attributes *attributes       // nil if the tar only implies it
-	opaque     bool              // hides the directories below it
-	whiteouts  []string          // names to hide in them
-	lowerLinks map[string]string // hard links to make, with their targets in the layers below
+	attributes *attributes       // nil if the tar has files in it, but no entry for it
+	opaque     bool              // hides the contents of this directory in lower layers
+	whiteouts  []string          // names in this directory to hide in lower layers
+	lowerLinks map[string]string // hard links for finish to make: name -> target in a lower layer
 }
 
-// directoryAt returns a directory by its name in the tar, and makes what is missing of it.
+// directoryAt returns a directory by its name in the tar, creating it and its parents if need be.
 func (u *unpacker) directoryAt(name string) (*directory, error) {
 	if dir := u.root.find(name); dir != nil {
 		return dir, nil
@@ -46,7 +46,8 @@ func (u *unpacker) directoryAt(name string) (*directory, error) {
 				return nil, err
 			}
 		}
-		if dir, err = u.subdirectory(dir, part); err != nil {
+		dir, err = u.subdirectory(dir, part)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -62,7 +63,8 @@ func components(name string) []string {
 
 func (d *directory) find(name string) *directory {
 	for _, part := range components(name) {
-		if d = d.children[part]; d == nil {
+		d = d.children[part]
+		if d == nil {
 			return nil
 		}
 	}
@@ -86,7 +88,8 @@ func (u *unpacker) subdirectory(parent *directory, base string) (*directory, err
 	return dir, nil
 }
 
-// put runs create, which must fail if the name is taken. Of two entries with one name, the later wins.
+// put creates the entry base by calling create, which must fail with fs.ErrExist if the name
+// is taken. The old entry is then replaced: of two tar entries with one name, the later wins.
 func (d *directory) put(base string, create func() error) error {
 	delete(d.lowerLinks, base)
 	if err := create(); !errors.Is(err, fs.ErrExist) {
@@ -104,7 +107,7 @@ func (d *directory) remove(base string) error {
 	return os.RemoveAll(d.path + "/" + base)
 }
 
-// link makes a hard link, or notes it for later if this layer does not have the target.
+// link makes a hard link, or records it for finish if this layer does not have the target.
 func (u *unpacker) link(parent *directory, base, linkname string) error {
 	name, err := localName(linkname)
 	if err != nil {
@@ -115,7 +118,8 @@ func (u *unpacker) link(parent *directory, base, linkname string) error {
 		return cause.Corrupt.Errorf("resolve its target: %w", err)
 	}
 	source, target := filepath.Join(dir, path.Base(name)), parent.path+"/"+base
-	switch info, err := os.Lstat(source); {
+	info, err := os.Lstat(source)
+	switch {
 	case source == target:
 		return nil // tar writes this for a file that it was given twice
 	case err == nil && info.IsDir():

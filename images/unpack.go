@@ -17,27 +17,30 @@ import (
 )
 
 const (
-	whiteoutPrefix = ".wh."
-	opaqueMarker   = ".wh..wh..opq"
+	whiteoutPrefix = ".wh."         // the tar entry .wh.NAME deletes NAME from the lower layers
+	opaqueMarker   = ".wh..wh..opq" // this entry hides all that the lower layers have in its directory
 	blockSize      = 4096
 )
 
-// An unpacker writes one tar into a private directory. What depends on the
-// layers below is only noted in its tree of directories, for settle to finish.
+// An unpacker writes one tar into a private directory. Layers unpack in parallel, so whatever
+// depends on lower layers is only recorded in the tree at root, and done later by finish.
 type unpacker struct {
 	root   *directory
 	ids    idMap
 	limits limits
 	buffer []byte
 
-	entries, bytes, nameBytes int64 // counted against the limits
-	diskBytes, inodes         uint64
-	devices                   map[string]bool // skipped, by path
-	squashed, droppedXattrs   int
+	entries, bytes, nameBytes     int64 // counted against the limits
+	diskBytes, inodes             uint64
+	devices                       map[string]bool // skipped, by path
+	unmappedOwners, droppedXattrs int
 }
 
 func newUnpacker(dir string, ids idMap, limits limits) (*unpacker, error) {
-	u := &unpacker{root: &directory{path: dir}, ids: ids, limits: limits, devices: map[string]bool{}, diskBytes: blockSize, inodes: 1}
+	u := &unpacker{
+		root: &directory{path: dir}, ids: ids, limits: limits, devices: map[string]bool{},
+		diskBytes: blockSize, inodes: 1, // the root itself
+	}
 	return u, os.Mkdir(dir, 0o700)
 }
 
@@ -58,15 +61,15 @@ func (u *unpacker) unpack(r io.Reader) error {
 			return err
 		}
 		if err := u.add(header, archive); err != nil {
-			if onPath, ok := err.(*fs.PathError); ok { //nolint:errorlint // the entry's name replaces an outermost path
-				err = fmt.Errorf("%s: %w", onPath.Op, onPath.Err)
+			if pathErr, ok := err.(*fs.PathError); ok { //nolint:errorlint // the entry's name replaces an outermost path
+				err = fmt.Errorf("%s: %w", pathErr.Op, pathErr.Err)
 			}
 			return fmt.Errorf("entry %.200q: %w", header.Name, err)
 		}
 	}
 }
 
-// count refuses an entry by its header, before any of it is written.
+// count checks an entry's header against the limits, before any of the entry is written.
 func (u *unpacker) count(header *tar.Header) error {
 	if header.Size > u.limits.bytes-u.bytes {
 		return u.limits.tooLarge()
@@ -80,7 +83,8 @@ func (u *unpacker) count(header *tar.Header) error {
 }
 
 func (u *unpacker) countEntry() error {
-	if u.entries++; u.entries > u.limits.entries {
+	u.entries++
+	if u.entries > u.limits.entries {
 		return cause.Invalid.Errorf("it has more than the limit of %d entries", u.limits.entries)
 	}
 	if u.nameBytes > u.limits.nameBytes {
@@ -129,10 +133,11 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	switch header.Typeflag {
 	case tar.TypeDir:
 		dir, err := u.subdirectory(parent, base)
-		if err == nil {
-			dir.attributes = u.attributesOf(header)
+		if err != nil {
+			return err
 		}
-		return err
+		dir.attributes = u.attributesOf(header)
+		return nil
 	case tar.TypeLink:
 		return u.link(parent, base, header.Linkname)
 	case tar.TypeChar, tar.TypeBlock:
@@ -154,7 +159,7 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	return u.apply(target, u.attributesOf(header))
 }
 
-// localName cleans a name from the tar, which may be absolute but may not climb out.
+// localName cleans a name from the tar, which may be absolute but may not leave the root with "..".
 func localName(name string) (string, error) {
 	clean := path.Clean(strings.TrimLeft(name, "/"))
 	if !filepath.IsLocal(clean) {
@@ -164,7 +169,7 @@ func localName(name string) (string, error) {
 }
 
 func (u *unpacker) writeFile(path string, content io.Reader) error {
-	// os.OpenFile would spend five more system calls on offering the file to the poller.
+	// os.OpenFile would spend five more system calls on trying to register the file with Go's poller.
 	fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o600)
 	if err != nil {
 		return os.NewSyscallError("create", err)
@@ -178,7 +183,8 @@ func (u *unpacker) writeFile(path string, content io.Reader) error {
 	return file.Close()
 }
 
-// skipDevice leaves out a device node, which a user namespace cannot make. It still replaces what was there.
+// skipDevice leaves out a device node, which a user namespace cannot create.
+// Any earlier or lower file of that name is still removed, as the device would have replaced it.
 func (u *unpacker) skipDevice(parent *directory, base string) error {
 	u.devices[parent.path+"/"+base] = true
 	parent.whiteouts = append(parent.whiteouts, base)

@@ -126,11 +126,11 @@ func TestAttributes(t *testing.T) {
 	}
 }
 
-func TestSquashKeepsMappedIDs(t *testing.T) {
+func TestMappedIDsAreKept(t *testing.T) {
 	ranges := idRanges{{ID: 0, ParentID: 1000, Count: 1}, {ID: 1, ParentID: 100000, Count: 65536}}
 	for id, want := range map[int]int{0: 0, 1: 1, 65536: 65536, 65537: 0, -1: 0} {
-		if got := ranges.squash(id); got != want {
-			t.Errorf("squash(%d) = %d, want %d", id, got, want)
+		if got := ranges.mappedOrRoot(id); got != want {
+			t.Errorf("mappedOrRoot(%d) = %d, want %d", id, got, want)
 		}
 	}
 }

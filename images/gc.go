@@ -12,49 +12,51 @@ import (
 	"golang.org/x/sync/semaphore"
 )
 
-// A hold keeps a layer for containers and for pulls under way. The layer need not exist yet.
-type hold struct {
+// A layerRef counts the containers and running pulls that use a layer, and so
+// keeps it from being garbage collected. The layer need not exist yet.
+type layerRef struct {
 	count   int
-	turn    *semaphore.Weighted // taken by the pull that is making the layer
-	fetched atomic.Int64        // bytes of its blob, for every waiting pull to report
+	lock    *semaphore.Weighted // held by the pull that unpacks the layer; unlike a mutex, waiting can be cancelled
+	fetched atomic.Int64        // bytes downloaded so far, shared so that waiting pulls report progress too
 }
 
-func (s *Store) holdLocked(layers []string) []*hold {
-	holds := make([]*hold, len(layers))
+func (s *Store) acquireLocked(layers []string) []*layerRef {
+	refs := make([]*layerRef, len(layers))
 	for i, name := range layers {
-		if s.holds[name] == nil {
-			s.holds[name] = &hold{turn: semaphore.NewWeighted(1)}
+		if s.refs[name] == nil {
+			s.refs[name] = &layerRef{lock: semaphore.NewWeighted(1)}
 		}
-		holds[i] = s.holds[name]
-		holds[i].count++
+		refs[i] = s.refs[name]
+		refs[i].count++
 	}
-	return holds
+	return refs
 }
 
 // Release undoes an Acquire, and deletes the layers that nothing needs any more.
 func (s *Store) Release(layers []string) {
 	s.mu.Lock()
 	for _, name := range layers {
-		if h := s.holds[name]; h != nil {
-			if h.count--; h.count == 0 {
-				delete(s.holds, name)
+		if ref := s.refs[name]; ref != nil {
+			ref.count--
+			if ref.count == 0 {
+				delete(s.refs, name)
 			}
 		}
 	}
 	s.mu.Unlock()
-	s.collect()
+	s.collectGarbage()
 }
 
-// collect deletes the layers that have neither an image nor a hold.
-func (s *Store) collect() {
+// collectGarbage deletes the layers that no image, container or pull uses.
+func (s *Store) collectGarbage() {
 	s.mu.Lock()
 	trash := s.discardLocked(slices.Collect(maps.Keys(s.index.Layers)))
 	s.mu.Unlock()
 	deleteAll(trash...)
 }
 
-// discardLocked moves the unneeded ones among layers to tmp, and returns their new
-// paths. Deleting is slow, and must neither hold the lock nor leave half a layer in place.
+// discardLocked renames those of layers that are unused into tmp, and returns their new paths for the
+// caller to delete. Deleting in place is slow: it would hold the lock, and a crash would leave half a layer.
 func (s *Store) discardLocked(layers []string) (trash []string) {
 	inImage := map[string]bool{}
 	for _, image := range s.index.Images {
@@ -63,7 +65,7 @@ func (s *Store) discardLocked(layers []string) (trash []string) {
 		}
 	}
 	for _, name := range layers {
-		if inImage[name] || s.holds[name] != nil {
+		if inImage[name] || s.refs[name] != nil {
 			continue
 		}
 		path := s.tmpPath()
@@ -77,9 +79,10 @@ func (s *Store) discardLocked(layers []string) (trash []string) {
 	return trash
 }
 
-// sweep makes the index and the disk agree, as they may not after a crash.
-func (s *Store) sweep() error {
-	onDisk, err := namesIn(filepath.Join(s.dir, layersDir))
+// reconcile repairs what a crash can leave: records of layers that are
+// gone, layers that nothing uses, and files in tmp.
+func (s *Store) reconcile() error {
+	onDisk, err := readDirNames(filepath.Join(s.dir, layersDir))
 	if err != nil {
 		return err
 	}
@@ -96,7 +99,7 @@ func (s *Store) sweep() error {
 	})
 	s.discardLocked(onDisk)
 
-	trash, err := namesIn(filepath.Join(s.dir, tmpDir))
+	trash, err := readDirNames(filepath.Join(s.dir, tmpDir))
 	for i, name := range trash {
 		trash[i] = filepath.Join(s.dir, tmpDir, name)
 	}
@@ -106,7 +109,7 @@ func (s *Store) sweep() error {
 
 func (s *Store) tmpPath() string { return filepath.Join(s.dir, tmpDir, rand.Text()) }
 
-func namesIn(dir string) (sorted []string, err error) {
+func readDirNames(dir string) (sorted []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
 		sorted = append(sorted, entry.Name())
@@ -117,7 +120,8 @@ func namesIn(dir string) (sorted []string, err error) {
 func deleteAll(paths ...string) {
 	for _, path := range paths {
 		if err := os.RemoveAll(path); err != nil {
-			slog.Warn("cannot delete unused image files; if they belong to former subordinate ids, only root can", "path", path, "error", err)
+			slog.Warn("cannot delete unused image files; if they belong to former subordinate ids, only root can",
+				"path", path, "error", err)
 		}
 	}
 }

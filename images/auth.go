@@ -21,7 +21,7 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-// Credentials are for the registry that an image's name gives. No mirror gets them.
+// Credentials log in to the registry in an image's name. They are never sent to a mirror.
 type Credentials struct {
 	Username, Password string
 	Auth               string // base64 of USERNAME:PASSWORD
@@ -32,23 +32,27 @@ type Credentials struct {
 
 // authenticator picks the caller's credentials, or else those that the user's Docker config has for the endpoint.
 func (c Credentials) authenticator(ctx context.Context, e endpoint, repository name.Repository) authn.Authenticator {
-	given := authn.AuthConfig{Username: c.Username, Password: c.Password, Auth: c.Auth, IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken}
+	given := authn.AuthConfig{
+		Username: c.Username, Password: c.Password, Auth: c.Auth,
+		IdentityToken: c.IdentityToken, RegistryToken: c.RegistryToken,
+	}
 	if e.mirrorOf == "" && given != (authn.AuthConfig{}) {
 		if c.ServerAddress == "" || canonicalHost(hostOf(c.ServerAddress)) == canonicalHost(e.host) {
 			return authn.FromConfig(given)
 		}
-		slog.Warn("not sending credentials meant for another registry", "registry", e.host, "meantFor", hostOf(c.ServerAddress))
+		slog.Warn("not sending credentials meant for another registry",
+			"registry", e.host, "meantFor", hostOf(c.ServerAddress))
 	}
 	stored, err := authn.Resolve(ctx, authn.DefaultKeychain, repository)
 	if err != nil {
-		// A helper left behind by an uninstalled Docker Desktop must not block public images.
+		// A broken credential helper, as an uninstalled Docker Desktop leaves behind, must not block public images.
 		slog.Warn("cannot read credentials from the Docker config; pulling without", "registry", e.host, "error", err)
 		return authn.Anonymous
 	}
 	return stored
 }
 
-// hostOf takes a host or a URL.
+// hostOf returns the host of an address that is either a bare host or a URL.
 func hostOf(address string) string {
 	if _, rest, found := strings.Cut(address, "://"); found {
 		address = rest
@@ -57,7 +61,7 @@ func hostOf(address string) string {
 	return host
 }
 
-func newTransport(host string, patience time.Duration) (*http.Transport, error) {
+func newTransport(host string, idleTimeout time.Duration) (*http.Transport, error) {
 	roots, err := trustedRoots(host)
 	if err != nil {
 		return nil, err
@@ -68,14 +72,15 @@ func newTransport(host string, patience time.Duration) (*http.Transport, error) 
 		DialContext:           (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:       &tls.Config{RootCAs: roots},
 		TLSHandshakeTimeout:   connectTimeout,
-		ResponseHeaderTimeout: patience,
-		IdleConnTimeout:       patience,
+		ResponseHeaderTimeout: idleTimeout,
+		IdleConnTimeout:       idleTimeout,
 		MaxIdleConnsPerHost:   parallelLayers,
-		DisableCompression:    true, // digests are of the bytes as stored
+		DisableCompression:    true, // a digest covers the bytes as stored, so net/http must not gunzip them
 	}, nil
 }
 
-// trustedRoots adds the CAs that Docker or Podman would trust for host to the system's. Nil means just the system's.
+// trustedRoots returns the system's CAs plus those that Docker or Podman would trust for host.
+// If there are no extra ones it returns nil, which crypto/tls takes for the system's.
 func trustedRoots(host string) (*x509.CertPool, error) {
 	dirs := []string{"/etc/docker", "/etc/containers"}
 	if config, err := os.UserConfigDir(); err == nil {
@@ -84,17 +89,20 @@ func trustedRoots(host string) (*x509.CertPool, error) {
 	var roots *x509.CertPool
 	for _, dir := range dirs {
 		dir = filepath.Join(dir, "certs.d", host)
-		names, _ := namesIn(dir) // most are absent, or only for root to read
+		names, _ := readDirNames(dir) // most of these directories are absent, or readable only by root
 		for _, name := range names {
 			if filepath.Ext(name) != ".crt" {
 				continue
 			}
 			pem, err := os.ReadFile(filepath.Join(dir, name))
-			if err == nil && roots == nil {
-				roots, err = x509.SystemCertPool()
-			}
 			if err != nil {
 				return nil, err
+			}
+			if roots == nil {
+				roots, err = x509.SystemCertPool()
+				if err != nil {
+					return nil, err
+				}
 			}
 			if !roots.AppendCertsFromPEM(pem) {
 				return nil, fmt.Errorf("%s holds no PEM certificate", filepath.Join(dir, name))
@@ -104,8 +112,8 @@ func trustedRoots(host string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-// fixedScheme holds requests to the endpoint's scheme. The library would
-// otherwise fall back to plain HTTP, credentials and all, for any private address.
+// fixedScheme forces requests to use the endpoint's scheme. Otherwise go-containerregistry
+// falls back to plain HTTP for any private address, and sends the credentials in the clear.
 type fixedScheme struct {
 	endpoint endpoint
 	next     http.RoundTripper

@@ -15,21 +15,24 @@ import (
 	"crib/internal/cause"
 )
 
+// opaqueXattr on a directory makes overlayfs hide the contents of the same directory in lower layers.
 const opaqueXattr = "user.overlay.opaque"
 
-// settle finishes an unpacked layer, now that the layers below it exist.
-func (u *unpacker) settle(lower stack) error {
-	return u.settleDirectory(u.root, lower, lower)
+// finish does the part of unpacking that needs the lower layers to exist: whiteouts, opaque
+// directories, hard links to lower files, and the attributes of directories.
+func (u *unpacker) finish(lower stack) error {
+	return u.finishDirectory(u.root, lower, lower)
 }
 
-// settleDirectory gets the same directory in the lower layers, and those layers' roots.
-func (u *unpacker) settleDirectory(d *directory, below, roots stack) error {
+// finishDirectory finishes d and all inside it. below is the same directory
+// in the lower layers, and roots is those layers' root directories.
+func (u *unpacker) finishDirectory(d *directory, below, roots stack) error {
 	own := d.attributes
 	if own == nil {
 		own = below.attributes()
 	}
 	if d.opaque {
-		// A mark on the root would do nothing: see index.visible.
+		// Overlayfs ignores the xattr on a layer's root, so index.visible handles that case.
 		if d != u.root {
 			if err := unix.Lsetxattr(d.path, opaqueXattr, []byte("y"), 0); err != nil {
 				return fmt.Errorf("mark a directory opaque (the store's file system must support user xattrs): %w", err)
@@ -40,7 +43,8 @@ func (u *unpacker) settleDirectory(d *directory, below, roots stack) error {
 	for base, target := range d.lowerLinks {
 		source := roots.locate(target)
 		if source == "" {
-			return cause.Corrupt.Errorf("the hard link %q points to %.200q, which is no file in this layer or below it", base, target)
+			return cause.Corrupt.Errorf("the hard link %q points to %.200q, which is no file in this layer or below it",
+				base, target)
 		}
 		if err := os.Link(source, d.path+"/"+base); err != nil {
 			return err
@@ -48,8 +52,8 @@ func (u *unpacker) settleDirectory(d *directory, below, roots stack) error {
 	}
 	replaced := map[string]bool{}
 	for _, base := range d.whiteouts {
-		// A whiteout hides only what is below. One that hides nothing would
-		// show up as a broken entry in a directory that is not merged.
+		// To overlayfs a whiteout is a character device 0:0, which hides that name in lower layers. Skip one
+		// that hides nothing: in a directory that only this layer has, it would be listed as a broken entry.
 		if top, _ := below.child(base); top == "" {
 			continue
 		}
@@ -65,18 +69,20 @@ func (u *unpacker) settleDirectory(d *directory, below, roots stack) error {
 		} else {
 			_, childBelow = below.child(base)
 		}
-		if err := u.settleDirectory(child, childBelow, roots); err != nil {
+		if err := u.finishDirectory(child, childBelow, roots); err != nil {
 			return err
 		}
 	}
-	// Last, or the entries above would change its time and inherit its group and ACL.
+	// Set the attributes last. Creating entries would change the directory's
+	// mtime, and they would inherit its group and ACL.
 	return u.apply(d.path, own)
 }
 
 // A stack is the directories that overlayfs would merge into one, topmost first.
 type stack []string
 
-// child returns the real path of a name, or "" if the merged directory lacks it, and its stack if it is a directory.
+// child looks up base as overlayfs would. top is the path of the visible entry, or "" if
+// there is none. If that is a directory, dirs is the directories that merge into it.
 func (s stack) child(base string) (top string, dirs stack) {
 	for _, dir := range s {
 		path := dir + "/" + base
@@ -98,7 +104,8 @@ func (s stack) child(base string) (top string, dirs stack) {
 	return top, dirs
 }
 
-// attributes returns what a directory keeps when a layer above only implies it.
+// attributes returns those of the topmost directory, or defaults if there is none.
+// They are for a directory that has files in a tar, but no entry of its own.
 func (s stack) attributes() *attributes {
 	if len(s) > 0 {
 		if info, err := os.Lstat(s[0]); err == nil {
@@ -109,7 +116,8 @@ func (s stack) attributes() *attributes {
 	return &attributes{mode: 0o755, modified: time.Now()}
 }
 
-// locate returns the real path of anything but a directory, or "". Symbolic links on the way stay within the stack.
+// locate returns the path on disk of name, or "" if it is missing or a directory.
+// Symbolic links among its parents are resolved inside the stack, never on the host.
 func (s stack) locate(name string) string {
 	dir, err := securejoin.SecureJoinVFS("/", path.Dir(name), s)
 	if err != nil {

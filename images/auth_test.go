@@ -130,7 +130,7 @@ func TestFailingMirrorGetsNoCredentials(t *testing.T) {
 	}
 }
 
-func TestAMirrorsAnswerOutranksSilence(t *testing.T) {
+func TestNotFoundOutranksUnavailable(t *testing.T) {
 	mirror, origin := newRegistry(t), newRegistry(t)
 	origin.Close()
 	err := pullError(t, newStore(t, Mirror{"*", mirror.URL}), origin.host+"/app")
