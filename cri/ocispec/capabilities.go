@@ -42,14 +42,15 @@ func (b *builder) setCapabilities() error {
 	}
 	b.spec.Process.Capabilities = &specs.LinuxCapabilities{
 		Bounding: set.Names(), Permitted: set.Names(), Effective: set.Names(),
-		// Only what was asked for by name is inheritable (CVE-2022-24769).
+		// Only capabilities that the config names are inheritable. Otherwise a program
+		// with inheritable file capabilities could gain them on exec (CVE-2022-24769).
 		Inheritable: ((add | ambient) & set).Names(),
 		Ambient:     (ambient & set).Names(),
 	}
 	return nil
 }
 
-// capabilitySet takes names in any case, with or without CAP_.
+// capabilitySet parses names in upper or lower case, with or without CAP_, and reports whether ALL is among them.
 func (b *builder) capabilitySet(names []string) (set caps.Set, all bool) {
 	for _, name := range names {
 		full := "CAP_" + strings.TrimPrefix(strings.ToUpper(name), "CAP_")
@@ -59,7 +60,7 @@ func (b *builder) capabilitySet(names []string) (set caps.Set, all bool) {
 		case slices.Contains(caps.Names, full):
 			set |= caps.SetOf([]string{full})
 		default:
-			// Kubernetes does not check these names, so pods with a wrong one run elsewhere.
+			// Only warn: Kubernetes does not validate these names, and other runtimes run such a pod.
 			b.warn("there is no capability %q", name)
 		}
 	}

@@ -1,7 +1,6 @@
 package ocispec
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,16 +12,19 @@ import (
 	"crib/internal/cause"
 )
 
-// devices are bind mounts, since a user namespace may not make device nodes.
-// They keep the host's owner and mode: a container can use what the user can.
+// devices returns a bind mount for each device, since a user namespace may not create device nodes.
+// They keep the host's owner and mode, so a container can use only the devices that crib's user can.
 func (b *builder) devices() (mounts []specs.Mount, err error) {
 	if b.security.GetPrivileged() {
 		mounts = devicesBelow("/dev", "/dev")
 	}
 	for _, device := range b.Config.GetDevices() {
-		source, sourceErr := hostSource(device.GetHostPath())
-		destination, destinationErr := containerPath(device.GetContainerPath())
-		if err := errors.Join(sourceErr, destinationErr); err != nil {
+		source, err := hostSource(device.GetHostPath())
+		if err != nil {
+			return nil, cause.Invalid.Errorf("device %q: %w", device.GetHostPath(), err)
+		}
+		destination, err := containerPath(device.GetContainerPath())
+		if err != nil {
 			return nil, cause.Invalid.Errorf("device %q: %w", device.GetHostPath(), err)
 		}
 		found := devicesBelow(source, destination)
@@ -37,20 +39,21 @@ func (b *builder) devices() (mounts []specs.Mount, err error) {
 	return mounts, nil
 }
 
-// ownDevices are those that each container has a version of for itself.
-var ownDevices = []string{
+// standardDevices are set up for every container anyway, so devicesBelow skips the host's.
+var standardDevices = []string{
 	"/dev/console", "/dev/mqueue", "/dev/ptmx", "/dev/pts", "/dev/shm",
 	"/dev/full", "/dev/null", "/dev/random", "/dev/tty", "/dev/urandom", "/dev/zero",
 }
 
+// devicesBelow returns a bind mount for each device node at or under source.
 func devicesBelow(source, destination string) (mounts []specs.Mount) {
 	_ = filepath.WalkDir(source, func(path string, entry fs.DirEntry, _ error) error {
-		own := path != source && slices.Contains(ownDevices, path)
+		standard := path != source && slices.Contains(standardDevices, path)
 		switch {
-		case entry == nil: // gone meanwhile
-		case own && entry.IsDir():
+		case entry == nil: // removed during the walk
+		case standard && entry.IsDir():
 			return fs.SkipDir
-		case !own && entry.Type()&os.ModeDevice != 0:
+		case !standard && entry.Type()&os.ModeDevice != 0:
 			mounts = append(mounts, bind(path, destination+strings.TrimPrefix(path, source)))
 		}
 		return nil

@@ -5,8 +5,8 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// setNamespaces lists a namespace with a path to join it, and without one to
-// create it. One that is not listed is the node's.
+// setNamespaces lists the container's namespaces. In an OCI spec, an entry with a path joins that
+// namespace, and one without creates a new one. A type that is not listed is shared with the node.
 func (b *builder) setNamespaces() error {
 	add := func(kind specs.LinuxNamespaceType, path string) {
 		b.spec.Linux.Namespaces = append(b.spec.Linux.Namespaces, specs.LinuxNamespace{Type: kind, Path: path})

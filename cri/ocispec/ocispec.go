@@ -1,7 +1,9 @@
 // Package ocispec turns a CRI container config into an OCI runtime spec.
 //
 // What crib cannot honour is refused, or becomes a warning if the container can
-// still do its job. Nothing is dropped in silence.
+// still do its job. No setting is ignored silently.
+//
+// Read Build in ocispec.go first: it lists the steps, and the other files hold them.
 package ocispec
 
 import (
@@ -25,11 +27,11 @@ type Input struct {
 
 	Pod      api.Pod
 	Hostname string
-	// PodFiles is the folder with the pod's hostname, hosts and resolv.conf.
+	// PodFiles is the directory with the pod's hostname, hosts and resolv.conf.
 	PodFiles string
 	// Files has the container's root, and one volume for each mount of an image.
 	Files api.Container
-	// TargetPID is the PID namespace of the container that the mode TARGET names.
+	// TargetPID is the path of another container's PID namespace, to join if the PID mode is TARGET.
 	TargetPID string
 }
 
@@ -51,8 +53,8 @@ func Build(in Input) (*specs.Spec, []string, error) {
 		Linux:   &specs.Linux{},
 	}
 	for _, step := range []func() error{
-		b.refuseUnsupported, b.setCommand, b.setUser, b.setEnvironment, b.setCapabilities,
-		b.setNamespaces, b.setMounts, b.setMasks, b.setSeccomp, b.setResources,
+		b.checkSupported, b.setCommand, b.setUser, b.setEnvironment, b.setCapabilities,
+		b.setNamespaces, b.setMounts, b.setMaskedPaths, b.setSeccomp, b.setResources,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

@@ -16,8 +16,9 @@ const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bi
 func (b *builder) setCommand() error {
 	command, args := b.Config.GetCommand(), b.Config.GetArgs()
 	if len(command) == 0 {
-		if command = b.Image.Config.Entrypoint; slices.Equal(command, []string{""}) {
-			command = nil // how a Dockerfile clears it
+		command = b.Image.Config.Entrypoint
+		if slices.Equal(command, []string{""}) {
+			command = nil // ENTRYPOINT [""] is how a Dockerfile clears the entrypoint
 		}
 		if len(args) == 0 {
 			args = b.Image.Config.Cmd
@@ -32,7 +33,7 @@ func (b *builder) setCommand() error {
 	return CheckCommand(process.Args)
 }
 
-// CheckCommand refuses what execve(2) would.
+// CheckCommand refuses a command that execve(2) cannot take: an empty one, or one with a NUL byte.
 func CheckCommand(command []string) error {
 	if len(command) == 0 || command[0] == "" {
 		return cause.Invalid.Errorf("the command is empty")
@@ -68,7 +69,8 @@ func (b *builder) setEnvironment() error {
 		case name == "" || strings.ContainsAny(name, "=\x00"):
 			return cause.Invalid.Errorf("%q cannot name an environment variable", name)
 		case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
-			return cause.Invalid.Errorf("the value of %s is not UTF-8 text without NUL, which an OCI spec requires; mount it as a file", name)
+			return cause.Invalid.Errorf(
+				"the value of %s is not UTF-8 text without NUL, which an OCI spec requires; mount it as a file", name)
 		}
 		set(name, value)
 	}

@@ -15,26 +15,31 @@ import (
 	"crib/sandbox/api"
 )
 
-// NotEnforced starts the warning for limits that nothing holds a container to.
+// NotEnforced is the prefix of the warning about limits whose cgroup controller the sandbox lacks.
 const NotEnforced = "limits are not enforced"
 
-func (b *builder) setResources() (err error) {
+func (b *builder) setResources() error {
 	wanted := b.Config.GetLinux().GetResources()
-	if score := int(wanted.GetOomScoreAdj()); score > 1000 {
+	switch score := int(wanted.GetOomScoreAdj()); {
+	case score > 1000:
 		return cause.Invalid.Errorf("oom_score_adj %d is above 1000", score)
-	} else if score > 0 {
+	case score > 0:
 		b.spec.Process.OOMScoreAdj = &score
-	} else if score < 0 {
+	case score < 0:
 		b.warn("oom_score_adj %d is left out: lowering it takes the real root", score)
 	}
 	if b.Cgroup.Exists() {
 		b.spec.Linux.CgroupsPath = path.Join("/", cmp.Or(b.PodConfig.GetLinux().GetCgroupParent(), "pods"), b.ID)
 	}
-	var warning string
-	if b.spec.Linux.Resources, warning, err = Resources(wanted, b.Cgroup); warning != "" {
+	resources, warning, err := Resources(wanted, b.Cgroup)
+	if err != nil {
+		return err
+	}
+	if warning != "" {
 		b.warn("%s", warning)
 	}
-	return err
+	b.spec.Linux.Resources = resources
+	return nil
 }
 
 // Resources returns the limits that the sandbox's cgroup can enforce, and a warning if there are others.
@@ -43,7 +48,8 @@ func Resources(wanted *cri.LinuxContainerResources, have api.Cgroup) (*specs.Lin
 		return nil, "", err
 	}
 	var missing []string
-	// A kubelet sends some values for every container. Those are not worth a warning.
+	// enforced reports whether a limit is given and its controller is available, and records a missing controller.
+	// worthWarning is false for values that a kubelet sends for every container, such as 2 CPU shares.
 	enforced := func(controller string, given, worthWarning bool) bool {
 		available := slices.Contains(have.Controllers, controller)
 		if given && !available && worthWarning && !slices.Contains(missing, controller) {
@@ -67,7 +73,8 @@ func Resources(wanted *cri.LinuxContainerResources, have api.Cgroup) (*specs.Lin
 	}
 	for _, pages := range wanted.GetHugepageLimits() {
 		if enforced("hugetlb", true, pages.GetLimit() > 0) {
-			r.HugepageLimits = append(r.HugepageLimits, specs.LinuxHugepageLimit{Pagesize: pages.GetPageSize(), Limit: pages.GetLimit()})
+			limit := specs.LinuxHugepageLimit{Pagesize: pages.GetPageSize(), Limit: pages.GetLimit()}
+			r.HugepageLimits = append(r.HugepageLimits, limit)
 		}
 	}
 	for _, file := range slices.Sorted(maps.Keys(wanted.GetUnified())) {
@@ -89,8 +96,10 @@ func Resources(wanted *cri.LinuxContainerResources, have api.Cgroup) (*specs.Lin
 }
 
 func checkResources(r *cri.LinuxContainerResources) error {
-	if swap := r.GetMemorySwapLimitInBytes(); swap > 0 && (swap < r.GetMemoryLimitInBytes() || r.GetMemoryLimitInBytes() <= 0) {
-		return cause.Invalid.Errorf("memory_swap_limit_in_bytes counts memory too, so it needs a memory_limit_in_bytes that is no larger")
+	memory, swap := r.GetMemoryLimitInBytes(), r.GetMemorySwapLimitInBytes()
+	if swap > 0 && (swap < memory || memory <= 0) {
+		return cause.Invalid.Errorf(
+			"memory_swap_limit_in_bytes counts memory too, so it needs a memory_limit_in_bytes that is no larger")
 	}
 	if r.GetCpuShares() < 0 || r.GetCpuPeriod() < 0 {
 		return cause.Invalid.Errorf("cpu_shares and cpu_period cannot be negative")

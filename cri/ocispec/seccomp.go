@@ -16,11 +16,13 @@ import (
 	"crib/sandbox/container/seccomp"
 )
 
-// setSeccomp follows setCapabilities, since a profile's rules may depend on those.
+// setSeccomp must run after setCapabilities, since a profile's rules may depend on the capabilities.
 func (b *builder) setSeccomp() (err error) {
 	profile := b.security.GetSeccomp()
 	if profile == nil {
-		if profile, err = legacyProfile(b.security.GetSeccompProfilePath()); err != nil { //nolint:staticcheck // deprecated, but critest uses it
+		//nolint:staticcheck // deprecated, but critest uses it
+		profile, err = legacyProfile(b.security.GetSeccompProfilePath())
+		if err != nil {
 			return err
 		}
 	}
@@ -28,7 +30,8 @@ func (b *builder) setSeccomp() (err error) {
 	switch kind := profile.GetProfileType(); {
 	case b.security.GetPrivileged() || kind == cri.SecurityProfile_Unconfined:
 	case kind == cri.SecurityProfile_Localhost:
-		if b.spec.Linux.Seccomp, err = b.loadProfile(path); err != nil {
+		b.spec.Linux.Seccomp, err = b.loadProfile(path)
+		if err != nil {
 			return cause.Invalid.Errorf("seccomp profile %q: %w", path, err)
 		}
 	case path != "":
@@ -40,7 +43,8 @@ func (b *builder) setSeccomp() (err error) {
 }
 
 func legacyProfile(name string) (*cri.SecurityProfile, error) {
-	switch path, local := strings.CutPrefix(name, "localhost/"); {
+	path, local := strings.CutPrefix(name, "localhost/")
+	switch {
 	case name == "" || name == "unconfined":
 		return &cri.SecurityProfile{ProfileType: cri.SecurityProfile_Unconfined}, nil
 	case name == "runtime/default" || name == "docker/default":

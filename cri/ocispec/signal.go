@@ -14,7 +14,7 @@ import (
 func StopSignal(config cri.Signal, image string) (syscall.Signal, error) {
 	name := image
 	if config != cri.Signal_SIGNAL_RUNTIME_DEFAULT {
-		name = usualName(config)
+		name = shortName(config)
 	} else if name == "" {
 		return syscall.SIGTERM, nil
 	}
@@ -25,17 +25,17 @@ func StopSignal(config cri.Signal, image string) (syscall.Signal, error) {
 	return number, nil
 }
 
-// SignalName returns the CRI's first name for a signal.
+// SignalName returns the CRI's enum value for a signal. Of aliases, such as SIGABRT and SIGIOT, it takes the first.
 func SignalName(number syscall.Signal) cri.Signal {
 	for name := cri.Signal_SIGNAL_SIGABRT; name <= cri.Signal_SIGNAL_SIGRTMAX; name++ {
-		if signal.SignalMap[usualName(name)] == number {
+		if signal.SignalMap[shortName(name)] == number {
 			return name
 		}
 	}
 	return cri.Signal_SIGNAL_RUNTIME_DEFAULT
 }
 
-var enumToUsual = strings.NewReplacer("SIGNAL_SIG", "", "PLUS", "+", "MINUS", "-")
+var enumToShort = strings.NewReplacer("SIGNAL_SIG", "", "PLUS", "+", "MINUS", "-")
 
-// usualName turns SIGNAL_SIGRTMINPLUS3 into RTMIN+3.
-func usualName(name cri.Signal) string { return enumToUsual.Replace(name.String()) }
+// shortName turns SIGNAL_SIGRTMINPLUS3 into RTMIN+3.
+func shortName(name cri.Signal) string { return enumToShort.Replace(name.String()) }

@@ -8,8 +8,9 @@ import (
 	"crib/internal/cause"
 )
 
-func (b *builder) refuseUnsupported() error {
-	switch legacy := b.security.GetApparmorProfile(); { //nolint:staticcheck // deprecated, but crictl configs still have it
+func (b *builder) checkSupported() error {
+	legacy := b.security.GetApparmorProfile() //nolint:staticcheck // deprecated, but crictl configs still have it
+	switch {
 	case b.Config.GetWindows() != nil:
 		return unsupported("Windows containers")
 	case len(b.Config.GetCDIDevices()) > 0:
@@ -17,7 +18,7 @@ func (b *builder) refuseUnsupported() error {
 	case legacy != "" && legacy != "unconfined" && legacy != "runtime/default":
 		return unsupported("AppArmor profiles")
 	}
-	return refuseConfinement(b.security)
+	return checkSecurityContext(b.security)
 }
 
 // CheckPod refuses a pod that needs what crib does not have.
@@ -29,18 +30,19 @@ func CheckPod(config *cri.PodSandboxConfig) error {
 	if security.GetRunAsGroup() != nil && security.GetRunAsUser() == nil {
 		return cause.Invalid.Errorf("run_as_group needs run_as_user")
 	}
-	return refuseConfinement(security)
+	return checkSecurityContext(security)
 }
 
-// confinement is what the security contexts of pods and containers have in common.
-type confinement interface {
+// securityContext is what the security contexts of pods and containers have in common.
+type securityContext interface {
 	GetApparmor() *cri.SecurityProfile
 	GetSelinuxOptions() *cri.SELinuxOption
 	GetNamespaceOptions() *cri.NamespaceOption
 }
 
-// refuseConfinement lets AppArmor's RuntimeDefault pass: this runtime's default is none.
-func refuseConfinement(security confinement) error {
+// checkSecurityContext refuses AppArmor profiles, SELinux labels and per-pod user namespaces.
+// It accepts AppArmor's RuntimeDefault, since crib's default is no profile.
+func checkSecurityContext(security securityContext) error {
 	selinux, userns := security.GetSelinuxOptions(), security.GetNamespaceOptions().GetUsernsOptions()
 	switch {
 	case security.GetApparmor().GetProfileType() == cri.SecurityProfile_Localhost:
@@ -53,7 +55,8 @@ func refuseConfinement(security confinement) error {
 	return nil
 }
 
-// unsupported is not cause.Unsupported, whose gRPC code tells a client that the whole call is missing.
+// unsupported returns an error of kind Invalid. The gRPC code of
+// cause.Unsupported would tell a client that the whole call is unimplemented.
 func unsupported(feature string) error {
 	return cause.Invalid.Errorf("crib does not support %s", feature)
 }

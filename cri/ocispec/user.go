@@ -29,21 +29,30 @@ func (b *builder) setUser() error {
 	if err != nil {
 		return err
 	}
-	passwd, passwdErr := readFromRoot(b.Files.Root, "/etc/passwd")
-	groups, groupErr := readFromRoot(b.Files.Root, "/etc/group")
-	if err := errors.Join(passwdErr, groupErr); err != nil {
+	passwd, err := readFromRoot(b.Files.Root, "/etc/passwd")
+	if err != nil {
+		return err
+	}
+	groups, err := readFromRoot(b.Files.Root, "/etc/group")
+	if err != nil {
 		return err
 	}
 	lookUp := func(who string) (*user.ExecUser, error) {
 		return user.GetExecUser(who, &user.ExecUser{Home: "/"}, bytes.NewReader(passwd), bytes.NewReader(groups))
 	}
-	// Only a look-up without a group lists the groups that the user is a member of.
-	account, accountErr := lookUp(name)
-	primary, primaryErr := lookUp(name + ":" + group)
-	if err := cmp.Or(accountErr, primaryErr); err != nil {
+	// Look up twice: GetExecUser lists the user's supplementary groups only if it is given no group.
+	account, err := lookUp(name)
+	if err != nil {
 		return cause.Invalid.Errorf("look up the user in the image: %w", err)
 	}
-	if err := cmp.Or(b.checkID("uid", int64(primary.Uid), b.IDs.UIDs), b.checkID("gid", int64(primary.Gid), b.IDs.GIDs)); err != nil {
+	primary, err := lookUp(name + ":" + group)
+	if err != nil {
+		return cause.Invalid.Errorf("look up the user in the image: %w", err)
+	}
+	if err := b.checkID("uid", int64(primary.Uid), b.IDs.UIDs); err != nil {
+		return err
+	}
+	if err := b.checkID("gid", int64(primary.Gid), b.IDs.GIDs); err != nil {
 		return err
 	}
 	b.home = cmp.Or(account.Home, "/")
@@ -51,10 +60,12 @@ func (b *builder) setUser() error {
 	return b.setGroups(account.Sgids)
 }
 
-// wantedUser returns names or numbers. The image's group goes with the image's user only.
+// wantedUser returns the user and group to run as, each a name or a number.
+// The image's group applies only if the user comes from the image too.
 func (b *builder) wantedUser() (name, group string, err error) {
 	uid, gid := b.security.GetRunAsUser(), b.security.GetRunAsGroup()
-	switch name = b.security.GetRunAsUsername(); {
+	name = b.security.GetRunAsUsername()
+	switch {
 	case name != "" && uid != nil:
 		return "", "", cause.Invalid.Errorf("run_as_user and run_as_username exclude each other")
 	case uid != nil:
@@ -72,7 +83,8 @@ func (b *builder) wantedUser() (name, group string, err error) {
 }
 
 func (b *builder) setGroups(fromImage []int) error {
-	// The primary group is listed too, or a setgid program could shed it (CVE-2023-25173).
+	// List the primary group too. Otherwise a setgid program could drop it, and
+	// open files that deny access to that group (CVE-2023-25173).
 	gids := []uint32{b.spec.Process.User.GID}
 	for _, gid := range b.security.GetSupplementalGroups() {
 		if err := b.checkID("gid", gid, b.IDs.GIDs); err != nil {
@@ -94,6 +106,7 @@ func (b *builder) setGroups(fromImage []int) error {
 	return nil
 }
 
+// checkID refuses a uid or gid that is not mapped in the sandbox's user namespace.
 func (b *builder) checkID(kind string, id int64, available uint32) error {
 	switch {
 	case id < 0:
@@ -101,21 +114,21 @@ func (b *builder) checkID(kind string, id int64, available uint32) error {
 	case id < int64(available):
 		return nil
 	case b.IDs.Mode == api.SingleID:
-		return cause.WrongState.Errorf(`the container needs %s %d, but this sandbox has a single id: %s; then run "crib down" and "crib up"`,
-			kind, id, b.IDs.WhySingle)
+		return cause.WrongState.Errorf(`the container needs %s %d, but this sandbox has a single id: %s; `+
+			`then run "crib down" and "crib up"`, kind, id, b.IDs.WhySingle)
 	}
-	return cause.WrongState.Errorf(`the container needs %s %d, but this sandbox has only 0 to %d: widen your range in /etc/sub%s, then run "crib down" and "crib up"`,
-		kind, id, available-1, kind)
+	return cause.WrongState.Errorf(`the container needs %s %d, but this sandbox has only 0 to %d: `+
+		`widen your range in /etc/sub%s, then run "crib down" and "crib up"`, kind, id, available-1, kind)
 }
 
-// readFromRoot returns nothing for a missing file. No process runs in the root
-// yet, so its links cannot change between the two steps.
+// readFromRoot reads a file in the container's root, and returns nil if it is missing. No process
+// runs there yet, so no symbolic link can change between resolving the path and opening it.
 func readFromRoot(root, name string) ([]byte, error) {
 	path, err := securejoin.SecureJoin(root, name)
 	if err != nil {
 		return nil, fmt.Errorf("find the image's %s: %w", name, err)
 	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may be a FIFO
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a FIFO must not block
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
 		return nil, nil
 	} else if err != nil {

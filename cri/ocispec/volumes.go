@@ -28,14 +28,24 @@ func (b *builder) volumes() (mounts []specs.Mount, err error) {
 		} else {
 			source, err = hostSource(m.GetHostPath())
 		}
-		destination, destinationErr := containerPath(m.GetContainerPath())
-		options, optionsErr := b.volumeOptions(m)
-		if err := errors.Join(err, destinationErr, optionsErr); err != nil {
-			return nil, cause.Invalid.Errorf("mount at %q: %w", m.GetContainerPath(), err)
+		if err != nil {
+			return nil, invalidMount(m, err)
+		}
+		destination, err := containerPath(m.GetContainerPath())
+		if err != nil {
+			return nil, invalidMount(m, err)
+		}
+		options, err := b.volumeOptions(m)
+		if err != nil {
+			return nil, invalidMount(m, err)
 		}
 		mounts = append(mounts, bind(source, destination, options...))
 	}
 	return mounts, nil
+}
+
+func invalidMount(m *cri.Mount, err error) error {
+	return cause.Invalid.Errorf("mount at %q: %w", m.GetContainerPath(), err)
 }
 
 func containerPath(given string) (string, error) {
@@ -70,7 +80,7 @@ func imageSource(m *cri.Mount, root string) (string, error) {
 }
 
 func (b *builder) volumeOptions(m *cri.Mount) ([]string, error) {
-	options := []string{access(m.GetReadonly())}
+	options := []string{roOrRW(m.GetReadonly())}
 	switch m.GetPropagation() {
 	case cri.MountPropagation_PROPAGATION_HOST_TO_CONTAINER:
 		options = append(options, "rslave")
