@@ -77,7 +77,7 @@ func (a *app) diagnose(ctx context.Context) []doctor.Finding {
 		return findings
 	}
 	if uids, gids, err := launch.IDMaps(); err == nil { // a failure is among the findings already
-		findings = append(findings, doctor.Images(images.UnpackedForOthers(trial.Layout.Images(), uids, gids)))
+		findings = append(findings, doctor.Images(images.CountWithOtherIDMap(trial.Layout.Images(), uids, gids)))
 	}
 	nodeCtx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()

@@ -33,9 +33,9 @@ func (r idRanges) String() string {
 	return strings.Join(parts, ",")
 }
 
-// UnpackedForOthers counts the images in the store at dir that were unpacked under
+// CountWithOtherIDMap counts the images in the store at dir that were unpacked under
 // id maps other than these. A sandbox with these maps treats them as absent.
-func UnpackedForOthers(dir string, uids, gids []user.IDMap) (count int, err error) {
+func CountWithOtherIDMap(dir string, uids, gids []user.IDMap) (count int, err error) {
 	stored, err := readIndex(dir)
 	if err != nil {
 		return 0, err
