@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"math"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -129,27 +127,6 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 		p.Warnings = append(p.Warnings, "host ports are not published: the pod listens in the node's network itself")
 	}
 	return spec, nil
-}
-
-func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, err error) {
-	for _, m := range mappings {
-		host, inPod := m.GetHostPort(), m.GetContainerPort()
-		if host == 0 { // the kubelet lists every container port, published or not
-			continue
-		}
-		if min(host, inPod) < 1 || max(host, inPod) > math.MaxUint16 {
-			return nil, cause.Invalid.Errorf("port mapping %d:%d: a port is 1 to 65535", host, inPod)
-		}
-		port := api.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
-		if m.GetHostIp() != "" {
-			port.HostIP, err = netip.ParseAddr(m.GetHostIp())
-			if err != nil {
-				return nil, cause.Invalid.Errorf("port mapping %d:%d: host_ip: %w", host, inPod, err)
-			}
-		}
-		ports = append(ports, port)
-	}
-	return ports, nil
 }
 
 func logWarnings(noun, id string, warnings []string) {
