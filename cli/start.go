@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"crib/images"
+	"crib/internal/aside"
 	"crib/internal/rpc"
 	"crib/internal/version"
 	"crib/net/nodenet"
@@ -50,7 +53,10 @@ func (a *app) config(options api.Options) (api.Config, error) {
 // launch starts the sandbox, and returns the node's process. If one is already running, it returns nil,
 // or an error if that one lacks an option that config asks for.
 func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, error) {
+	asideLog := aside.Log(config.Layout.Data)
+	seen := fileSize(asideLog)
 	node, err := launch.Start(ctx, config, attached)
+	printSetAside(asideLog, seen)
 	if !errors.Is(err, launch.ErrRunning) {
 		return node, err
 	}
@@ -66,6 +72,14 @@ func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*ex
 			a.name, a.commandLine("down"))
 	}
 	return nil, nil
+}
+
+// printSetAside shows what a start has set aside: the lines of the log past its first seen bytes.
+func printSetAside(log string, seen int64) {
+	text, _ := os.ReadFile(log) // there is none until something is set aside
+	for line := range strings.Lines(string(text[min(seen, int64(len(text))):])) {
+		fmt.Fprintln(os.Stderr, "crib:", printable(strings.TrimSpace(line)))
+	}
 }
 
 // addOptionFlags adds the flags of every command that may start the sandbox.
