@@ -29,6 +29,7 @@ type podRunner struct {
 	node        *rpc.Client
 	flags       runFlags
 	containerID string
+	started     chan struct{} // closed when StartContainer has returned
 }
 
 // run creates a pod, runs the container in it, and cleans up. The container's exit code comes back as an exitError.
@@ -72,8 +73,10 @@ func (r *podRunner) runContainer(ctx context.Context, request *cri.CreateContain
 	}
 	// A signal cancels ctx and stops the container. The attach stays open, to show the container's last output.
 	uncanceled := context.WithoutCancel(ctx)
+	r.started = make(chan struct{})
 	unregister := context.AfterFunc(ctx, func() {
 		signal.Reset(syscall.SIGINT) // so a second Ctrl-C ends crib without waiting
+		<-r.started                  // a stop before the start does nothing
 		stop := &cri.StopContainerRequest{ContainerId: r.containerID, Timeout: stopGraceSeconds}
 		_, _ = r.StopContainer(uncanceled, stop)
 	})
@@ -111,6 +114,7 @@ func (r *podRunner) startAttached(ctx context.Context) error {
 	calls, ctx := errgroup.WithContext(ctx)
 	calls.Go(func() error { return client.Stream(ctx, attach.GetUrl(), streams) })
 	calls.Go(func() error {
+		defer close(r.started)
 		_, err := r.StartContainer(ctx, &cri.StartContainerRequest{ContainerId: r.containerID})
 		return err
 	})

@@ -52,23 +52,28 @@ func (r *Runtime) CreateContainer(
 	// The work runs to its end even if the caller cancels, so that there is a known state to undo.
 	detached := context.WithoutCancel(ctx)
 	err = r.buildContainer(detached, p, c)
-	if err == nil {
-		err = ctx.Err() // a caller that has gone would never learn the id
-	}
 	if err != nil {
 		err = errors.Join(err, r.discardContainer(detached, c.ID))
 		r.releaseLayers(c)
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
+		r.mu.Lock()
 		r.containers.remove(c.name(), c.ID)
+		r.mu.Unlock()
 		return nil, fmt.Errorf("create container %q: %w", config.GetMetadata().GetName(), err)
 	}
-	r.containers.items[c.ID] = c
-	r.publishEventLocked(p.ID, c.ID, created)
-	logWarnings("container", c.ID, c.Warnings)
+	r.addContainer(c)
+	if ctx.Err() != nil { // see RunPodSandbox
+		err := errors.Join(ctx.Err(), r.removeContainer(detached, c))
+		return nil, fmt.Errorf("create container %q: %w", config.GetMetadata().GetName(), err)
+	}
 	return &cri.CreateContainerResponse{ContainerId: c.ID}, nil
+}
+
+func (r *Runtime) addContainer(c *container) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.containers.items[c.ID] = c
+	r.publishEventLocked(c.PodID, c.ID, created)
+	logWarnings("container", c.ID, c.Warnings)
 }
 
 // buildContainer fills in c's record, and writes it. The root is mounted before the

@@ -2,9 +2,13 @@ package cri
 
 import (
 	"context"
+	"errors"
+	"fmt"
+	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"crib/internal/cause"
 	"crib/sandbox/api"
 )
 
@@ -31,12 +35,36 @@ func (r *Runtime) StartContainer(
 		Stdin: c.config().GetStdin(), StdinOnce: c.config().GetStdinOnce(), AwaitClient: c.awaitsAttach(),
 	})
 	if err != nil {
-		// A container that fails to start has exited. Fetch that status now, because the
-		// caller may ask for it before the node's Watch feed delivers it.
-		status, _ = api.ContainerStatus.Do(ctx, r.node, c.ID)
+		return nil, r.startFailed(ctx, c, err)
 	}
 	r.applyStatus(status)
-	return &cri.StartContainerResponse{}, err
+	return &cri.StartContainerResponse{}, nil
+}
+
+// startFailed brings c's status up to date, and returns the error for the caller.
+// A container that fails to start has exited, and the caller may ask before the node's Watch feed says so.
+func (r *Runtime) startFailed(ctx context.Context, c *container, startErr error) error {
+	status, err := api.ContainerStatus.Do(ctx, r.node, c.ID)
+	if !errors.Is(err, cause.WrongState) {
+		r.applyStatus(status)
+		return startErr
+	}
+	// The node does not know it. If it is still Created, it has outlasted its pod and an earlier node.
+	c.lifecycle.Lock()
+	defer c.lifecycle.Unlock()
+	r.mu.Lock()
+	stranded := r.containers.items[c.ID] == c && c.status.Phase == api.Created
+	r.mu.Unlock()
+	if !stranded {
+		return startErr
+	}
+	why := cause.WrongState.Errorf("pod %s is stopped", c.PodID)
+	status = api.Status{
+		ID: c.ID, Phase: api.Exited, FinishedAt: time.Now(), ExitCode: exitCodeStartError, StartError: why.Error(),
+	}
+	r.writeStatus(status)
+	r.applyStatus(status)
+	return fmt.Errorf("start container %s: %w", c.ID, why)
 }
 
 func (r *Runtime) ReopenContainerLog(

@@ -11,7 +11,8 @@ import (
 	"crib/sandbox/api"
 )
 
-// StopContainer sends the container's stop signal, and SIGKILL after the timeout. It is safe to repeat.
+// StopContainer sends the container's stop signal, and SIGKILL after the timeout. It is safe to repeat,
+// and does nothing to a container that has not been started.
 func (r *Runtime) StopContainer(
 	ctx context.Context, request *cri.StopContainerRequest,
 ) (*cri.StopContainerResponse, error) {

@@ -30,7 +30,7 @@ func TestEachChangeIsOneEvent(t *testing.T) {
 	neverStarted := f.create(pod, "idle")
 	ok(t, f.stopSandbox(pod))
 	ok(t, f.removeSandbox(pod))
-	events.want(neverStarted, created, stopped)
+	events.want(neverStarted, created)
 	events.want(pod, stopped)
 	events.want(neverStarted, deleted)
 	events.want(pod, deleted)

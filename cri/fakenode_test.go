@@ -132,10 +132,11 @@ func (n *fakeNode) runPod(spec api.PodSpec) (api.Pod, error) {
 func (n *fakeNode) stopPod(id string) (exits []api.Status, _ error) {
 	for _, c := range n.containers {
 		if c.podID == id {
-			exits = append(exits, n.exitLocked(c, killed))
+			exits = append(exits, n.killLocked(c))
 		}
 	}
 	delete(n.pods, id)
+	n.sendLocked(api.Update{StoppedPods: []string{id}})
 	return exits, nil
 }
 
@@ -149,6 +150,9 @@ func (n *fakeNode) startContainer(start api.Start) (api.Status, error) {
 	switch {
 	case c == nil || c.status.Phase != api.Created:
 		return api.Status{}, cause.WrongState.Errorf("container %s runs only once", start.ID)
+	case n.pods[c.podID].ID == "":
+		c.status.StartError = "the pod is stopped"
+		return n.exitLocked(c, exitCodeStartError), cause.WrongState.Errorf("the pod is stopped")
 	case start.Spec.Process.Args[0] == missingProgram:
 		c.status.StartError = "no such program"
 		return n.exitLocked(c, 128), cause.Invalid.Errorf("no such program")
@@ -165,7 +169,7 @@ func (n *fakeNode) stopContainer(stop api.Stop) (api.Status, error) {
 		return api.Status{}, nil
 	}
 	c.stop = stop
-	return n.exitLocked(c, killed), nil
+	return n.killLocked(c), nil
 }
 
 func (n *fakeNode) removeContainer(id string) (api.Status, error) {
@@ -189,6 +193,13 @@ func (n *fakeNode) limit(limits api.Limits) (rpc.None, error) {
 	return rpc.None{}, nil
 }
 
+func (n *fakeNode) killLocked(c *fakeContainer) api.Status {
+	if c.status.Phase == api.Running {
+		n.exitLocked(c, killed)
+	}
+	return c.status
+}
+
 func (n *fakeNode) exitLocked(c *fakeContainer, code int) api.Status {
 	if c.status.Phase != api.Exited {
 		c.status.Phase, c.status.ExitCode, c.status.FinishedAt = api.Exited, code, time.Now()
@@ -202,12 +213,12 @@ func (n *fakeNode) commitLocked(status api.Status) {
 	if err := record.Write(n.info.Layout.ContainerStatus(status.ID), status); err != nil {
 		n.t.Error(err)
 	}
-	n.sendLocked(status)
+	n.sendLocked(api.Update{Containers: []api.Status{status}})
 }
 
-func (n *fakeNode) sendLocked(status api.Status) {
+func (n *fakeNode) sendLocked(update api.Update) {
 	for _, updates := range n.watchers {
-		updates <- api.Update{Containers: []api.Status{status}}
+		updates <- update
 	}
 }
 
@@ -216,7 +227,7 @@ func (n *fakeNode) send(statuses ...api.Status) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, status := range statuses {
-		n.sendLocked(status)
+		n.sendLocked(api.Update{Containers: []api.Status{status}})
 	}
 }
 

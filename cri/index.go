@@ -27,6 +27,12 @@ func newID() string {
 	return hex.EncodeToString(id[:])
 }
 
+// isID reports whether newID could have made name.
+func isID(name string) bool {
+	id, err := hex.DecodeString(name)
+	return err == nil && len(id) == 32
+}
+
 // reserve claims a name for id. Its error has containerd's wording, which is what people search for.
 func (x *index[T]) reserve(name, id string) error {
 	if owner, taken := x.names[name]; taken {

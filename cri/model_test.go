@@ -34,7 +34,7 @@ type modelContainer struct {
 }
 
 func (c *modelContainer) exit(code int32) {
-	if c.state != stateExited {
+	if c.state == stateRunning {
 		c.state, c.exitCode = stateExited, code
 	}
 }
@@ -115,6 +115,8 @@ func (m *model) step(random *rand.Rand) {
 			want = cause.NotFound
 		case c.state != stateCreated:
 			want = cause.WrongState
+		case p.state != ready:
+			want, c.state, c.exitCode = cause.WrongState, stateExited, exitCodeStartError
 		default:
 			c.state = stateRunning
 		}

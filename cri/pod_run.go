@@ -43,24 +43,30 @@ func (r *Runtime) RunPodSandbox(
 	// The work runs to its end even if the caller cancels, so that there is a known state to undo.
 	detached := context.WithoutCancel(ctx)
 	err = r.buildPod(detached, p)
-	if err == nil {
-		err = ctx.Err() // a caller that has gone would never learn the id
-	}
 	if err != nil {
 		err = errors.Join(err, r.discardPod(detached, p.ID))
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if err != nil {
+		r.mu.Lock()
 		r.pods.remove(p.name(), p.ID)
+		r.mu.Unlock()
 		return nil, fmt.Errorf("run pod %q: %w", config.GetMetadata().GetName(), err)
 	}
+	r.addPod(p)
+	if ctx.Err() != nil {
+		// A caller that has gone would never learn the id. If the removal fails, the pod stays listed for another.
+		_, err := r.RemovePodSandbox(detached, &cri.RemovePodSandboxRequest{PodSandboxId: p.ID})
+		return nil, fmt.Errorf("run pod %q: %w", config.GetMetadata().GetName(), errors.Join(ctx.Err(), err))
+	}
+	return &cri.RunPodSandboxResponse{PodSandboxId: p.ID}, nil
+}
+
+func (r *Runtime) addPod(p *pod) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.pods.items[p.ID] = p
 	r.watchOwner(p)
 	r.publishEventLocked(p.ID, p.ID, created)
 	r.publishEventLocked(p.ID, p.ID, started)
 	logWarnings("pod", p.ID, p.Warnings)
-	return &cri.RunPodSandboxResponse{PodSandboxId: p.ID}, nil
 }
 
 func checkPod(config *cri.PodSandboxConfig) error {

@@ -13,7 +13,7 @@ import (
 	"crib/sandbox/api"
 )
 
-// StopPodSandbox kills the pod's containers, and frees its namespaces and address. It is safe to repeat.
+// StopPodSandbox kills the pod's running containers, and frees its namespaces and address. It is safe to repeat.
 func (r *Runtime) StopPodSandbox(
 	ctx context.Context, request *cri.StopPodSandboxRequest,
 ) (*cri.StopPodSandboxResponse, error) {
@@ -34,12 +34,7 @@ func (r *Runtime) stopPod(ctx context.Context, p *pod) error {
 	for _, status := range exits {
 		r.applyStatus(status)
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if p.running != nil {
-		p.running = nil
-		r.publishEventLocked(p.ID, p.ID, stopped)
-	}
+	r.applyPodStop(p.ID)
 	return nil
 }
 

@@ -28,6 +28,9 @@ type podRecord struct {
 	Warnings  []string                      `json:"warnings,omitempty"`
 }
 
+// complete reports whether a record that was read from the folder id has all that the server relies on.
+func (p podRecord) complete(id string) bool { return p.ID == id && p.Config.value != nil }
+
 // pod is a record, and what the node says of it. A stopped pod never runs again:
 //
 //	RunPodSandbox --> READY --StopPodSandbox, or the node ends--> NOTREADY
@@ -64,13 +67,17 @@ type containerRecord struct {
 	Warnings   []string                              `json:"warnings,omitempty"`
 }
 
+func (c containerRecord) complete(id string) bool {
+	return c.ID == id && c.Config.value != nil && c.Spec != nil && c.Spec.Process != nil && c.Spec.Linux != nil
+}
+
 // container is a record, and what the node says of it. Its state only moves forward:
 //
 //	CreateContainer --> CREATED --StartContainer--> RUNNING --exit or stop--> EXITED
-//	                       '----------- a failed start, or a stop -------------^
+//	                       '------------------ a failed start -----------------^
 type container struct {
 	containerRecord
-	// lifecycle is held by update and remove.
+	// lifecycle is held by update and remove, and to write a status that no node will.
 	lifecycle sync.Mutex
 	meter     meter
 	status    api.Status

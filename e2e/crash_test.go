@@ -98,7 +98,7 @@ func TestRandomKills(t *testing.T) {
 		eventually(t, "the server", s.answers)
 		if victim == "node" {
 			equal(t, "pods that are ready", s.crictl("pods", "-q", "--state", "ready").ok(), "")
-			equal(t, "containers that have not exited", s.crictl("ps", "-aq").ok(), s.crictl("ps", "-q", "--state", "exited").ok())
+			equal(t, "containers that run", s.crictl("ps", "-q").ok(), "")
 		}
 		image := must(s.ImageStatus(s.ctx, &cri.ImageStatusRequest{Image: &cri.ImageSpec{Image: webImage}}))(t).GetImage()
 		if mustHaveImage && image == nil {
@@ -134,12 +134,40 @@ func TestAfterTheNodeIsKilled(t *testing.T) {
 	s := up(t)
 	pod := s.runPod(podConfig())
 	done, running := s.awaitExit(s.startIn(pod, containerConfig("exit 9"))).GetId(), s.startIn(pod, containerConfig(idle))
+	created := must(s.tryCreate(pod, containerConfig(idle)))(t)
+	stray := filepath.Join(s.status().DataDir, "containers", ".DS_Store")
+	check(t, os.WriteFile(stray, nil, 0o600))
 	check(t, syscall.Kill(s.status().PIDs.Node, syscall.SIGKILL))
-	s.up()
+	again := s.crib("up")
+	again.ok()
+	contains(t, again.stderr.String(), "set aside", stray)
 	eventually(t, "the server", s.answers)
 	equal(t, "pod", s.podStatus(pod).GetState(), cri.PodSandboxState_SANDBOX_NOTREADY)
 	equal(t, "an exit on record", s.containerStatus(done).GetExitCode(), 9)
 	equal(t, "an exit that nobody saw", s.containerStatus(running).GetExitCode(), 255)
+	s.wantStranded(created)
+}
+
+// wantStranded checks a container whose pod stopped before it was started.
+func (s *sandbox) wantStranded(id string) {
+	s.t.Helper()
+	s.stop(id, 0)
+	equal(s.t, "one that never ran", s.containerStatus(id).GetState(), cri.ContainerState_CONTAINER_CREATED)
+	wantCode(s.t, s.tryStart(id), codes.FailedPrecondition, "is stopped")
+	equal(s.t, "its reason after a start", s.containerStatus(id).GetReason(), "StartError")
+	equal(s.t, "its exit code", s.containerStatus(id).GetExitCode(), 128)
+}
+
+func TestStopsLeaveACreatedContainer(t *testing.T) {
+	s := up(t)
+	pod := s.runPod(podConfig())
+	early, late := must(s.tryCreate(pod, containerConfig(idle)))(t), must(s.tryCreate(pod, containerConfig(idle)))(t)
+	s.stop(early, 0)
+	check(t, s.tryStart(early))
+	must(s.StopPodSandbox(s.ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod}))(t)
+	s.wantStranded(late)
+	s.removePod(pod)
+	s.assertNoPods()
 }
 
 func TestFullDisk(t *testing.T) {

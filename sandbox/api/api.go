@@ -19,7 +19,7 @@ const (
 	// RestartServer takes the time for which the server stays down.
 	RestartServer rpc.Call[time.Duration, rpc.None] = "RestartServer"
 	SetPodRange   rpc.Call[netip.Prefix, rpc.None]  = "SetPodRange"
-	// Watch first yields every pod and container, then each container whose status changes.
+	// Watch first yields every pod and container, then each container whose status changes, and each pod that stops.
 	Watch rpc.Feed[rpc.None, Update] = "Watch"
 	// Shell runs a command of the user's on the three files that come with it, and returns its exit code.
 	Shell rpc.FileCall[Command, int] = "Shell"

@@ -63,7 +63,7 @@ type Status struct {
 	// StartError says why the program never ran.
 	StartError string `json:"startError,omitempty"`
 	// Lost means that the node ended without seeing the exit. The server sets it, after the next start.
-	Lost bool `json:"-"`
+	Lost bool `json:"lost,omitempty"`
 }
 
 // Streams says which streams the client of an exec or an attach wants.

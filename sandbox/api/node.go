@@ -67,8 +67,9 @@ type Addresses struct {
 
 // Update is one message of Watch.
 type Update struct {
-	Pods       []Pod
-	Containers []Status
+	Pods        []Pod
+	Containers  []Status
+	StoppedPods []string
 }
 
 // Command is a program for Shell to run. Its text is in bytes, because JSON

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -44,7 +45,7 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 	}
 	m := c.main
 	if m == nil {
-		return fmt.Errorf("container %s did not start: %s", c.ID, c.Status().StartError)
+		return fmt.Errorf("container %s did not start: %s", c.ID, cmp.Or(c.Status().StartError, "it was killed first"))
 	}
 	if err := m.checkStreams(stdio.Stdin != nil, stdio.TTY); err != nil {
 		return err

@@ -3,7 +3,7 @@
 //
 //	Create --> Created --Start--> Running --exit--> Exited --Remove--> gone
 //	              |                                    ^
-//	              +------ Stop, or a failed Start -----+
+//	              +---------- a failed Start ----------+
 //
 // A container becomes Exited only after all its processes are gone and its log is complete.
 //
@@ -51,8 +51,10 @@ type Container struct {
 	exited  chan struct{} // closed once the status is Exited
 	main    *mainProcess  // nil if the container never ran
 
-	// lifecycle is held to leave the Created phase, so that Start and Stop cannot both do it.
+	// lifecycle is held throughout a start, so that a stop waits for its outcome.
 	lifecycle sync.Mutex
+	killed    bool // before its start, which can now only fail
+	removed   bool
 
 	mu     sync.Mutex
 	status api.Status
@@ -105,7 +107,9 @@ func (c *Container) finish(exit api.Status) {
 // finishUnstarted takes a container from Created straight to Exited. Other runtimes report exit code 128 for that too.
 func (c *Container) finishUnstarted(why error) {
 	c.finish(api.Status{ExitCode: 128, StartError: why.Error()})
-	close(c.started)
+	if !c.killed {
+		close(c.started)
+	}
 }
 
 // running returns the main process, or says why there is none.
@@ -127,13 +131,12 @@ func (c *Container) CheckRunning() error {
 
 // Stop sends signal, then SIGKILL after the grace period, and returns once the
 // container has exited. If ctx ends first, the SIGKILL is not sent.
+// A Created container stays so, and can still be started, as with containerd.
 func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.Duration) error {
 	c.lifecycle.Lock()
-	if c.Status().Phase == api.Created {
-		c.finishUnstarted(errors.New("stopped before it was started"))
-	}
+	ran := c.main != nil
 	c.lifecycle.Unlock()
-	if c.main == nil {
+	if !ran {
 		return nil
 	}
 	if grace > 0 {
@@ -149,11 +152,22 @@ func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.
 	}
 }
 
-// Kill is Stop without a grace period.
-func (c *Container) Kill(ctx context.Context) error { return c.Stop(ctx, syscall.SIGKILL, 0) }
+// Kill is Stop without a grace period, after which the container cannot be started.
+func (c *Container) Kill(ctx context.Context) error {
+	c.lifecycle.Lock()
+	if c.Status().Phase == api.Created && !c.killed {
+		c.killed = true
+		close(c.started)
+	}
+	c.lifecycle.Unlock()
+	return c.Stop(ctx, syscall.SIGKILL, 0)
+}
 
 // Remove kills the container and unmounts its file systems. The server deletes their folders.
 func (c *Container) Remove(ctx context.Context) error {
+	c.lifecycle.Lock()
+	c.removed = true
+	c.lifecycle.Unlock()
 	if err := c.Kill(ctx); err != nil {
 		return err
 	}

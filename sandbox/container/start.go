@@ -59,6 +59,9 @@ func (c *Container) Start(ctx context.Context, request api.Start) error {
 	case api.Exited:
 		return cause.WrongState.Errorf("container %s has exited, and a container runs only once", c.ID)
 	}
+	if c.removed { // its folder is being deleted, so write no status there
+		return cause.WrongState.Errorf("container %s is being removed", c.ID)
+	}
 	startedAt := time.Now()
 	main, err := c.startMain(ctx, request)
 	if err != nil {
@@ -74,6 +77,9 @@ func (c *Container) Start(ctx context.Context, request api.Start) error {
 
 // startMain returns once the container's program is running. If it fails, it releases what it took.
 func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainProcess, err error) {
+	if c.killed {
+		return nil, cause.WrongState.Errorf("pod %s is stopped", c.Pod.ID)
+	}
 	spec := request.Spec
 	m := &mainProcess{request: request}
 	m.log, err = crilog.Open(request.LogPath)

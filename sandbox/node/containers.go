@@ -16,14 +16,14 @@ import (
 )
 
 // container finds a container by its id. The server checks ids first, so an unknown one
-// belongs to a container that an earlier node ran, and which ended with that node.
+// belongs to a container of an earlier node, whose pod ended with that node.
 func (n *node) container(id string) (*container.Container, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if c, ok := n.containers[id]; ok {
 		return c, nil
 	}
-	return nil, cause.WrongState.Errorf("container %s has exited", id)
+	return nil, cause.WrongState.Errorf("container %s is not running", id)
 }
 
 func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (api.Container, error) {
@@ -81,7 +81,7 @@ func (n *node) removeContainer(ctx context.Context, id string) (api.Status, erro
 	return c.Status(), nil
 }
 
-// killContainers kills those that match, all at once, and returns their exits.
+// killContainers kills those that match, all at once, and returns their statuses.
 func (n *node) killContainers(ctx context.Context, match func(*container.Container) bool) ([]api.Status, error) {
 	n.mu.Lock()
 	containers := slices.Collect(maps.Values(n.containers))
@@ -145,5 +145,5 @@ func (n *node) containerStatus(_ context.Context, id string) (api.Status, error)
 // statusChanged is called when any container starts or exits.
 func (n *node) statusChanged(status api.Status) {
 	n.observer.ContainerChanged(status)
-	n.watchers.notify(status)
+	n.watchers.notify(api.Update{Containers: []api.Status{status}})
 }

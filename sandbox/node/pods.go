@@ -40,6 +40,7 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	if err != nil {
 		return nil, nil //nolint:nilerr // it has stopped already
 	}
+	ctx = context.WithoutCancel(ctx) // a server that dies now must not leave the pod half stopped
 	exits, err := n.killContainers(ctx, func(c *container.Container) bool { return c.Pod == p })
 	if err != nil {
 		return nil, err
@@ -51,6 +52,7 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	defer n.mu.Unlock()
 	delete(n.pods, id)
 	n.observer.PodStopped(ctx)
+	n.watchers.notify(api.Update{StoppedPods: []string{id}}) // the server that asked may be gone
 	return exits, nil
 }
 

@@ -9,18 +9,20 @@ import (
 	"crib/sandbox/api"
 )
 
-// watchers queues status changes for each server that is listening. A container
-// changes twice at most, so the queues need no limit.
+// watchers queues changes for each server that is listening. A container changes
+// twice at most, and a pod once, so the queues need no limit.
 type watchers struct {
 	mu     sync.Mutex
-	queues map[chan struct{}][]api.Status // by the channel that wakes the watcher
+	queues map[chan struct{}]api.Update // by the channel that wakes the watcher
 }
 
-func (w *watchers) notify(status api.Status) {
+func (w *watchers) notify(change api.Update) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for wake, queue := range w.queues {
-		w.queues[wake] = append(queue, status)
+		queue.Containers = append(queue.Containers, change.Containers...)
+		queue.StoppedPods = append(queue.StoppedPods, change.StoppedPods...)
+		w.queues[wake] = queue
 		select {
 		case wake <- struct{}{}:
 		default:
@@ -29,14 +31,14 @@ func (w *watchers) notify(status api.Status) {
 }
 
 // take empties a watcher's queue, and makes the queue if it is new.
-func (w *watchers) take(wake chan struct{}) []api.Status {
+func (w *watchers) take(wake chan struct{}) api.Update {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.queues == nil {
-		w.queues = map[chan struct{}][]api.Status{}
+		w.queues = map[chan struct{}]api.Update{}
 	}
 	queue := w.queues[wake]
-	w.queues[wake] = nil
+	w.queues[wake] = api.Update{}
 	return queue
 }
 
@@ -56,7 +58,7 @@ func (n *node) watch(ctx context.Context, _ rpc.None) iter.Seq[api.Update] {
 		for yield(update) {
 			select {
 			case <-wake:
-				update = api.Update{Containers: n.watchers.take(wake)}
+				update = n.watchers.take(wake)
 			case <-ctx.Done():
 				return
 			}
