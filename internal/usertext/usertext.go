@@ -15,7 +15,10 @@ import (
 	"golang.org/x/text/transform"
 )
 
-const maxFileSize = 1 << 20
+const (
+	maxFileSize = 1 << 20
+	maxTypos    = 2
+)
 
 // ReadFile returns the file as UTF-8, whichever byte order mark an editor gave it.
 func ReadFile(path string) ([]byte, error) {
@@ -41,7 +44,15 @@ func CheckName(what, name string, valid []string) error {
 	distance := func(candidate string) int {
 		return levenshtein.ComputeDistance(typed, strings.ToLower(candidate))
 	}
-	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
+	byDistance := func(a, b string) int { return distance(a) - distance(b) }
+	nearest := slices.MinFunc(valid, byDistance)
+	// A name that is cut short, such as RunPod, is many edits away from the one that was meant.
+	longer := slices.DeleteFunc(slices.Clone(valid), func(candidate string) bool {
+		return !strings.Contains(strings.ToLower(candidate), typed)
+	})
+	if len(longer) > 0 && distance(nearest) > maxTypos {
+		nearest = slices.MinFunc(longer, byDistance)
+	}
 	return fmt.Errorf("there is no %s %.100q; did you mean %s?", what, name, nearest)
 }
 
