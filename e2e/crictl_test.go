@@ -43,7 +43,12 @@ func TestCrictl(t *testing.T) {
 			equal(t, "followed log", logs.ok(), "42\nbye")
 			equal(t, "exit code", s.awaitExit(id).GetExitCode(), 3)
 
-			s.crictl("rmp", "-f", pod).ok()
+			// The second time, the first one's pod is still on record.
+			s.crib("down").ok()
+			s.up()
+			start(t, s.command("sh", "-c", "crictl pods -q --name '^demo$' | xargs -r crictl --timeout 1m rmp -f")).ok()
+			s.crictl("run", binDir+"/examples/container.json", binDir+"/examples/pod.json").ok()
+			s.crictl("rmp", "-f", s.crictl("pods", "-q").ok()).ok()
 			equal(t, "containers", s.crictl("ps", "-aq").ok(), "")
 		})
 	}
