@@ -5,14 +5,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"crib/cri/client"
 	"crib/internal/rpc"
+	"crib/lab/kube"
 	"crib/sandbox/layout"
 )
 
@@ -46,6 +49,8 @@ type app struct {
 	layout layout.Layout
 	node   *rpc.Client
 	parsed bool // the command line was valid
+	// stopWatchdog is for a command that must go on even if the node does not answer.
+	stopWatchdog func()
 }
 
 // Main runs one command line and returns its exit code.
@@ -90,7 +95,7 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
 	root.AddCommand(
-		a.up(), a.down(), a.restart(), a.reset(), a.env(), a.status(), a.doctor(), a.logs(),
+		a.up(), a.down(), a.restart(), a.reset(), a.list(), a.env(), a.status(), a.doctor(), a.logs(),
 		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.trace(), a.fault(), a.demo(), a.version(),
 	)
 	_ = root.RegisterFlagCompletionFunc("name", completeSandboxes) // fails only for an unknown flag
@@ -115,7 +120,8 @@ func (a *app) markParsed() {
 // defaultName returns the name of the sandbox to use when there is no --name.
 func defaultName() string { return cmp.Or(os.Getenv("CRIB_NAME"), layout.DefaultName) }
 
-// action wraps a subcommand's RunE, so that a.layout and a.node are set before it runs.
+// action wraps a subcommand's RunE, so that a.layout and a.node are set before it runs,
+// and so that it does not wait for ever on a process that has hung.
 func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
 		a.markParsed()
@@ -124,6 +130,16 @@ func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*co
 			return err
 		}
 		a.node = rpc.NewClient(a.layout.NodeSocket())
+		ctx, cancel := context.WithCancel(cmd.Context())
+		defer cancel()
+		a.stopWatchdog = cancel
+		go a.watchdog(ctx, "the node", a.layout.NodeSocket())
+		switch strings.Fields(cmd.CommandPath())[1] {
+		case "run", "image":
+			go a.watchdog(ctx, "the CRI server", a.layout.ImageSocket())
+		case "kube":
+			go a.watchdog(ctx, "the cluster's supervisor", kube.Socket(a.layout))
+		}
 		return run(cmd, args)
 	}
 }

@@ -26,6 +26,7 @@ func (a *app) logs() *cobra.Command {
 func (a *app) logCommand(cmd *cobra.Command, file func(args []string) (string, error)) *cobra.Command {
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep showing new lines")
 	cmd.RunE = a.action(func(cmd *cobra.Command, args []string) error {
+		a.stopWatchdog() // the log of a node that hangs is the most useful one
 		path, err := file(args)
 		if err != nil {
 			return err

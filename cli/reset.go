@@ -23,6 +23,7 @@ func (a *app) reset() *cobra.Command {
 		Example: "  crib reset\n  crib reset --name test --yes",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			a.stopWatchdog()
 			if !yes && !isTerminal(os.Stdin) {
 				return usageError(errors.New("there is no terminal to ask on; give --yes"))
 			}

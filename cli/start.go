@@ -26,8 +26,13 @@ func (a *app) startIfDown(cmd *cobra.Command, options api.Options) error {
 	if err != nil {
 		return err
 	}
-	if node != nil {
-		fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.commandLine("down"))
+	if node == nil {
+		return nil
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "crib: started sandbox %q; \"%s\" stops it\n", a.name, a.commandLine("down"))
+	if cmd.Name() == "run" && cmd.Flags().Changed("name") { // to "docker run", --name is the container's
+		fmt.Fprintln(cmd.ErrOrStderr(),
+			`crib: --name names a whole sandbox, with its own images, not the container; "crib list" shows them all`)
 	}
 	return nil
 }

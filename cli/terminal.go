@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -14,13 +15,23 @@ import (
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
+// beforeRaw is the state of the user's terminal before makeRaw. It is here for the watchdog, which skips deferred calls.
+var beforeRaw atomic.Pointer[term.State]
+
 // makeRaw puts the user's terminal in raw mode, so that every key, Ctrl-C too, reaches the remote program.
 func makeRaw() (restore func(), err error) {
 	state, err := term.MakeRaw(int(os.Stdin.Fd()))
 	if err != nil {
 		return nil, err
 	}
-	return func() { _ = term.Restore(int(os.Stdin.Fd()), state) }, nil
+	beforeRaw.Store(state)
+	return restoreTerminal, nil
+}
+
+func restoreTerminal() {
+	if state := beforeRaw.Swap(nil); state != nil {
+		_ = term.Restore(int(os.Stdin.Fd()), state)
+	}
 }
 
 // sizeQueue is a remotecommand.TerminalSizeQueue. It yields the size of the user's terminal once at the start,

@@ -60,6 +60,7 @@ func (a *app) up() *cobra.Command {
 			if !foreground {
 				return nil
 			}
+			a.stopWatchdog() // the node would end with this process
 			return a.followNode(cmd.Context(), node, logEnd, cmd.ErrOrStderr())
 		}),
 	}
