@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"iter"
 	"os"
@@ -68,30 +67,56 @@ func (a *app) traceView() *cobra.Command {
 			"  crib trace view bug.jsonl -o text",
 		Args: cobra.ExactArgs(1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			a.stopWatchdog()
 			filter, err := flags.checkedFilter()
 			if err != nil {
 				return err
 			}
-			file, err := os.Open(args[0])
+			if sameFile(args[0], flags.html) {
+				return usageError(fmt.Errorf("--html %s would overwrite the trace; name another file", flags.html))
+			}
+			saved, err := openTrace(args[0])
 			if err != nil {
 				return err
 			}
-			defer file.Close()
-			events, err := trace.Read(file)
-			if errors.Is(err, trace.ErrTruncated) && len(events) > 0 {
-				fmt.Fprintf(cmd.ErrOrStderr(), "crib: %s: %v\n", args[0], err)
-			} else if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
+			defer saved.Close()
+			if saved.Truncated != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "crib: %s: %v\n", args[0], saved.Truncated)
 			}
-			events = slices.DeleteFunc(events, func(e trace.Event) bool { return !filter.Matches(&e) })
 			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
-			return flags.show(cmd, false, func(context.Context) iter.Seq2[[]trace.Event, error] {
-				return func(yield func([]trace.Event, error) bool) { yield(events, nil) }
+			return flags.show(cmd, false, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
+				return func(yield func([]trace.Event, error) bool) {
+					for batch, err := range saved.Events() {
+						batch = slices.DeleteFunc(batch, func(e trace.Event) bool { return !filter.Matches(&e) })
+						if ctx.Err() != nil || !yield(batch, err) {
+							return
+						}
+					}
+				}
 			})
 		}),
 	}
 	flags.add(cmd)
 	return cmd
+}
+
+func openTrace(path string) (*trace.File, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	saved, err := trace.Open(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return saved, nil
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }
 
 // traceFlags choose events and how to show them.

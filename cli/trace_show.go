@@ -35,13 +35,16 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 		fmt.Fprintln(cmd.ErrOrStderr(), "crib: open that in a browser; Ctrl-C stops it")
 		return server.Serve(ctx, source)
 	case f.html != "":
-		// The page is written at the end. Open it first, so that a bad path fails before a trace is collected.
-		file, err := os.OpenFile(f.html, os.O_WRONLY|os.O_CREATE, 0o600)
+		file, err := os.OpenFile(f.html, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 		if err != nil {
 			return err
 		}
 		defer file.Close()
-		sink = &htmlSink{file: file}
+		page, err := web.NewPageWriter(file)
+		if err != nil {
+			return err
+		}
+		sink = &htmlSink{page: page}
 	case f.output == "json":
 		sink = jsonSink{out}
 	default:

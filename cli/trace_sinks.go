@@ -2,11 +2,9 @@ package cli
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"crib/lab/trace"
@@ -41,21 +39,20 @@ func (jsonSink) Tick(time.Time) error { return nil }
 
 func (jsonSink) Flush() error { return nil }
 
-// maxPageEvents is the most events that --html holds in memory. Later ones are only counted.
+// maxPageEvents is the most events that --html puts in a page, for the browser's sake. Later ones are only counted.
 const maxPageEvents = 200_000
 
-// htmlSink collects events, and writes them as one web page at the end.
+// htmlSink writes events as one web page, which is whole after Flush.
 type htmlSink struct {
-	file   *os.File
-	events []trace.Event
-	missed int
+	page            *web.PageWriter
+	written, missed int
 }
 
 func (s *htmlSink) Print(events []trace.Event) error {
-	room := min(len(events), maxPageEvents-len(s.events))
-	s.events = append(s.events, events[:room]...)
+	room := min(len(events), maxPageEvents-s.written)
+	s.written += room
 	s.missed += len(events) - room
-	return nil
+	return s.page.Write(events[:room])
 }
 
 func (*htmlSink) Tick(time.Time) error { return nil }
@@ -63,11 +60,9 @@ func (*htmlSink) Tick(time.Time) error { return nil }
 func (s *htmlSink) Flush() error {
 	if s.missed > 0 {
 		missed := trace.Event{Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed}
-		s.events = append(s.events, missed)
+		if err := s.page.Write([]trace.Event{missed}); err != nil {
+			return err
+		}
 	}
-	var page bytes.Buffer
-	if err := web.WriteHTML(&page, s.events); err != nil {
-		return err
-	}
-	return os.WriteFile(s.file.Name(), page.Bytes(), 0o600)
+	return s.page.Close()
 }

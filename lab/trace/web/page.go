@@ -20,22 +20,45 @@ const batchEvents = 500
 //go:embed page
 var files embed.FS
 
-// WriteHTML writes the page and the events as one file, which needs no server.
-func WriteHTML(w io.Writer, events []trace.Event) error { return writePage(w, false, events) }
+// PageWriter writes the page and its events as one file, which needs no server. It keeps no event in memory.
+type PageWriter struct {
+	w    io.Writer
+	tail string // what follows the events
+}
 
-// writePage fills in index.html. Everything is inline, so a served page and a saved one are the same.
-//
-// It avoids html/template, which calls methods by name through reflection. That makes the linker
-// keep every method of every type: 6 MB more for each of crib's processes to map.
-func writePage(w io.Writer, served bool, events []trace.Event) error {
-	var batches strings.Builder
+// NewPageWriter writes the start of the page.
+func NewPageWriter(w io.Writer) (*PageWriter, error) {
+	head, tail := page(false)
+	_, err := io.WriteString(w, head)
+	return &PageWriter{w, tail}, err
+}
+
+// Write adds events to the page.
+func (p *PageWriter) Write(events []trace.Event) error {
 	for batch := range slices.Chunk(events, batchEvents) {
 		data, err := json.Marshal(batch) // this escapes "<", so no event can close the script element
 		if err != nil {
 			return err
 		}
-		fmt.Fprintf(&batches, "<script type=\"application/json\" class=\"batch\">%s</script>\n", data)
+		if _, err := fmt.Fprintf(p.w, "<script type=\"application/json\" class=\"batch\">%s</script>\n", data); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+// Close writes the end of the page.
+func (p *PageWriter) Close() error {
+	_, err := io.WriteString(p.w, p.tail)
+	return err
+}
+
+// page fills in index.html, and returns what comes before and after the events.
+// Everything is inline, so a served page and a saved one are the same.
+//
+// It avoids html/template, which calls methods by name through reflection. That makes the linker
+// keep every method of every type: 6 MB more for each of crib's processes to map.
+func page(served bool) (head, tail string) {
 	style, script := read("style.css"), read("words.js", "timeline.js", "diagram.js", "detail.js", "main.js")
 	connect := "'none'"
 	if served {
@@ -44,11 +67,12 @@ func writePage(w io.Writer, served bool, events []trace.Event) error {
 	// Only this style and this script run, and the script cannot turn a string into markup.
 	policy := fmt.Sprintf("default-src 'none'; style-src %s; script-src %s; connect-src %s; img-src data:; "+
 		"base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'", hash(style), hash(script), connect)
-	_, err := strings.NewReplacer(
+	blanks := strings.NewReplacer(
 		"{{policy}}", policy, "{{style}}", style, "{{served}}", strconv.FormatBool(served),
-		"{{glossary}}", read("glossary.json"), "{{batches}}", batches.String(), "{{script}}", script,
-	).WriteString(w, read("index.html"))
-	return err
+		"{{glossary}}", read("glossary.json"), "{{script}}", script,
+	)
+	head, tail, _ = strings.Cut(read("index.html"), "{{batches}}")
+	return blanks.Replace(head), blanks.Replace(tail)
 }
 
 func read(names ...string) string {

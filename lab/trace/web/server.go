@@ -9,7 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"log/slog"
 	"net"
 	"net/http"
 	"net/url"
@@ -82,9 +81,8 @@ func (s *Server) authorize(next http.Handler) http.Handler {
 func servePage(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Content-Security-Policy", "frame-ancestors 'none'") // browsers ignore this in a <meta> policy
-	if err := writePage(w, true, nil); err != nil {
-		slog.Debug("send the trace's page", "error", err)
-	}
+	head, tail := page(true)
+	fmt.Fprint(w, head, tail)
 }
 
 // serve sends server-sent events: any number of "batch", then "complete" or "gone".
