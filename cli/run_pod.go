@@ -59,6 +59,11 @@ func (r *podRunner) run(ctx context.Context, podConfig *cri.PodSandboxConfig, co
 
 // runContainer creates and starts the container. Unless it is detached, it waits for the exit code.
 func (r *podRunner) runContainer(ctx context.Context, request *cri.CreateContainerRequest) (int, error) {
+	if len(r.flags.ports) > 0 {
+		if err := checkHostPorts(ctx, r.node, request.GetPodSandboxId(), os.Stderr); err != nil {
+			return 0, err
+		}
+	}
 	created, err := r.CreateContainer(ctx, request)
 	if err != nil {
 		return 0, err

@@ -55,6 +55,7 @@ type runningReport struct {
 	} `json:"limits"`
 	RegistryMirrors []string      `json:"registryMirrors,omitempty"`
 	Faults          []fault.State `json:"faults,omitempty"`
+	Ports           []portReport  `json:"ports,omitempty"`
 
 	info api.NodeInfo
 }
@@ -109,6 +110,13 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 	if err != nil && !errors.Is(err, cause.Unsupported) { // a node started by an older crib lacks this call
 		return nil, err
 	}
+	ports, err := api.HostPorts.Do(ctx, a.node, rpc.None{})
+	if err != nil && !errors.Is(err, cause.Unsupported) {
+		return nil, err
+	}
+	for _, port := range ports {
+		r.Ports = append(r.Ports, newPortReport(port))
+	}
 	r.PIDs.Server, _ = rpc.ListenerPID(ctx, a.layout.CRISocket()) // 0 while the server restarts
 	r.PIDs.Node, err = rpc.ListenerPID(ctx, a.layout.NodeSocket())
 	return r, err
@@ -123,6 +131,9 @@ func (r report) print(out io.Writer) {
 		printRow(out, "pids", "node %d; the CRI server is down", r.PIDs.Node)
 	} else {
 		printRow(out, "pids", "node %d, server %d", r.PIDs.Node, r.PIDs.Server)
+	}
+	for _, port := range r.Ports {
+		port.print(out)
 	}
 	printFaults(out, r.Faults)
 }

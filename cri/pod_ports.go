@@ -1,6 +1,7 @@
 package cri
 
 import (
+	"fmt"
 	"math"
 	"net/netip"
 	"strings"
@@ -11,23 +12,25 @@ import (
 	"crib/sandbox/api"
 )
 
-func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, err error) {
+// hostPorts returns the mappings that publish a port, and a warning for each of those that it leaves out.
+func hostPorts(mappings []*cri.PortMapping) (ports []api.Port, warnings []string, err error) {
 	for _, m := range mappings {
 		host, inPod := m.GetHostPort(), m.GetContainerPort()
 		if host == 0 { // the kubelet lists every container port, published or not
 			continue
 		}
 		if min(host, inPod) < 1 || max(host, inPod) > math.MaxUint16 {
-			return nil, cause.Invalid.Errorf("port mapping %d:%d: a port is 1 to 65535", host, inPod)
+			return nil, nil, cause.Invalid.Errorf("port mapping %d:%d: a port is 1 to 65535", host, inPod)
 		}
-		port := api.Port{Protocol: strings.ToLower(m.GetProtocol().String()), Host: uint16(host), Pod: uint16(inPod)}
-		if m.GetHostIp() != "" {
-			port.HostIP, err = netip.ParseAddr(m.GetHostIp())
-			if err != nil {
-				return nil, cause.Invalid.Errorf("port mapping %d:%d: host_ip: %w", host, inPod, err)
-			}
+		hostIP, err := netip.ParseAddr(m.GetHostIp())
+		// Kubernetes does not validate hostIP, and the CNI portmap plugin skips one that it cannot parse.
+		if m.GetHostIp() != "" && err != nil {
+			const format = "host port %d is not published: its host_ip %q is not an address"
+			warnings = append(warnings, fmt.Sprintf(format, host, m.GetHostIp()))
+			continue
 		}
-		ports = append(ports, port)
+		protocol := strings.ToLower(m.GetProtocol().String())
+		ports = append(ports, api.Port{Protocol: protocol, HostIP: hostIP, Host: uint16(host), Pod: uint16(inPod)})
 	}
-	return ports, nil
+	return ports, warnings, nil
 }

@@ -105,6 +105,7 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 	modes := config.GetLinux().GetSecurityContext().GetNamespaceOptions()
 	spec = api.PodSpec{
 		ID:          p.ID,
+		Name:        config.GetMetadata().GetNamespace() + "/" + config.GetMetadata().GetName(),
 		NodeNetwork: modes.GetNetwork() == cri.NamespaceMode_NODE,
 		NodeIPC:     modes.GetIpc() == cri.NamespaceMode_NODE,
 	}
@@ -112,7 +113,7 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
 		spec.Sysctls = append(spec.Sysctls, api.Sysctl{Name: name, Value: sysctls[name]})
 	}
-	spec.Ports, err = hostPorts(config.GetPortMappings())
+	spec.Ports, p.Warnings, err = hostPorts(config.GetPortMappings())
 	if err != nil {
 		return spec, err
 	}

@@ -118,8 +118,6 @@ func TestHostPorts(t *testing.T) {
 			contains(t, s.crib("shell", "--", "workload", "ask", network, fmt.Sprint(ip, ":", port), "hi").ok(), "hi")
 		}
 	}
-	config.Metadata.Attempt++
-	wantCode(t, errorOf(s.RunPodSandbox(s.ctx, &cri.RunPodSandboxRequest{Config: config})), codes.AlreadyExists, "taken")
 }
 
 func TestWhatIsOutOfScopeIsRefused(t *testing.T) {

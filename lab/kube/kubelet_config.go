@@ -104,7 +104,7 @@ func (k Kubelet) baseConfig() kubeletConfig {
 	if k.public.IsValid() {
 		c.Authentication.X509.ClientCAFile = f.cert(joinedCA)
 	} else if k.kubeconfig != "" {
-		c.ClusterDNS = []string{k.Node.Addresses.Node.String()}
+		c.ClusterDNS = []string{k.Node.Addresses.ClusterDNS.String()}
 	}
 	return c
 }

@@ -40,7 +40,7 @@ func isExecutable(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// startServices serves the cluster's DNS on the node's address, and publishes node ports on the user's loopback.
+// startServices serves the cluster's DNS, and publishes node ports on the user's loopback.
 func (c *cluster) startServices(ctx context.Context) (err error) {
 	c.view, err = services.Watch(ctx, c.admin.config)
 	if err != nil {
@@ -51,6 +51,11 @@ func (c *cluster) startServices(ctx context.Context) (err error) {
 			Protocol: port.Protocol, Listen: netip.AddrPortFrom(loopback, port.Port), NodePort: port.Port,
 		})
 	})
-	listen, upstream := netip.AddrPortFrom(c.node.Addresses.Node, 53), netip.AddrPortFrom(c.node.Addresses.DNS, 53)
-	return c.view.ServeDNS(ctx, listen, upstream)
+	upstream := netip.AddrPortFrom(c.node.Addresses.DNS, 53)
+	for _, address := range []netip.Addr{c.node.Addresses.ClusterDNS, c.node.Addresses.Node} {
+		if err := c.view.ServeDNS(ctx, netip.AddrPortFrom(address, 53), upstream); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/miekg/dns"
 
+	"crib/internal/cause"
 	"crib/internal/guard"
+	"crib/net/internal/relay"
 )
 
 const (
@@ -22,11 +24,11 @@ const (
 
 type resolver struct {
 	Config
-	slots chan struct{} // a semaphore that limits the queries being forwarded
+	queries relay.Quota // those being forwarded
 }
 
 func newResolver(config Config) *resolver {
-	return &resolver{Config: config, slots: make(chan struct{}, maxQueries)}
+	return &resolver{Config: config, queries: relay.NewQuota(maxQueries)}
 }
 
 // ServeDNS runs on a goroutine that miekg/dns starts, so it needs the panic guard.
@@ -57,13 +59,13 @@ func (r *resolver) answer(query *dns.Msg, protocol string) *dns.Msg {
 	if strings.EqualFold(query.Question[0].Name, dns.Fqdn(r.HostName)) {
 		return r.answerHost(query)
 	}
-	select {
-	case r.slots <- struct{}{}:
-		defer func() { <-r.slots }()
-		return r.forward(query, protocol)
-	default:
-		return NewReply(query, dns.RcodeServerFailure)
+	for _, quota := range []relay.Quota{r.queries, relay.Sockets()} {
+		if !quota.Take(1) {
+			return NewReply(query, dns.RcodeServerFailure)
+		}
+		defer quota.Return(1)
 	}
+	return r.forward(query, protocol)
 }
 
 func (r *resolver) answerHost(query *dns.Msg) *dns.Msg {
@@ -83,7 +85,11 @@ func (r *resolver) answerHost(query *dns.Msg) *dns.Msg {
 // client's protocol, so a truncated reply makes the client come back over TCP.
 func (r *resolver) forward(query *dns.Msg, protocol string) *dns.Msg {
 	failure := NewReply(query, dns.RcodeServerFailure)
-	upstreams := nameservers(r.ResolvConf)
+	upstreams, err := nameservers(r.ResolvConf)
+	if err != nil {
+		slog.Debug("cannot find the nameservers", "error", err)
+		return failure
+	}
 	for i, upstream := range upstreams {
 		client := dns.Client{Net: protocol, Timeout: upstreamTimeout, UDPSize: dns.DefaultMsgSize}
 		if i == len(upstreams)-1 {
@@ -110,9 +116,14 @@ func NewReply(query *dns.Msg, code int) *dns.Msg {
 }
 
 // nameservers follows resolv.conf(5): with no file or no usable entry, ask this machine.
-func nameservers(path string) []netip.Addr {
+// It fails only for want of a descriptor, which says nothing about the file.
+func nameservers(path string) ([]netip.Addr, error) {
+	file, err := dns.ClientConfigFromFile(path)
+	if cause.Of(err) == cause.Exhausted {
+		return nil, err
+	}
 	var found []netip.Addr
-	if file, err := dns.ClientConfigFromFile(path); err == nil {
+	if err == nil {
 		for _, entry := range file.Servers {
 			if address, err := netip.ParseAddr(entry); err == nil {
 				found = append(found, address.Unmap())
@@ -120,7 +131,7 @@ func nameservers(path string) []netip.Addr {
 		}
 	}
 	if len(found) == 0 {
-		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}
+		return []netip.Addr{netip.AddrFrom4([4]byte{127, 0, 0, 1})}, nil
 	}
-	return found
+	return found, nil
 }

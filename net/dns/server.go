@@ -53,7 +53,10 @@ func Start(node *namespace.Net, config Config) error {
 // syncLoopback serves on each loopback address that resolv.conf names, such as systemd's 127.0.0.53.
 // Programs in the node network read the user's resolv.conf, but cannot reach the user's loopback.
 func (s *server) syncLoopback() {
-	wanted := nameservers(s.resolver.ResolvConf)
+	wanted, err := nameservers(s.resolver.ResolvConf)
+	if err != nil {
+		return // the next poll tries again
+	}
 	for address, stop := range s.loopback {
 		if !slices.Contains(wanted, address) {
 			if stop != nil {
@@ -88,7 +91,7 @@ func (s *server) serve(address netip.Addr) (stop func(), err error) {
 	}
 	for _, server := range []*dns.Server{
 		{Handler: s.resolver, PacketConn: udp, UDPSize: dns.DefaultMsgSize},
-		{Handler: s.resolver, Listener: tcp, MaxTCPQueries: -1},
+		{Handler: s.resolver, Listener: Listener(tcp), MaxTCPQueries: -1},
 	} {
 		guard.Go(func() {
 			err := server.ActivateAndServe()

@@ -8,11 +8,12 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"crib/net/internal/namespace"
+	"crib/net/ports"
 )
 
 // ForwardToUser listens on a TCP address in the node network, and relays to the same address in the user's.
 func (n *Network) ForwardToUser(address netip.AddrPort) (io.Closer, error) {
-	return n.publisher.FromUser(address)
+	return ports.ForwardToUser(n.node, address)
 }
 
 // AddAddress adds an address to the node's lo. Until it is closed, traffic for it stays in the node.

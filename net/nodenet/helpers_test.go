@@ -83,10 +83,7 @@ func user(t testing.TB) *namespace.Net { return openNamespace(t, "/proc/self/ns/
 func newNetwork(t testing.TB, allowHostLoopback bool) *Network {
 	t.Helper()
 	check(t, prepareUser())
-	// A test's own directory can be too long for a socket's address.
-	state, err := os.MkdirTemp("/etc", "") //nolint:usetesting // see above
-	check(t, err)
-	n, err := Start(Options{Namespace: newNamespace(t).Path(), StateDir: state, AllowHostLoopback: allowHostLoopback})
+	n, err := Start(Options{Namespace: newNamespace(t).Path(), AllowHostLoopback: allowHostLoopback})
 	check(t, err)
 	return n
 }
@@ -101,7 +98,7 @@ func newPod(t testing.TB, n *Network, published ...Port) pod {
 	inside := newNamespace(t)
 	link, err := n.Connect(inside.Path(), published)
 	check(t, err)
-	t.Cleanup(func() { check(t, link.Close()) })
+	t.Cleanup(link.Close)
 	return pod{inside, link}
 }
 
@@ -203,5 +200,9 @@ func eventually(t testing.TB, what string, holds func() bool) {
 }
 
 func bothProtocols(hostIP netip.Addr, host uint16) []Port {
-	return []Port{{"tcp", hostIP, host, 80}, {"udp", hostIP, host, 80}}
+	return []Port{toPort80("tcp", hostIP, host), toPort80("udp", hostIP, host)}
+}
+
+func toPort80(protocol string, hostIP netip.Addr, host uint16) Port {
+	return Port{Protocol: protocol, HostIP: hostIP, Host: host, Pod: 80}
 }

@@ -1,21 +1,19 @@
 package nodenet
 
 import (
-	"errors"
-	"io"
 	"net/netip"
 
+	"crib/net/hostport"
 	"crib/net/internal/namespace"
 	"crib/net/podlink"
-	"crib/net/ports"
 )
 
-// Port is a pod's port to publish.
-type Port struct {
-	Protocol  string     // "tcp" or "udp"
-	HostIP    netip.Addr // may be zero
-	Host, Pod uint16
-}
+type (
+	// Port is a pod's port to publish.
+	Port = hostport.Port
+	// PortStatus says where a published port can be reached.
+	PortStatus = hostport.Status
+)
 
 // PodInterface is the name of a pod's link, as the pod sees it.
 const PodInterface = "eth0"
@@ -26,7 +24,7 @@ type Traffic = podlink.Traffic
 // Link is a pod's connection to the node network: its address and its published ports.
 type Link struct {
 	veth      *podlink.Link
-	listeners []io.Closer
+	hostPorts *hostport.Claim // nil if it has none
 }
 
 // Connect brings up lo and eth0 in the network namespace at podNamespace and
@@ -42,67 +40,46 @@ func (n *Network) Connect(podNamespace string, published []Port) (*Link, error) 
 		return nil, err
 	}
 	link := &Link{veth: veth}
-	for _, port := range published {
-		if err := n.publish(link, port); err != nil {
-			closeErr := link.closeListeners()
-			veth.Undo()
-			return nil, errors.Join(err, closeErr)
-		}
+	if len(published) == 0 {
+		return link, nil
+	}
+	if err := link.publish(n.hostPorts, published); err != nil {
+		veth.Undo()
+		return nil, err
 	}
 	return link, nil
 }
 
-func (n *Network) publish(link *Link, port Port) error {
-	open := func(listen func(ports.Forward) (io.Closer, error), addresses []netip.Addr) error {
-		for _, address := range addresses {
-			listener, err := listen(ports.Forward{
-				Protocol: port.Protocol,
-				Listen:   netip.AddrPortFrom(address, port.Host),
-				Target:   netip.AddrPortFrom(link.Address(), port.Pod),
-			})
-			if err != nil {
-				return err
-			}
-			link.listeners = append(link.listeners, listener)
-		}
-		return nil
-	}
-	user, node := n.listenAddresses(port.HostIP.Unmap())
-	if err := open(n.publisher.ToUser, user); err != nil {
+func (l *Link) publish(table *hostport.Table, published []Port) (err error) {
+	l.hostPorts, err = table.Add(l.Address(), published)
+	if err != nil {
 		return err
 	}
-	return open(n.publisher.ToNode, node)
-}
-
-// listenAddresses says where to listen for hostIP, in the user's network and in the node's. A specific
-// address is never widened, since Kubernetes lets pods share a host port if their host addresses differ.
-func (n *Network) listenAddresses(hostIP netip.Addr) (user, node []netip.Addr) {
-	only := []netip.Addr{hostIP}
-	switch {
-	case isWildcard(hostIP):
-		return []netip.Addr{localhost}, []netip.Addr{localhost, n.uplink.Node}
-	case hostIP.IsLoopback():
-		return only, only
-	case hostIP == n.uplink.Node:
-		return nil, only
-	default:
-		return only, nil // the node reaches this listener through slirp, like any address of the user's
+	if !table.GuardsLoopback() {
+		return nil
 	}
+	if err := l.veth.RouteLoopback(); err != nil {
+		l.hostPorts.Close()
+		return err
+	}
+	return nil
 }
 
 func (l *Link) Address() netip.Addr       { return l.veth.Address() }
 func (l *Link) Traffic() (Traffic, error) { return l.veth.Traffic() }
 
-// Close frees the ports before it returns, and the address soon after. It is safe to repeat.
-func (l *Link) Close() error {
-	defer l.veth.Close()
-	return l.closeListeners()
+// Ports says where the pod's host ports can be reached now.
+func (l *Link) Ports() []PortStatus {
+	if l.hostPorts == nil {
+		return nil
+	}
+	return l.hostPorts.Status()
 }
 
-func (l *Link) closeListeners() error {
-	var errs []error
-	for _, listener := range l.listeners {
-		errs = append(errs, listener.Close())
+// Close frees the ports before it returns, and the address soon after. It is safe to repeat.
+func (l *Link) Close() {
+	if l.hostPorts != nil {
+		l.hostPorts.Close()
 	}
-	return errors.Join(errs...)
+	l.veth.Close()
 }

@@ -76,9 +76,7 @@ func TestParallelConnects(t *testing.T) {
 				return
 			}
 			wantEcho(t, n.node, at(links[i].Address(), 80))
-			if err := links[i].Close(); err != nil {
-				t.Error(err)
-			}
+			links[i].Close()
 		})
 	}
 	connects.Wait()
@@ -122,7 +120,7 @@ func TestSetPodRange(t *testing.T) {
 	if _, err := n.Connect(newNamespace(t).Path(), nil); !errors.Is(err, ErrNoAddress) {
 		t.Errorf("a full range gave %v", err)
 	}
-	check(t, first.link.Close())
+	first.link.Close()
 	wantEcho(t, newPod(t, n).Net, at(old.link.Address(), 80))
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/vishvananda/netlink"
 
 	"crib/net/dns"
+	"crib/net/hostport"
 	"crib/net/internal/namespace"
 	"crib/net/podlink"
 	"crib/net/ports"
@@ -30,9 +31,10 @@ const HostName = "host.crib.internal"
 
 // Errors for errors.Is.
 var (
-	ErrPortTaken   = ports.ErrTaken
-	ErrInvalidPort = ports.ErrInvalid
-	ErrNoAddress   = podlink.ErrNoAddress
+	ErrPortTaken      = ports.ErrTaken
+	ErrPrivilegedPort = ports.ErrPrivileged
+	ErrInvalidPort    = ports.ErrInvalid
+	ErrNoAddress      = podlink.ErrNoAddress
 )
 
 var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -40,7 +42,6 @@ var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 // Options configure Start.
 type Options struct {
 	Namespace         string // a fresh network namespace
-	StateDir          string // a private directory with a short path, for a socket
 	AllowHostLoopback bool
 }
 
@@ -49,6 +50,8 @@ type Addresses struct {
 	Node, DNS netip.Addr
 	Host      netip.Addr // HostName's address; zero unless allowed
 	Pods      netip.Prefix
+	// ClusterDNS is free for a cluster's DNS server. On the node's address, a pod's host port 53 would hide it.
+	ClusterDNS netip.Addr
 }
 
 // Network is the node network. Its methods are safe to call in parallel.
@@ -57,7 +60,7 @@ type Network struct {
 	uplink    slirp.Config
 	dns       dns.Config
 	router    *podlink.Router
-	publisher *ports.Publisher
+	hostPorts *hostport.Table
 }
 
 // Start turns an empty network namespace into the node network.
@@ -92,6 +95,9 @@ func start(options Options) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := n.node.KeepThread(); err != nil {
+		return nil, err
+	}
 	n.router, err = podlink.NewRouter(n.node, n.uplink.Node)
 	if err != nil {
 		return nil, err
@@ -105,24 +111,28 @@ func start(options Options) (*Network, error) {
 	if err := n.startDNS(); err != nil {
 		return nil, err
 	}
-	n.publisher, err = ports.NewPublisher(n.node, options.StateDir)
-	if err != nil {
-		return nil, err
-	}
+	n.hostPorts = hostport.NewTable(n.node, n.uplink.Node)
 	return n, nil
 }
 
 func (n *Network) startDNS() error {
-	// With host scope, it is never chosen as a packet's source address, or taken for the node's address.
-	address := &netlink.Addr{IPNet: namespace.Single(n.dns.Address), Scope: int(netlink.SCOPE_HOST)}
-	if err := n.node.Do(func() error { return netlink.AddrAdd(namespace.Loopback(), address) }); err != nil {
-		return fmt.Errorf("add the DNS address %s: %w", n.dns.Address, err)
+	for _, ip := range []netip.Addr{n.dns.Address, n.clusterDNS()} {
+		// With host scope, it is never chosen as a packet's source address, or taken for the node's address.
+		address := &netlink.Addr{IPNet: namespace.Single(ip), Scope: int(netlink.SCOPE_HOST)}
+		if err := n.node.Do(func() error { return netlink.AddrAdd(namespace.Loopback(), address) }); err != nil {
+			return fmt.Errorf("add the DNS address %s: %w", ip, err)
+		}
 	}
 	return dns.Start(n.node, n.dns)
 }
 
+func (n *Network) clusterDNS() netip.Addr { return nth(n.uplink.Subnet, 10) }
+
 func (n *Network) Addresses() Addresses {
-	return Addresses{Node: n.uplink.Node, DNS: n.dns.Address, Host: n.dns.Host, Pods: n.router.Range()}
+	return Addresses{
+		Node: n.uplink.Node, DNS: n.dns.Address, Host: n.dns.Host, Pods: n.router.Range(),
+		ClusterDNS: n.clusterDNS(),
+	}
 }
 
 // SetPodRange gives later pods their addresses from pods. Earlier ones keep working.
@@ -147,14 +157,12 @@ func (n *Network) Listen(address netip.AddrPort) (net.Listener, error) {
 // node network sees it. A zero or wildcard address to listen on means 127.0.0.1.
 func (n *Network) Publish(listen, target netip.AddrPort, protocol string) (io.Closer, error) {
 	address := listen.Addr().Unmap()
-	if isWildcard(address) {
+	if !address.IsValid() || address.IsUnspecified() {
 		address = localhost
 	}
 	listen = netip.AddrPortFrom(address, listen.Port())
-	return n.publisher.ToUser(ports.Forward{Protocol: protocol, Listen: listen, Target: target})
+	return ports.Publish(n.node, ports.Forward{Protocol: protocol, Listen: listen, Target: target})
 }
-
-func isWildcard(address netip.Addr) bool { return !address.IsValid() || address.IsUnspecified() }
 
 // DialLoopback connects to port on 127.0.0.1, or else on ::1, in the network namespace at path.
 func DialLoopback(ctx context.Context, path string, port uint16) (*net.TCPConn, error) {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/google/nftables"
 	"github.com/vishvananda/netlink"
 
 	"crib/net/internal/namespace"
@@ -41,9 +42,6 @@ func TestOutbound(t *testing.T) {
 		wantEchoOf(t, from, "tcp", server, data)
 		for _, size := range []int{0, 1, 1500, 65507} {
 			wantEchoOf(t, from, "udp", server, data[:size])
-		}
-		if _, err := dial(from, "tcp", at(lan, freePort())); !errors.Is(err, syscall.ECONNREFUSED) {
-			t.Errorf("a closed port gave %v, want a refusal", err)
 		}
 	}
 	var clients sync.WaitGroup
@@ -155,8 +153,14 @@ func TestUsersLoopbackAndLinkLocal(t *testing.T) {
 
 func TestPodCannotRouteToNodesLoopback(t *testing.T) {
 	t.Parallel()
+	t.Run("plain", func(t *testing.T) { wantLoopbackClosed(t) })
+	t.Run("with a host port", func(t *testing.T) { wantLoopbackClosed(t, toPort80("tcp", wildcard, freePort())) })
+}
+
+func wantLoopbackClosed(t *testing.T, published ...Port) {
+	t.Parallel()
 	n := newNetwork(t, true)
-	p, server := newPod(t, n), at(localhost, freePort())
+	p, server := newPod(t, n, published...), at(localhost, freePort())
 	echo(t, n.node, server)
 	check(t, p.Do(func() error {
 		return errors.Join(
@@ -169,8 +173,15 @@ func TestPodCannotRouteToNodesLoopback(t *testing.T) {
 	if _, err := p.Dial(ctx, "tcp", server); err == nil {
 		t.Error("the pod reached the node's loopback")
 	}
-	// Only the node's setting stood in the way.
-	check(t, n.node.Do(func() error { return namespace.Sysctl("net.ipv4.conf.all.route_localnet", "1") }))
+	// Only the node's setting, or else its rule, stood in the way.
+	check(t, n.node.Do(func() error {
+		if len(published) == 0 {
+			return namespace.Sysctl("net.ipv4.conf.all.route_localnet", "1")
+		}
+		var nft nftables.Conn
+		nft.FlushRuleset()
+		return nft.Flush()
+	}))
 	wantEchoOf(t, p.Net, "tcp", server, []byte("hello"))
 }
 

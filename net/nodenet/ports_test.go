@@ -9,9 +9,7 @@ import (
 	"testing"
 
 	"github.com/vishvananda/netlink"
-	"golang.org/x/sys/unix"
 
-	"crib/internal/thread"
 	"crib/net/internal/namespace"
 )
 
@@ -27,7 +25,7 @@ func TestPublishedPorts(t *testing.T) {
 		wantEcho(t, n.node, at(localhost, port))
 		wantEcho(t, p.Net, at(n.Addresses().Node, port))
 		wantRefused(t, user(t), at(lan, port))
-		check(t, p.link.Close())
+		p.link.Close()
 		wantRefused(t, user(t), at(localhost, port))
 		wantRefused(t, n.node, at(localhost, port))
 	}
@@ -49,56 +47,24 @@ func TestPodsShareAPortOnDifferentAddresses(t *testing.T) {
 
 func TestBadPortsLeaveNothing(t *testing.T) {
 	t.Parallel()
-	n := newNetwork(t, false)
-	good, byUser, byNode, byPod := freePort(), freePort(), freePort(), freePort()
-	echo(t, user(t), at(localhost, byUser))
-	echo(t, n.node, at(wildcard, byNode))
-	newPod(t, n, bothProtocols(wildcard, byPod)...)
-	inside := newNamespace(t)
-	for _, protocol := range protocols {
-		for port, want := range map[Port]error{
-			{protocol, wildcard, byUser, 80}:       ErrPortTaken,
-			{protocol, wildcard, byNode, 80}:       ErrPortTaken,
-			{protocol, wildcard, byPod, 80}:        ErrPortTaken,
-			{protocol, wildcard, good, 81}:         ErrPortTaken,
-			{protocol, wildcard, 0, 80}:            ErrInvalidPort,
-			{protocol, wildcard, freePort(), 0}:    ErrInvalidPort,
-			{protocol, lan.Next(), freePort(), 80}: ErrInvalidPort,
-			{"sctp", wildcard, freePort(), 80}:     ErrInvalidPort,
-		} {
-			if _, err := n.Connect(inside.Path(), append(bothProtocols(wildcard, good), port)); !errors.Is(err, want) {
-				t.Errorf("%+v: got %v, want %v", port, err, want)
-			}
+	n, good, inside := newNetwork(t, false), freePort(), newNamespace(t)
+	for _, bad := range []Port{
+		toPort80("tcp", wildcard, 0), toPort80("7", wildcard, freePort()), {Protocol: "udp", Host: freePort()},
+	} {
+		if _, err := n.Connect(inside.Path(), append(bothProtocols(wildcard, good), bad)); !errors.Is(err, ErrInvalidPort) {
+			t.Errorf("%+v: got %v", bad, err)
 		}
 	}
+	wantRefused(t, user(t), at(localhost, good))
 	link, err := n.Connect(inside.Path(), bothProtocols(wildcard, good))
 	check(t, err)
-	check(t, link.Close())
-}
-
-func TestPrivilegedPortNamesTheFix(t *testing.T) {
-	t.Parallel()
-	n := newNetwork(t, false)
-	for _, protocol := range protocols {
-		err := thread.Disposable(func() error {
-			// The node has no rights in the user's network, where these tests have all.
-			var none [2]unix.CapUserData
-			if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
-				return err
-			}
-			_, err := n.Publish(at(localhost, 80), at(localhost, 80), protocol)
-			return err
-		})
-		if !errors.Is(err, ErrInvalidPort) || !strings.Contains(err.Error(), "sysctl net.ipv4.ip_unprivileged_port_start=80") {
-			t.Errorf("%s: got %v", protocol, err)
-		}
-	}
+	link.Close()
 }
 
 // Not parallel, since it counts the process's threads.
 func TestStalledTargetHoldsNoThreads(t *testing.T) {
 	n, port := newNetwork(t, false), freePort()
-	p := newPod(t, n, Port{"tcp", wildcard, port, 80})
+	p := newPod(t, n, toPort80("tcp", wildcard, port))
 	// Without its address the pod drops what it is sent.
 	check(t, p.Do(func() error {
 		eth0, err := netlink.LinkByName("eth0")
@@ -152,4 +118,25 @@ func TestPublishLeadsToListen(t *testing.T) {
 	wantRefused(t, user(t), at(lan, port))
 	check(t, published.Close())
 	wantRefused(t, user(t), at(localhost, port))
+}
+
+func BenchmarkUserToPod(b *testing.B) {
+	port := freePort()
+	p := newPod(b, newNetwork(b, false), Port{Protocol: "tcp", Host: port, Pod: 80})
+	serveTCP(b, p.Net, at(wildcard, 80), func(conn *net.TCPConn) {
+		for buffer := make([]byte, 128<<10); ; {
+			if _, err := conn.Read(buffer); err != nil {
+				return
+			}
+		}
+	})
+	conn, err := net.Dial("tcp", at(localhost, port).String())
+	check(b, err)
+	defer conn.Close()
+	block := make([]byte, 128<<10)
+	b.SetBytes(int64(len(block)))
+	for b.Loop() {
+		_, err := conn.Write(block)
+		check(b, err)
+	}
 }

@@ -80,6 +80,13 @@ func (l *Link) create(pod *namespace.Net) error {
 
 func (l *Link) Address() netip.Addr { return l.address }
 
+// RouteLoopback lets packets from and to the node's loopback addresses cross the link. The
+// caller must first have the node drop those that the pod itself addresses there.
+func (l *Link) RouteLoopback() error {
+	name := "net.ipv4.conf." + l.veth.Name + ".route_localnet"
+	return l.router.node.Do(func() error { return namespace.Sysctl(name, "1") })
+}
+
 // Traffic returns the pod's counters. It reads them at the node's end of the pair, so Rx and Tx are swapped.
 func (l *Link) Traffic() (traffic Traffic, err error) {
 	err = l.router.node.Do(func() error {

@@ -1,10 +1,9 @@
-// Package ports opens listeners that lead to an address in the node network. Read ports.go first.
+// Package ports opens listeners that relay between the user's network and the node's. Read ports.go first.
 package ports
 
 import (
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -21,91 +20,78 @@ var (
 	ErrTaken = cause.Exists.Errorf("port is taken")
 	// ErrInvalid means that the port cannot be published as it was asked for.
 	ErrInvalid = cause.Invalid.Errorf("invalid port")
+	// ErrPrivileged means that only root may listen on the port.
+	ErrPrivileged = cause.Invalid.Errorf("permission denied")
 )
 
-// Forward is one listener and where it leads.
+// Forward is where to listen, and where that leads.
 type Forward struct {
-	Protocol       string // "tcp" or "udp"
-	Listen, Target netip.AddrPort
+	Protocol string         // "tcp" or "udp"
+	Listen   netip.AddrPort // with port 0, the kernel chooses
+	Target   netip.AddrPort
 }
 
-// Publisher opens Forwards. Closing one frees its port and ends its connections.
-type Publisher struct {
-	node   *namespace.Net
-	driver *driver
+// Listener is an open Forward.
+type Listener struct {
+	Address netip.AddrPort
+	stop    func() error
 }
 
-// NewPublisher keeps a socket and a pipe in stateDir.
-func NewPublisher(node *namespace.Net, stateDir string) (*Publisher, error) {
-	driver, err := startDriver(node, stateDir)
+func newListener(address netip.AddrPort, stop func() error) *Listener {
+	return &Listener{Address: address, stop: sync.OnceValue(stop)}
+}
+
+// Close frees the port and ends its connections. It is safe to repeat.
+func (l *Listener) Close() error { return l.stop() }
+
+// Publish listens in the user's network, and leads to a target as the node network sees it.
+func Publish(node *namespace.Net, f Forward) (*Listener, error) {
+	listener, err := publish(node, f)
 	if err != nil {
-		return nil, fmt.Errorf("start the port driver in %s: %w", stateDir, err)
+		return nil, fmt.Errorf("publish %s/%s on this machine: %w", f.Listen, f.Protocol, explain(err, f.Listen))
 	}
-	return &Publisher{node: node, driver: driver}, nil
+	return listener, nil
 }
 
-// ToUser listens in the user's network.
-func (p *Publisher) ToUser(f Forward) (io.Closer, error) {
-	return publish(f, "this machine", p.driver.add, func(f Forward) (func() error, error) {
+func publish(node *namespace.Net, f Forward) (*Listener, error) {
+	if err := f.validate(); err != nil {
+		return nil, err
+	}
+	if f.Protocol == "udp" {
 		conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(f.Listen))
 		if err != nil {
 			return nil, err
 		}
-		return p.relayUDP(conn, f.Target), nil
-	})
-}
-
-// ToNode listens in the node network.
-func (p *Publisher) ToNode(f Forward) (io.Closer, error) {
-	tcp := func(f Forward) (func() error, error) { return p.relayTCP(f, p.node) }
-	return publish(f, "the node", tcp, func(f Forward) (func() error, error) {
-		conn, err := p.node.ListenUDP(f.Listen)
-		if err != nil {
-			return nil, err
-		}
-		return p.relayUDP(conn, f.Target), nil
-	})
-}
-
-// FromUser listens in the node network, and leads to the same TCP address in the user's.
-func (p *Publisher) FromUser(address netip.AddrPort) (io.Closer, error) {
-	tcp := func(f Forward) (func() error, error) { return p.relayTCP(f, userNetwork{}) }
-	return publish(Forward{"tcp", address, address}, "the node", tcp, nil)
-}
-
-type opener func(Forward) (stop func() error, err error)
-
-type closer func() error
-
-func (c closer) Close() error { return c() }
-
-func publish(f Forward, where string, tcp, udp opener) (io.Closer, error) {
-	open := tcp
-	if f.Protocol == "udp" {
-		open = udp
+		return serveUDP(conn, node, f.Target), nil
 	}
-	var stop func() error
-	err := f.validate()
-	if err == nil {
-		stop, err = open(f)
-	}
+	listener, err := net.Listen("tcp", f.Listen.String())
 	if err != nil {
-		return nil, fmt.Errorf("publish %s/%s on %s: %w", f.Listen, f.Protocol, where, explain(err, f.Listen))
+		return nil, err
 	}
-	return closer(sync.OnceValue(stop)), nil
+	return serveTCP(listener, node, f.Target), nil
+}
+
+// ForwardToUser listens in the node network, and leads to the same TCP address in the user's.
+func ForwardToUser(node *namespace.Net, address netip.AddrPort) (*Listener, error) {
+	if err := (Forward{"tcp", address, address}).validate(); err != nil {
+		return nil, fmt.Errorf("publish %s/tcp on the node: %w", address, err)
+	}
+	listener, err := node.ListenTCP(address)
+	if err != nil {
+		return nil, fmt.Errorf("publish %s/tcp on the node: %w", address, explain(err, address))
+	}
+	return serveTCP(listener, userNetwork{}, address), nil
 }
 
 // validate returns an ErrInvalid if f is wrong on any host.
 func (f Forward) validate() error {
 	switch listen := f.Listen.Addr(); {
 	case f.Protocol != "tcp" && f.Protocol != "udp":
-		return fmt.Errorf("%w: the protocol is %q, and must be tcp or udp", ErrInvalid, f.Protocol)
-	case f.Listen.Port() == 0 || f.Target.Port() == 0:
-		return fmt.Errorf("%w: both port numbers must be from 1 to 65535", ErrInvalid)
+		return fmt.Errorf("%w: only tcp and udp can be relayed", ErrInvalid)
 	case !listen.IsLoopback() && !listen.IsGlobalUnicast() || listen.Zone() != "":
 		return fmt.Errorf("%w: cannot listen on %s: use a loopback or ordinary unicast address", ErrInvalid, listen)
-	case !f.Target.IsValid():
-		return fmt.Errorf("%w: it leads to no address", ErrInvalid)
+	case !f.Target.IsValid() || f.Target.Port() == 0:
+		return fmt.Errorf("%w: it must lead to an address, and a port from 1 to 65535", ErrInvalid)
 	}
 	return nil
 }
@@ -119,11 +105,13 @@ func explain(err error, listen netip.AddrPort) error {
 		return fmt.Errorf("%w: no interface has the address %s: name one that exists, or none for 127.0.0.1",
 			ErrInvalid, listen.Addr())
 	case errors.Is(err, syscall.EACCES):
-		if start, readErr := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start"); readErr == nil {
-			return fmt.Errorf("%w: permission denied, since ports below %s need root: "+
-				"choose a higher host port, or run `sudo sysctl net.ipv4.ip_unprivileged_port_start=%d`",
-				ErrInvalid, strings.TrimSpace(string(start)), listen.Port())
+		start, readErr := os.ReadFile("/proc/sys/net/ipv4/ip_unprivileged_port_start")
+		if readErr != nil {
+			return ErrPrivileged
 		}
+		return fmt.Errorf("%w, since ports below %s need root: "+
+			"choose a higher host port, or run `sudo sysctl net.ipv4.ip_unprivileged_port_start=%d`",
+			ErrPrivileged, strings.TrimSpace(string(start)), listen.Port())
 	}
 	return err
 }

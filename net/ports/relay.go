@@ -12,76 +12,7 @@ import (
 	"crib/net/internal/relay"
 )
 
-const (
-	dialTimeout = 10 * time.Second
-	retryDelay  = 100 * time.Millisecond
-)
-
-// relayTCP serves a port of the node network, where the driver cannot listen.
-func (p *Publisher) relayTCP(f Forward, targetNetwork dialer) (stop func() error, err error) {
-	listener, err := p.node.ListenTCP(f.Listen)
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithCancel(context.Background())
-	serve := func(conn net.Conn) {
-		client := conn.(*net.TCPConn)
-		target, err := dialTCP(ctx, targetNetwork, f.Target)
-		if err != nil {
-			slog.Debug("a published port's target did not answer", "error", err)
-			relay.Reset(client)
-			return
-		}
-		stopWatching := context.AfterFunc(ctx, guard.Func(func() {
-			client.Close()
-			target.Close()
-		}))
-		defer stopWatching()
-		relay.Join(client, target)
-	}
-	guard.Go(func() { acceptAll(listener, serve) })
-	return func() error {
-		cancel()
-		return listener.Close()
-	}, nil
-}
-
-// relayUDP serves a UDP port of either network. The driver's own UDP relay is not used: it has no limit
-// on sockets, drops empty datagrams, and races when a port is removed soon after it is added.
-func (p *Publisher) relayUDP(listener *net.UDPConn, target netip.AddrPort) (stop func() error) {
-	flows := &relay.Flows[netip.AddrPort]{
-		Dial: func(netip.AddrPort) (*net.UDPConn, error) {
-			conn, err := p.node.Dial(context.Background(), "udp", target)
-			if err != nil {
-				return nil, err
-			}
-			return conn.(*net.UDPConn), nil
-		},
-		Reply: func(client netip.AddrPort, payload []byte) {
-			if _, err := listener.WriteToUDPAddrPort(payload, client); err != nil {
-				slog.Debug("dropped a UDP reply", "error", err)
-			}
-		},
-	}
-	guard.Go(func() {
-		defer flows.Close()
-		var buffer relay.Datagram
-		for {
-			n, client, err := listener.ReadFromUDPAddrPort(buffer[:])
-			if errors.Is(err, net.ErrClosed) {
-				return
-			}
-			if err != nil {
-				backOff(err)
-				continue
-			}
-			if err := flows.Send(client, buffer[:n]); err != nil {
-				slog.Debug("dropped a datagram for a published port", "error", err)
-			}
-		}
-	})
-	return listener.Close
-}
+const dialTimeout = 10 * time.Second
 
 // dialer connects from one network: the node's or the user's.
 type dialer interface {
@@ -94,33 +25,88 @@ func (userNetwork) Dial(ctx context.Context, protocol string, to netip.AddrPort)
 	return new(net.Dialer).DialContext(ctx, protocol, to.String())
 }
 
-func dialTCP(ctx context.Context, network dialer, target netip.AddrPort) (*net.TCPConn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	conn, err := network.Dial(ctx, "tcp", target)
+func serveTCP(listener net.Listener, network dialer, target netip.AddrPort) *Listener {
+	ctx, cancel := context.WithCancel(context.Background())
+	guard.Go(func() {
+		for {
+			conn, err := relay.Accept(listener)
+			if err != nil {
+				return
+			}
+			client := conn.(*net.TCPConn)
+			const sockets = 2 // the client's and the target's
+			if !relay.Sockets().Take(sockets) {
+				relay.Warn("reset a connection to a published port", "port", listener.Addr(), "error", relay.ErrTooMany)
+				relay.Reset(client)
+				continue
+			}
+			guard.Go(func() {
+				defer relay.Sockets().Return(sockets)
+				relayTCP(ctx, client, network, target)
+			})
+		}
+	})
+	return newListener(listener.Addr().(*net.TCPAddr).AddrPort(), func() error {
+		cancel()
+		return listener.Close()
+	})
+}
+
+// relayTCP carries one connection until it or ctx ends.
+func relayTCP(ctx context.Context, client *net.TCPConn, network dialer, target netip.AddrPort) {
+	dialCtx, cancel := context.WithTimeout(ctx, dialTimeout)
+	conn, err := network.Dial(dialCtx, "tcp", target)
+	cancel()
 	if err != nil {
-		return nil, err
+		// The kernel finished the handshake before accept(2) returned, so a reset is the nearest thing to a refusal.
+		slog.Debug("a published port's target did not answer", "error", err)
+		relay.Reset(client)
+		return
 	}
-	return conn.(*net.TCPConn), nil
+	server := conn.(*net.TCPConn)
+	stopWatching := context.AfterFunc(ctx, guard.Func(func() {
+		client.Close()
+		server.Close()
+	}))
+	defer stopWatching()
+	relay.Join(client, server)
 }
 
-// acceptAll serves each connection on a goroutine, until listener is closed.
-func acceptAll(listener net.Listener, serve func(net.Conn)) {
-	for {
-		conn, err := listener.Accept()
-		if errors.Is(err, net.ErrClosed) {
-			return
-		}
-		if err != nil {
-			backOff(err)
-			continue
-		}
-		guard.Go(func() { serve(conn) })
+func serveUDP(listener *net.UDPConn, network dialer, target netip.AddrPort) *Listener {
+	flows := &relay.Flows[netip.AddrPort]{
+		Dial: func(netip.AddrPort) (*net.UDPConn, error) {
+			conn, err := network.Dial(context.Background(), "udp", target)
+			if err != nil {
+				return nil, err
+			}
+			return conn.(*net.UDPConn), nil
+		},
+		Reply: func(client netip.AddrPort, payload []byte) {
+			if _, err := listener.WriteToUDPAddrPort(payload, client); err != nil {
+				slog.Debug("dropped a UDP reply", "error", err)
+			}
+		},
+		// Telling the client would take an ICMP message, which only root may send in the user's network.
+		Refused: func(client netip.AddrPort) {
+			slog.Debug("a published port's target refused a datagram", "client", client, "target", target)
+		},
 	}
-}
-
-// backOff pauses after an error that may be temporary, such as running out of file descriptors.
-func backOff(err error) {
-	slog.Warn("a published port failed to receive", "error", err)
-	time.Sleep(retryDelay)
+	guard.Go(func() {
+		defer flows.Close()
+		var buffer relay.Datagram
+		for {
+			n, client, err := listener.ReadFromUDPAddrPort(buffer[:])
+			if errors.Is(err, net.ErrClosed) {
+				return
+			}
+			if err != nil {
+				relay.BackOff(listener.LocalAddr(), err)
+				continue
+			}
+			if err := flows.Send(client, buffer[:n]); err != nil {
+				slog.Debug("dropped a datagram for a published port", "error", err)
+			}
+		}
+	})
+	return newListener(listener.LocalAddr().(*net.UDPAddr).AddrPort(), listener.Close)
 }

@@ -1,8 +1,6 @@
 package slirp
 
 import (
-	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"time"
@@ -22,11 +20,15 @@ const (
 	dialTimeout    = 2 * time.Minute // about as long as Linux repeats a SYN
 	keepaliveIdle  = time.Minute     // idle time before the first probe, which finds out whether the pod is gone
 	maxWindow      = 2 << 20
+	// A pod can fill its connections' buffers, which are the node's memory. So only
+	// some connections have large ones. The rest have smallBuffer each way.
+	maxLargeBuffers = 64
+	smallBuffer     = 128 << 10
 )
 
 type tcpForwarder struct {
-	config Config
-	slots  chan struct{} // a semaphore that limits the open connections
+	config                    Config
+	connections, largeBuffers relay.Quota
 }
 
 // forwardTCP makes the stack forward TCP. The receive window is limited to the
@@ -43,7 +45,9 @@ func forwardTCP(s *stack.Stack, config Config, capacity int) tcpip.Error {
 			return err
 		}
 	}
-	f := &tcpForwarder{config: config, slots: make(chan struct{}, maxConnections)}
+	f := &tcpForwarder{
+		config: config, connections: relay.NewQuota(maxConnections), largeBuffers: relay.NewQuota(maxLargeBuffers),
+	}
 	forwarder := tcp.NewForwarder(s, window, maxConnections, func(request *tcp.ForwarderRequest) {
 		guard.Func(func() { f.forward(request) })() // gVisor starts this goroutine
 	})
@@ -59,13 +63,13 @@ func (f *tcpForwarder) forward(request *tcp.ForwarderRequest) {
 		request.Complete(reset)
 		return
 	}
-	select {
-	case f.slots <- struct{}{}:
-		defer func() { <-f.slots }()
-	default:
-		slog.Warn("refused an outbound connection: too many are open", "to", to, "limit", maxConnections)
-		request.Complete(reset)
-		return
+	for _, quota := range []relay.Quota{f.connections, relay.Sockets()} {
+		if !quota.Take(1) {
+			relay.Warn("refused an outbound connection", "to", to, "error", relay.ErrTooMany)
+			request.Complete(reset)
+			return
+		}
+		defer quota.Return(1)
 	}
 
 	// Dial before answering the SYN, so that a closed port is refused.
@@ -84,14 +88,30 @@ func (f *tcpForwarder) forward(request *tcp.ForwarderRequest) {
 		relay.Reset(outside)
 		return
 	}
+	if f.largeBuffers.Take(1) {
+		defer f.largeBuffers.Return(1)
+	} else {
+		const notify = true
+		endpoint.SocketOptions().SetReceiveBufferSize(smallBuffer, notify)
+		endpoint.SocketOptions().SetSendBufferSize(smallBuffer, notify)
+	}
+	join(endpoint, &events, outside)
+}
+
+// join relays a connection, and returns once the stack has let go of its data.
+func join(endpoint tcpip.Endpoint, events *waiter.Queue, outside *net.TCPConn) {
 	endpoint.SocketOptions().SetKeepAlive(true)
 	_ = endpoint.SetSockOpt(new(tcpip.KeepaliveIdleOption(keepaliveIdle))) // cannot fail
+	isGone := func() bool {
+		state := tcp.EndpointState(endpoint.State())
+		return state == tcp.StateClose || state == tcp.StateError
+	}
 
 	// Once the pod has half-closed, nothing reads from it, so the relay would not notice
 	// the connection end. Watch for that, and stop the read from outside.
 	stopIfGone := func(waiter.EventMask) {
 		_ = guard.Run(func() error { // gVisor calls this on its own goroutines
-			if state := tcp.EndpointState(endpoint.State()); state == tcp.StateClose || state == tcp.StateError {
+			if isGone() {
 				return outside.CloseRead() // fails only if it has ended too
 			}
 			return nil
@@ -102,7 +122,12 @@ func (f *tcpForwarder) forward(request *tcp.ForwarderRequest) {
 	defer events.EventUnregister(&watch)
 	stopIfGone(0) // it may have ended before the watch began
 
-	relay.Join(insideConn{gonet.NewTCPConn(&events, endpoint), endpoint}, outside)
+	relay.Join(insideConn{gonet.NewTCPConn(events, endpoint), endpoint}, outside)
+
+	// A closed endpoint keeps what the pod has not read, so it must go on counting against the quotas.
+	for delay := time.Millisecond; !isGone(); delay = min(2*delay, time.Second) {
+		time.Sleep(delay)
+	}
 }
 
 // insideConn is the stack's end of a connection from a pod or the node.
@@ -115,32 +140,4 @@ func (c insideConn) SetLinger(seconds int) error {
 	timeout := time.Duration(seconds) * time.Second
 	c.endpoint.SocketOptions().SetLinger(tcpip.LingerOption{Enabled: true, Timeout: timeout})
 	return nil
-}
-
-func (c insideConn) WriteTo(w io.Writer) (int64, error)  { return copyGrowing(w, c.TCPConn) }
-func (c insideConn) ReadFrom(r io.Reader) (int64, error) { return copyGrowing(c.TCPConn, r) }
-
-// copyGrowing is io.Copy with a buffer that grows while reads fill it: a quiet
-// connection stays small, and a busy one moves several frames a call.
-func copyGrowing(w io.Writer, r io.Reader) (total int64, err error) {
-	const smallest, largest = 4 << 10, 256 << 10
-	buffer := make([]byte, smallest)
-	for {
-		n, readErr := r.Read(buffer)
-		if n > 0 {
-			written, err := w.Write(buffer[:n])
-			total += int64(written)
-			if err != nil {
-				return total, err
-			}
-		}
-		if errors.Is(readErr, io.EOF) {
-			return total, nil
-		} else if readErr != nil {
-			return total, readErr
-		}
-		if n == len(buffer) && n < largest {
-			buffer = make([]byte, 4*n)
-		}
-	}
 }

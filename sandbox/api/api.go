@@ -44,9 +44,10 @@ const (
 const (
 	RunPod rpc.Call[PodSpec, Pod] = "RunPod"
 	// StopPod answers with the exits of the pod's containers.
-	StopPod        rpc.Call[string, []Status]    = "StopPod"
-	PodTraffic     rpc.Call[string, Traffic]     = "PodTraffic"
-	PortForwardURL rpc.Call[PortForward, string] = "PortForwardURL"
+	StopPod        rpc.Call[string, []Status]     = "StopPod"
+	PodTraffic     rpc.Call[string, Traffic]      = "PodTraffic"
+	HostPorts      rpc.Call[rpc.None, []HostPort] = "HostPorts"
+	PortForwardURL rpc.Call[PortForward, string]  = "PortForwardURL"
 )
 
 // Calls about containers. A string is a container's id, or a URL. Stopping or

@@ -63,6 +63,8 @@ type Addresses struct {
 	Node, DNS netip.Addr
 	Host      netip.Addr // leads to the user's loopback; zero unless that is allowed
 	Pods      netip.Prefix
+	// ClusterDNS is free for a cluster's DNS server.
+	ClusterDNS netip.Addr
 }
 
 // Update is one message of Watch.

@@ -1,10 +1,15 @@
 package api
 
-import "net/netip"
+import (
+	"net/netip"
+
+	"crib/internal/cause"
+)
 
 // PodSpec asks for a pod's namespaces.
 type PodSpec struct {
 	ID, Hostname string
+	Name         string // NAMESPACE/NAME, to show to the user
 	// These use the node's namespace in place of a new one. NodeNetwork covers the UTS namespace too.
 	NodeNetwork, NodeIPC bool
 	Sysctls              []Sysctl
@@ -16,9 +21,17 @@ type Sysctl struct{ Name, Value string }
 
 // Port maps a host port to a port of the pod.
 type Port struct {
-	Protocol  string     // "tcp" or "udp"
+	Protocol  string     // "tcp", "udp" or "sctp"
 	HostIP    netip.Addr // may be zero
 	Host, Pod uint16
+}
+
+// HostPort says where a pod's Port can be reached. An address is zero if it cannot be reached there.
+type HostPort struct {
+	PodID, PodName string
+	Port           Port
+	OnNode, OnUser netip.AddrPort
+	Problem        *cause.Remote // why it is not everywhere that was asked for
 }
 
 // Pod is a running pod.

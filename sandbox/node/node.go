@@ -14,7 +14,6 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -125,12 +124,8 @@ func (n *node) start() error {
 }
 
 func (n *node) startNetwork() (err error) {
-	state := filepath.Join(layout.Scratch, "net")
-	if err := os.Mkdir(state, 0o700); err != nil {
-		return err
-	}
 	n.network, err = nodenet.Start(nodenet.Options{
-		Namespace: layout.NodeNetwork, StateDir: state, AllowHostLoopback: n.config.Options.AllowHostLoopback,
+		Namespace: layout.NodeNetwork, AllowHostLoopback: n.config.Options.AllowHostLoopback,
 	})
 	return err
 }

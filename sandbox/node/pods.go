@@ -1,9 +1,13 @@
 package node
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"crib/internal/cause"
+	"crib/internal/rpc"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
 	"crib/sandbox/pod"
@@ -54,6 +58,20 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	n.observer.PodStopped(ctx)
 	n.watchers.notify(api.Update{StoppedPods: []string{id}}) // the server that asked may be gone
 	return exits, nil
+}
+
+func (n *node) hostPorts(context.Context, rpc.None) ([]api.HostPort, error) {
+	n.mu.Lock()
+	pods := slices.Collect(maps.Values(n.pods))
+	n.mu.Unlock()
+	var ports []api.HostPort
+	for _, p := range pods {
+		ports = append(ports, p.HostPorts()...)
+	}
+	slices.SortStableFunc(ports, func(a, b api.HostPort) int {
+		return cmp.Or(cmp.Compare(a.Port.Host, b.Port.Host), cmp.Compare(a.PodID, b.PodID))
+	})
+	return ports, nil
 }
 
 func (n *node) podTraffic(_ context.Context, id string) (api.Traffic, error) {

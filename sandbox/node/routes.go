@@ -34,6 +34,7 @@ func (n *node) routes() http.Handler {
 
 	api.RunPod.Handle(mux, n.runPod)
 	api.StopPod.Handle(mux, n.stopPod)
+	api.HostPorts.Handle(mux, n.hostPorts)
 	api.PodTraffic.Handle(mux, n.podTraffic)
 
 	api.CreateContainer.Handle(mux, n.createContainer)

@@ -26,6 +26,7 @@ import (
 // Pod owns its namespaces and its link to the node network.
 type Pod struct {
 	api.Pod
+	name string
 	dir  string
 	link *nodenet.Link // nil if the pod uses the node's network
 
@@ -37,7 +38,7 @@ type Pod struct {
 // Run makes a pod. If it fails, it leaves nothing behind.
 func Run(spec api.PodSpec, network *nodenet.Network) (*Pod, error) {
 	dir := filepath.Join(layout.Scratch, "pods", spec.ID)
-	p := &Pod{dir: dir, Pod: api.Pod{
+	p := &Pod{name: spec.Name, dir: dir, Pod: api.Pod{
 		ID: spec.ID, Network: layout.NodeNetwork, SharedMemory: "/dev/shm", PID: filepath.Join(dir, "pid"),
 	}}
 	if err := p.build(spec, network); err != nil {
@@ -126,21 +127,34 @@ func (p *Pod) Traffic() (api.Traffic, error) {
 	return api.Traffic(traffic), err
 }
 
+// HostPorts says where the pod's host ports can be reached.
+func (p *Pod) HostPorts() []api.HostPort {
+	if p.link == nil {
+		return nil
+	}
+	var ports []api.HostPort
+	for _, status := range p.link.Ports() {
+		ports = append(ports, api.HostPort{
+			PodID: p.ID, PodName: p.name, Port: api.Port(status.Port),
+			OnNode: status.OnNode, OnUser: status.OnUser, Problem: cause.Export(status.Problem),
+		})
+	}
+	return ports
+}
+
 // Stop releases the pod's link, holder and namespaces. The containers must have exited. It is safe to repeat.
 func (p *Pod) Stop() error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var linkErr error
 	if p.link != nil && !p.stopped {
-		linkErr = p.link.Close()
+		p.link.Close()
 	}
 	p.stopped = true
 	if p.holder != nil {
 		p.holder.Signal(unix.SIGKILL)
 		p.holder.Wait()
 	}
-	dirErr := p.removeDir() // even if the link failed to close
-	return errors.Join(linkErr, dirErr)
+	return p.removeDir()
 }
 
 func (p *Pod) removeDir() error {

@@ -37,7 +37,7 @@ func (v *View) ServeDNS(ctx context.Context, listen, upstream netip.AddrPort) er
 	r := &resolver{view: v, upstream: upstream, slots: make(chan struct{}, maxForwarded)}
 	for _, server := range []*dns.Server{
 		{Handler: r, PacketConn: udp, UDPSize: dns.DefaultMsgSize},
-		{Handler: r, Listener: tcp, MaxTCPQueries: -1},
+		{Handler: r, Listener: forwarder.Listener(tcp), MaxTCPQueries: -1},
 	} {
 		// Shutdown fails on a server that has not started, so arrange for it only once this one has.
 		server.NotifyStartedFunc = func() { context.AfterFunc(ctx, func() { _ = server.Shutdown() }) }

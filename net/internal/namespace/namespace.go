@@ -16,6 +16,7 @@ import (
 	"github.com/vishvananda/netns"
 	"golang.org/x/sys/unix"
 
+	"crib/internal/guard"
 	"crib/internal/thread"
 )
 
@@ -23,6 +24,8 @@ import (
 type Net struct {
 	path   string
 	handle netns.NsHandle
+	// resident takes work for a thread that stays in the namespace. It is nil until KeepThread.
+	resident chan func()
 }
 
 // Open opens the network namespace at path.
@@ -46,6 +49,28 @@ func (n *Net) Do(f func() error) error {
 		}
 		return f()
 	})
+}
+
+// KeepThread leaves a thread in the namespace for as long as the process lasts, which then creates
+// all its sockets. Otherwise each would take a new thread, and Go aborts if the host refuses one.
+func (n *Net) KeepThread() error {
+	work, entered := make(chan func()), make(chan struct{})
+	failed := guard.Start(func() error {
+		return n.Do(func() error {
+			close(entered)
+			for f := range work {
+				f()
+			}
+			return nil
+		})
+	})
+	select {
+	case err := <-failed:
+		return err
+	case <-entered:
+		n.resident = work
+		return nil
+	}
 }
 
 // Dial connects from inside the namespace.
@@ -88,10 +113,17 @@ func (n *Net) ListenUDP(at netip.AddrPort) (*net.UDPConn, error) {
 
 // open returns the socket that create makes inside n.
 func open[Socket any](n *Net, create func() (Socket, error)) (socket Socket, err error) {
-	err = n.Do(func() error {
+	run := func() (err error) {
 		socket, err = create()
 		return err
-	})
+	}
+	if n.resident == nil {
+		err = n.Do(run)
+		return socket, err
+	}
+	done := make(chan error, 1)
+	n.resident <- func() { done <- guard.Run(run) }
+	err = <-done
 	return socket, err
 }
 

@@ -25,8 +25,9 @@ var datagrams = sync.Pool{New: func() any { return new(Datagram) }}
 // Flows relays UDP. Each Key, such as a client's address, is a flow with a socket of its own,
 // so the socket on which a reply arrives tells whom it is for.
 type Flows[Key comparable] struct {
-	Dial  func(Key) (*net.UDPConn, error)
-	Reply func(Key, []byte) // must not keep the bytes
+	Dial    func(Key) (*net.UDPConn, error)
+	Reply   func(Key, []byte) // must not keep the bytes
+	Refused func(Key)         // a datagram of the flow has met a closed port
 
 	mu    sync.Mutex
 	flows map[Key]*flow
@@ -57,6 +58,7 @@ func (t *Flows[Key]) Send(key Key, payload []byte) error {
 	return f.raw.Control(func(fd uintptr) {
 		// ECONNREFUSED reports an ICMP error for an earlier datagram. This one was not sent, so try again.
 		if _, err := syscall.Write(int(fd), payload); errors.Is(err, syscall.ECONNREFUSED) {
+			t.Refused(key)
 			_, _ = syscall.Write(int(fd), payload)
 		}
 	})
@@ -75,6 +77,27 @@ func (t *Flows[Key]) openLocked(key Key) (*flow, error) {
 	if f := t.flows[key]; f != nil {
 		return f, nil
 	}
+	if len(t.flows) == MaxFlows {
+		t.closeLocked(t.leastRecentlyUsedLocked())
+	}
+	if !Sockets().Take(1) {
+		Warn("dropped a datagram", "error", ErrTooMany)
+		return nil, ErrTooMany
+	}
+	f, err := t.dial(key)
+	if err != nil {
+		Sockets().Return(1)
+		return nil, err
+	}
+	if t.flows == nil {
+		t.flows = map[Key]*flow{}
+	}
+	t.flows[key] = f
+	guard.Go(func() { t.relayReplies(key, f) })
+	return f, nil
+}
+
+func (t *Flows[Key]) dial(key Key) (*flow, error) {
 	conn, err := t.Dial(key)
 	if err != nil {
 		return nil, err
@@ -84,16 +107,7 @@ func (t *Flows[Key]) openLocked(key Key) (*flow, error) {
 		conn.Close()
 		return nil, err
 	}
-	if t.flows == nil {
-		t.flows = map[Key]*flow{}
-	}
-	if len(t.flows) == MaxFlows {
-		t.closeLocked(t.leastRecentlyUsedLocked())
-	}
-	f := &flow{conn: conn, raw: raw}
-	t.flows[key] = f
-	guard.Go(func() { t.relayReplies(key, f) })
-	return f, nil
+	return &flow{conn: conn, raw: raw}, nil
 }
 
 func (t *Flows[Key]) leastRecentlyUsedLocked() (oldestKey Key) {
@@ -109,6 +123,7 @@ func (t *Flows[Key]) leastRecentlyUsedLocked() (oldestKey Key) {
 func (t *Flows[Key]) closeLocked(key Key) {
 	t.flows[key].conn.Close()
 	delete(t.flows, key)
+	Sockets().Return(1)
 }
 
 func (t *Flows[Key]) relayReplies(key Key, f *flow) {
@@ -124,9 +139,12 @@ func (t *Flows[Key]) relayReplies(key Key, f *flow) {
 		buffer := datagrams.Get().(*Datagram)
 		defer datagrams.Put(buffer)
 		n, err := syscall.Read(int(fd), buffer[:])
-		if err == nil {
+		switch {
+		case err == nil:
 			f.touch()
 			t.Reply(key, buffer[:n])
+		case errors.Is(err, syscall.ECONNREFUSED):
+			t.Refused(key)
 		}
 		return !errors.Is(err, syscall.EAGAIN)
 	}
