@@ -46,6 +46,7 @@ func (f *runFlags) configs(
 	container := &runtimeapi.ContainerConfig{
 		Metadata: &runtimeapi.ContainerMetadata{Name: "main"},
 		Image:    &runtimeapi.ImageSpec{Image: image, UserSpecifiedImage: image},
+		Linux:    ordinaryContainer(),
 		Args:     command, // as in Docker, the image's entrypoint stays
 		Stdin:    f.interactive, StdinOnce: f.interactive && !f.detach, Tty: f.tty,
 	}

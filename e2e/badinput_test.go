@@ -66,7 +66,7 @@ func TestBadContainers(t *testing.T) {
 		{codes.NotFound, "pull it first", func(c *cri.ContainerConfig) { c.Image.Image = "absent" }},
 		{codes.InvalidArgument, "empty", func(c *cri.ContainerConfig) { c.Command = []string{""} }},
 		{codes.InvalidArgument, "A=B", func(c *cri.ContainerConfig) { c.Envs = []*cri.KeyValue{{Key: "A=B"}} }},
-		{codes.InvalidArgument, "no such file", func(c *cri.ContainerConfig) { c.Mounts[0].HostPath = "/absent" }},
+		{codes.InvalidArgument, "not an absolute path", func(c *cri.ContainerConfig) { c.Mounts[0].HostPath = "absent" }},
 		{codes.InvalidArgument, "container_path", func(c *cri.ContainerConfig) { c.Mounts[0].ContainerPath = "" }},
 		{codes.InvalidArgument, "stranger", func(c *cri.ContainerConfig) { c.Linux.SecurityContext.RunAsUsername = "stranger" }},
 	} {

@@ -17,6 +17,7 @@ func TestProcess(t *testing.T) {
 	s := up(t)
 	config := containerConfig(idle)
 	config.WorkingDir = "/made/up"
+	config.Linux.SecurityContext.ReadonlyPaths = []string{"/proc/sys"}
 	config.Envs = []*cri.KeyValue{{Key: "A", Value: []byte("1")}, {Key: "A", Value: []byte("two = 2")}}
 	id := s.start(config)
 	equal(t, "directory and environment", s.sh(id, "echo $PWD, $A, $HOME"), "/made/up, two = 2, /root")
@@ -27,7 +28,7 @@ func TestProcess(t *testing.T) {
 	}
 	equal(t, "descriptors of PID 1", s.sh(id, "echo $(ls /proc/1/fd)"), "0 1 2")
 	equal(t, "descriptors of an exec", s.sh(id, "ls /proc/$$/fd; true"), "0\n1\n2")
-	equal(t, "/dev", s.sh(id, "echo $(ls /dev)"), "fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero")
+	equal(t, "/dev", s.sh(id, "echo $(ls /dev)"), "core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero")
 	s.sh(id, "echo >/dev/null && head -c1 /dev/urandom && touch /dev/shm/x")
 	equal(t, "interfaces in /sys", s.sh(id, "echo $(ls /sys/class/net | grep -x -e eth0 -e lo -e lan0)"), "eth0 lo")
 	s.shFails(id, "echo 1 >/proc/sys/net/ipv4/ip_forward", "Read-only")

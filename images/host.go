@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/distribution/reference"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
@@ -29,7 +30,16 @@ var sharedPaths = []string{
 	"/etc/mime.types", "/etc/ssl/certs", "/etc/ssl/cert.pem", "/etc/ssl/openssl.cnf",
 	"/etc/ca-certificates/extracted", "/etc/crypto-policies",
 	"/etc/pki/ca-trust/extracted", "/etc/pki/tls/certs", "/etc/pki/tls/cert.pem", "/var/lib/ca-certificates",
+	// On NixOS and Guix, programs and public files are links into a store. The current system's are in one profile.
+	"/nix/store", "/gnu/store", "/etc/static", "/run/current-system",
 }
+
+// profileDirs are on PATH if the host has them: those of NixOS and of Guix.
+var profileDirs = []string{
+	"/run/current-system/sw/bin", "/run/current-system/profile/bin", "/run/current-system/profile/sbin",
+}
+
+var usualPath = []string{"/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"}
 
 var hostImageFiles = []struct{ name, content string }{
 	{"/etc/passwd", "root:x:0:0:root:/root:/bin/sh\nnobody:x:65534:65534:nobody:/nonexistent:/bin/false\n"},
@@ -53,7 +63,7 @@ func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, 
 		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.diffID}},
 		Config: v1.Config{
 			Cmd: []string{"/bin/sh"},
-			Env: []string{"PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"},
+			Env: []string{"PATH=" + strings.Join(slices.Concat(usualPath, existingPaths(profileDirs)), ":")},
 		},
 	})
 	if err != nil {

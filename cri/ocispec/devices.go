@@ -1,6 +1,7 @@
 package ocispec
 
 import (
+	"cmp"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -15,15 +16,12 @@ import (
 // devices returns a bind mount for each device, since a user namespace may not create device nodes.
 // They keep the host's owner and mode, so a container can use only the devices that crib's user can.
 func (b *builder) devices() (mounts []specs.Mount, err error) {
-	if b.security.GetPrivileged() {
-		mounts = devicesBelow("/dev", "/dev")
-	}
 	for _, device := range b.Config.GetDevices() {
 		source, err := hostSource(device.GetHostPath())
 		if err != nil {
 			return nil, cause.Invalid.Errorf("device %q: %w", device.GetHostPath(), err)
 		}
-		destination, err := containerPath(device.GetContainerPath())
+		destination, err := containerPath(cmp.Or(device.GetContainerPath(), source))
 		if err != nil {
 			return nil, cause.Invalid.Errorf("device %q: %w", device.GetHostPath(), err)
 		}
@@ -53,10 +51,19 @@ func devicesBelow(source, destination string) (mounts []specs.Mount) {
 		case entry == nil: // removed during the walk
 		case standard && entry.IsDir():
 			return fs.SkipDir
-		case !standard && entry.Type()&os.ModeDevice != 0:
+		case !standard && isDevice(entry):
 			mounts = append(mounts, bind(path, destination+strings.TrimPrefix(path, source)))
 		}
 		return nil
 	})
 	return mounts
+}
+
+func isDevice(entry fs.DirEntry) bool {
+	if !entry.Type().IsRegular() {
+		return entry.Type()&os.ModeDevice != 0
+	}
+	// A device that is bound onto a file, as where crib itself runs in a container, is listed as that file.
+	info, err := entry.Info()
+	return err == nil && info.Mode()&os.ModeDevice != 0
 }

@@ -31,6 +31,8 @@ type Input struct {
 	PodFiles string
 	// Files has the container's root, and one volume for each mount of an image.
 	Files api.Container
+	// VolumesDir is where Build makes a folder for each VOLUME of the image. The caller removes it.
+	VolumesDir string
 	// TargetPID is the path of another container's PID namespace, to join if the PID mode is TARGET.
 	TargetPID string
 }
@@ -53,8 +55,8 @@ func Build(in Input) (*specs.Spec, []string, error) {
 		Linux:   &specs.Linux{},
 	}
 	for _, step := range []func() error{
-		b.checkSupported, b.setCommand, b.setUser, b.setEnvironment, b.setCapabilities,
-		b.setNamespaces, b.setMounts, b.setMaskedPaths, b.setSeccomp, b.setResources,
+		b.checkSupported, b.setCommand, b.setUser, b.setMounts, b.setHome, b.setEnvironment, b.setCapabilities,
+		b.setNamespaces, b.setMaskedPaths, b.setSeccomp, b.setResources,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

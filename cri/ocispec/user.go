@@ -3,17 +3,10 @@ package ocispec
 import (
 	"bytes"
 	"cmp"
-	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"github.com/moby/sys/user"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
@@ -21,31 +14,22 @@ import (
 	"crib/sandbox/api"
 )
 
-// maxAccountFile bounds an image's /etc/passwd and /etc/group.
-const maxAccountFile = 10 << 20
-
+// setUser looks ids up in the image alone, as containerd does: no volume changes who a container runs as.
 func (b *builder) setUser() error {
 	name, group, err := b.wantedUser()
 	if err != nil {
 		return err
 	}
-	passwd, err := readFromRoot(b.Files.Root, "/etc/passwd")
+	image := view{root: b.Files.Root}
+	passwd, err := image.readAccounts("/etc/passwd")
 	if err != nil {
 		return err
 	}
-	groups, err := readFromRoot(b.Files.Root, "/etc/group")
+	groups, err := image.readAccounts("/etc/group")
 	if err != nil {
 		return err
 	}
-	lookUp := func(who string) (*user.ExecUser, error) {
-		return user.GetExecUser(who, &user.ExecUser{Home: "/"}, bytes.NewReader(passwd), bytes.NewReader(groups))
-	}
-	// Look up twice: GetExecUser lists the user's supplementary groups only if it is given no group.
-	account, err := lookUp(name)
-	if err != nil {
-		return cause.Invalid.Errorf("look up the user in the image: %w", err)
-	}
-	primary, err := lookUp(name + ":" + group)
+	primary, err := user.GetExecUser(name+":"+group, nil, bytes.NewReader(passwd), bytes.NewReader(groups))
 	if err != nil {
 		return cause.Invalid.Errorf("look up the user in the image: %w", err)
 	}
@@ -55,9 +39,46 @@ func (b *builder) setUser() error {
 	if err := b.checkID("gid", int64(primary.Gid), b.IDs.GIDs); err != nil {
 		return err
 	}
-	b.home = cmp.Or(account.Home, "/")
 	b.spec.Process.User.UID, b.spec.Process.User.GID = uint32(primary.Uid), uint32(primary.Gid)
-	return b.setGroups(account.Sgids)
+	memberOf, err := memberships(cmp.Or(name, "0"), passwd, groups)
+	if err != nil {
+		return cause.Invalid.Errorf("look up the user's groups in the image: %w", err)
+	}
+	return b.setGroups(memberOf)
+}
+
+// memberships returns the groups that list a user, given by name or number.
+// Like containerd, it leaves out a group of the user's own name.
+func memberships(name string, passwd, groups []byte) (gids []int, err error) {
+	if uid, err := strconv.Atoi(name); err == nil {
+		name = findAccount(passwd, uid).Name
+	}
+	found, err := user.ParseGroupFilter(bytes.NewReader(groups), func(g user.Group) bool {
+		return name != "" && g.Name != name && slices.Contains(g.List, name)
+	})
+	for _, group := range found {
+		gids = append(gids, group.Gid)
+	}
+	return gids, err
+}
+
+// findAccount returns the first entry for uid, or the zero User if there is none or the file cannot be parsed.
+func findAccount(passwd []byte, uid int) user.User {
+	found, _ := user.ParsePasswdFilter(bytes.NewReader(passwd), func(u user.User) bool { return u.Uid == uid })
+	if len(found) == 0 {
+		return user.User{}
+	}
+	return found[0]
+}
+
+// setHome reads /etc/passwd as the container will see it, since runc does so from inside.
+func (b *builder) setHome() error {
+	passwd, err := newView(b.Files.Root, b.spec.Mounts).readAccounts("/etc/passwd")
+	if err != nil {
+		b.warn("the user's home folder is unknown: %v", err)
+	}
+	b.home = cmp.Or(findAccount(passwd, int(b.spec.Process.User.UID)).Home, "/")
+	return nil
 }
 
 // wantedUser returns the user and group to run as, each a name or a number.
@@ -66,13 +87,12 @@ func (b *builder) wantedUser() (name, group string, err error) {
 	uid, gid := b.security.GetRunAsUser(), b.security.GetRunAsGroup()
 	name = b.security.GetRunAsUsername()
 	switch {
-	case name != "" && uid != nil:
-		return "", "", cause.Invalid.Errorf("run_as_user and run_as_username exclude each other")
+	case name != "": // the name wins over a number, as in containerd
 	case uid != nil:
 		name = strconv.FormatInt(uid.GetValue(), 10)
-	case name == "" && gid != nil:
+	case gid != nil:
 		return "", "", cause.Invalid.Errorf("run_as_group needs run_as_user or run_as_username")
-	case name == "":
+	default:
 		name = b.Image.Config.User
 	}
 	name, group, _ = strings.Cut(name, ":")
@@ -119,25 +139,4 @@ func (b *builder) checkID(kind string, id int64, available uint32) error {
 	}
 	return cause.WrongState.Errorf(`the container needs %s %d, but this sandbox has only 0 to %d: `+
 		`widen your range in /etc/sub%s, then run "crib down" and "crib up"`, kind, id, available-1, kind)
-}
-
-// readFromRoot reads a file in the container's root, and returns nil if it is missing. No process
-// runs there yet, so no symbolic link can change between resolving the path and opening it.
-func readFromRoot(root, name string) ([]byte, error) {
-	path, err := securejoin.SecureJoin(root, name)
-	if err != nil {
-		return nil, fmt.Errorf("find the image's %s: %w", name, err)
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // opening a FIFO must not block
-	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, maxAccountFile+1))
-	if len(data) > maxAccountFile {
-		return nil, cause.Invalid.Errorf("the image's %s is larger than %d MiB", name, maxAccountFile>>20)
-	}
-	return data, err
 }

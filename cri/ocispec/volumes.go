@@ -3,6 +3,7 @@ package ocispec
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
@@ -21,16 +22,6 @@ func IsImageVolume(m *cri.Mount) bool { return m.GetImage().GetImage() != "" }
 func (b *builder) volumes() (mounts []specs.Mount, err error) {
 	imageRoots := b.Files.Volumes
 	for _, m := range b.Config.GetMounts() {
-		var source string
-		if IsImageVolume(m) {
-			source, err = imageSource(m, imageRoots[0])
-			imageRoots = imageRoots[1:]
-		} else {
-			source, err = hostSource(m.GetHostPath())
-		}
-		if err != nil {
-			return nil, invalidMount(m, err)
-		}
 		destination, err := containerPath(m.GetContainerPath())
 		if err != nil {
 			return nil, invalidMount(m, err)
@@ -39,7 +30,22 @@ func (b *builder) volumes() (mounts []specs.Mount, err error) {
 		if err != nil {
 			return nil, invalidMount(m, err)
 		}
-		mounts = append(mounts, bind(source, destination, options...))
+		var source string
+		if IsImageVolume(m) {
+			source, err = imageSource(m, imageRoots[0])
+			imageRoots = imageRoots[1:]
+		} else {
+			source, err = volumeSource(m.GetHostPath())
+		}
+		if err != nil {
+			return nil, invalidMount(m, err)
+		}
+		mount := bind(source, destination, options...)
+		if i := slices.Index(mount.Options, "rshared"); i >= 0 && isNodeDev(mount) {
+			b.warn("mounts below /dev do not propagate to the node, whose own /dev/pts and /dev/shm they would cover")
+			mount.Options[i] = "rslave"
+		}
+		mounts = append(mounts, mount)
 	}
 	return mounts, nil
 }
@@ -60,6 +66,18 @@ func hostSource(hostPath string) (string, error) {
 		return "", fmt.Errorf("host_path %q is not an absolute path", hostPath)
 	}
 	return filepath.EvalSymlinks(hostPath)
+}
+
+// volumeSource makes a folder at hostPath if nothing is there. A hostPath volume without a type relies on that.
+func volumeSource(hostPath string) (string, error) {
+	source, err := hostSource(hostPath)
+	if !errors.Is(err, fs.ErrNotExist) {
+		return source, err
+	}
+	if err := os.MkdirAll(hostPath, 0o755); err != nil {
+		return "", fmt.Errorf("make the missing host_path %s: %w", hostPath, err)
+	}
+	return hostSource(hostPath)
 }
 
 func imageSource(m *cri.Mount, root string) (string, error) {

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -25,13 +24,11 @@ func (c *Container) mount(files api.ContainerFiles) error {
 	data := c.runtime.Layout.Container(c.ID)
 	upper, work := c.runtime.Layout.WritableLayer(c.ID), filepath.Join(data, "work")
 	empty := filepath.Join(c.scratch(), "empty")
+	// An overlay's "/" has the owner and mode of its topmost folder. So it is root's and 0755, whatever the layers say.
 	for _, dir := range []string{upper, work, empty} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return err
 		}
-	}
-	if err := copyOwnerAndMode(files.Root[0], upper); err != nil {
-		return err
 	}
 	root := filepath.Join(c.scratch(), "root")
 	if err := mountOverlay(root, files.Root, upper, work); err != nil {
@@ -41,25 +38,12 @@ func (c *Container) mount(files api.ContainerFiles) error {
 	for i, layers := range files.Volumes {
 		volume := filepath.Join(c.scratch(), "volume"+strconv.Itoa(i))
 		// An overlay with no upper folder needs two lower ones.
-		if err := mountOverlay(volume, append(layers, empty), "", ""); err != nil {
+		if err := mountOverlay(volume, append([]string{empty}, layers...), "", ""); err != nil {
 			return err
 		}
 		c.Volumes = append(c.Volumes, volume)
 	}
 	return nil
-}
-
-// copyOwnerAndMode is needed because an overlay's "/" takes its owner and mode from the upper folder, not the image.
-func copyOwnerAndMode(from, to string) error {
-	info, err := os.Stat(from)
-	if err != nil {
-		return err
-	}
-	owner := info.Sys().(*syscall.Stat_t)
-	if err := os.Chown(to, int(owner.Uid), int(owner.Gid)); err != nil {
-		return err
-	}
-	return os.Chmod(to, info.Mode())
 }
 
 // mountOverlay stacks layers, topmost first, under upper. Without upper it is read-only.

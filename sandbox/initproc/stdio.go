@@ -19,6 +19,11 @@ func prepareStdio(c Config) (toNode []int, err error) {
 		}
 		toNode = []int{master}
 	}
+	if c.Terminal && c.Root != "" { // an exec's terminal is not the console
+		if err := bindConsole(); err != nil {
+			return nil, stepError("mount /dev/console", err)
+		}
+	}
 	// A program that opens /dev/stdout opens the pipe or terminal anew, which only its owner may do.
 	for fd := range 3 {
 		var stat syscall.Stat_t

@@ -10,6 +10,7 @@ import (
 	"crib/internal/thread"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
+	"crib/sandbox/initproc/rootfs"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
 	"crib/sandbox/process/cgroup"
@@ -23,7 +24,7 @@ func prepareNamespaces(own api.Cgroup) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return doctor.Namespaces.Errorf("detach from the host's mounts: %w", err)
 	}
-	if err := unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, ""); err != nil {
+	if err := rootfs.MountProc(); err != nil {
 		return doctor.MaskedProc.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, "+
 			"so start it with --security-opt systempaths=unconfined", err)
 	}

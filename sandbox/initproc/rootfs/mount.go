@@ -21,7 +21,7 @@ var (
 	attributes = map[string]uint64{
 		"ro": unix.MOUNT_ATTR_RDONLY, "nosuid": unix.MOUNT_ATTR_NOSUID,
 		"nodev": unix.MOUNT_ATTR_NODEV, "noexec": unix.MOUNT_ATTR_NOEXEC,
-		"rw": 0, "rbind": 0,
+		"strictatime": unix.MOUNT_ATTR_STRICTATIME, "rw": 0, "rbind": 0,
 	}
 	propagations = map[string]uint64{"rprivate": unix.MS_PRIVATE, "rslave": unix.MS_SLAVE, "rshared": unix.MS_SHARED}
 )
@@ -43,8 +43,15 @@ func newDetached(m specs.Mount) (d detached, err error) {
 			parameters = append(parameters, option)
 		}
 	}
+	if path, ok := hostMounts[m.Type]; ok {
+		locked, err := lockedAttributes(path)
+		if err != nil {
+			return d, err
+		}
+		top.Attr_set |= locked
+		d.procOrSysfs = true
+	}
 	if m.Type != "bind" {
-		d.procOrSysfs = m.Type == "proc" || m.Type == "sysfs"
 		d.fd, err = newFileSystem(m, parameters, int(top.Attr_set))
 		return d, err
 	}

@@ -17,6 +17,7 @@ var (
 	devices     = []string{"/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"}
 	deviceLinks = [][2]string{
 		{"ptmx", "pts/ptmx"},
+		{"core", "/proc/kcore"},
 		{"fd", "/proc/self/fd"},
 		{"stdin", "/proc/self/fd/0"},
 		{"stdout", "/proc/self/fd/1"},
@@ -60,12 +61,12 @@ func buildRoot(config Root, workDir string) (namespace int, err error) {
 			return -1, fmt.Errorf("mount %s on %s: %w", m.Source, m.Destination, err)
 		}
 		if isOwnDev(m) {
-			if err := addDeviceLinks(sources[i]); err != nil {
+			if err := fillDev(sources[i], config.Console); err != nil {
 				return -1, err
 			}
 		}
 	}
-	if _, err := root.create(workDir, true); err != nil {
+	if _, err := root.create(workDir, true, makeEntry); err != nil {
 		return -1, initproc.BadProcess(fmt.Errorf("create the working directory %q: %w", workDir, err))
 	}
 	if err := root.restrict(config); err != nil {
@@ -106,7 +107,13 @@ func withDevices(mounts []specs.Mount) (all []specs.Mount) {
 	return all
 }
 
-func addDeviceLinks(dev detached) error {
+// fillDev adds the links, and the file on which initproc mounts the terminal once it has opened one.
+func fillDev(dev detached, console bool) error {
+	if console {
+		if err := makeEntry(dev.fd, "console", false); err != nil {
+			return fmt.Errorf("add /dev/console: %w", err)
+		}
+	}
 	for _, link := range deviceLinks {
 		if err := unix.Symlinkat(link[1], dev.fd, link[0]); err != nil {
 			return fmt.Errorf("add /dev/%s: %w", link[0], err)

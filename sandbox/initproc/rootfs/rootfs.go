@@ -1,7 +1,8 @@
 // Package rootfs is the part of init that builds a container's file system. It is
 // separate from package initproc so that an exec need not wait for its imports to initialise.
 //
-// Read buildRoot in root.go first. mount.go makes each mount, and target.go finds its place.
+// Read buildRoot in root.go first. mount.go makes each mount, target.go finds its place,
+// and mountpoint.go makes that place where a volume lacks it.
 package rootfs
 
 import (
@@ -24,13 +25,14 @@ type Root struct {
 	Propagation   string
 	MaskedPaths   []string
 	ReadonlyPaths []string
+	Console       bool
 }
 
 // Describe encodes the file system of a spec, for initproc.Config.Root.
 func Describe(spec *specs.Spec) (string, error) {
 	text, err := json.Marshal(Root{
 		Root: *spec.Root, Mounts: spec.Mounts, Propagation: spec.Linux.RootfsPropagation,
-		MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths,
+		MaskedPaths: spec.Linux.MaskedPaths, ReadonlyPaths: spec.Linux.ReadonlyPaths, Console: spec.Process.Terminal,
 	})
 	return string(text), err
 }

@@ -28,15 +28,25 @@ func (r rootDir) open(path string) (int, error) {
 	}
 }
 
+// maker makes an empty directory or file.
+type maker func(parent int, name string, dir bool) error
+
+func makeEntry(parent int, name string, dir bool) error {
+	if dir {
+		return unix.Mkdirat(parent, name, 0o755)
+	}
+	return unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
+}
+
 // create opens path, and first makes it and its parents if they are missing.
-func (r rootDir) create(path string, dir bool) (int, error) {
+func (r rootDir) create(path string, dir bool, makeMissing maker) (int, error) {
 	if fd, err := r.open(path); !errors.Is(err, unix.ENOENT) {
 		return fd, err
 	}
 	path = strings.TrimRight(path, "/")
 	slash := strings.LastIndex(path, "/")
 	parentPath, name := path[:slash+1], path[slash+1:]
-	parent, err := r.create(parentPath, true)
+	parent, err := r.create(parentPath, true, makeMissing)
 	if err != nil {
 		return -1, err
 	}
@@ -46,13 +56,9 @@ func (r rootDir) create(path string, dir bool) (int, error) {
 		if !strings.HasPrefix(target, "/") {
 			target = parentPath + target
 		}
-		return r.create(target, dir)
+		return r.create(target, dir, makeMissing)
 	}
-	if dir {
-		err = unix.Mkdirat(parent, name, 0o755)
-	} else {
-		err = unix.Mknodat(parent, name, unix.S_IFREG|0o644, 0)
-	}
+	err = makeMissing(parent, name, dir)
 	if err != nil && !errors.Is(err, unix.EEXIST) {
 		return -1, err
 	}
@@ -74,7 +80,7 @@ func (r rootDir) attach(source detached, destination string) error {
 		}
 	}
 	dir := isDir(source.fd)
-	target, err := r.create(destination, dir)
+	target, err := r.create(destination, dir, makeMountPoint)
 	if err != nil {
 		return err
 	}
