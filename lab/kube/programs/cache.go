@@ -16,6 +16,7 @@ import (
 //
 //	amd64/v1.35.2/kubelet   a download, put here only once its checksum is verified
 //	amd64/v3.6.6/etcd
+//	amd64/bin/              links to kubectl and crictl (clients.go)
 //	partial/                downloads in progress
 //	versions/               the versions that programs reported (version_cache.go)
 type cache string

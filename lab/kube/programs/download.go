@@ -18,15 +18,17 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// downloader fills the cache from two sites, which have this layout:
+// downloader fills the cache from three sites, which have this layout:
 //
 //	kubernetes/stable-1.35.txt
 //	kubernetes/v1.35.2/bin/linux/amd64/kubelet
 //	kubernetes/v1.35.2/bin/linux/amd64/kubelet.sha256
 //	etcd/v3.6.6/etcd-v3.6.6-linux-amd64.tar.gz
 //	etcd/v3.6.6/SHA256SUMS
+//	criTools/v1.35.0/crictl-v1.35.0-linux-amd64.tar.gz
+//	criTools/v1.35.0/crictl-v1.35.0-linux-amd64.tar.gz.sha256
 type downloader struct {
-	kubernetes, etcd string
+	kubernetes, etcd, criTools string
 	idleTimeout      time.Duration // how long a site may send nothing
 
 	mu       sync.Mutex // held while progress runs
@@ -40,6 +42,7 @@ func newDownloader(progress func(name string, done, total int64)) *downloader {
 	return &downloader{
 		kubernetes:  site("CRIB_KUBERNETES_MIRROR", "https://dl.k8s.io/release"),
 		etcd:        site("CRIB_ETCD_MIRROR", "https://github.com/etcd-io/etcd/releases/download"),
+		criTools: site("CRIB_CRI_TOOLS_MIRROR", "https://github.com/kubernetes-sigs/cri-tools/releases/download"),
 		idleTimeout: 15 * time.Second,
 		progress:    progress,
 	}

@@ -149,5 +149,5 @@ func locate(name, binDir string) (string, bool) {
 		}
 	}
 	path, err := exec.LookPath(name)
-	return path, err == nil
+	return path, err == nil && !isClientLink(path) // an earlier download must not decide the next one's release
 }

@@ -55,7 +55,7 @@ func script(name, version string) []byte {
 	return fmt.Appendf(nil, "#!/bin/sh\n[ \"$*\" = '%s' ] && echo '%s%s'\n", args, answer, version)
 }
 
-// site is both official sites, under /k8s and /etcd.
+// site is the official sites, under /k8s, /etcd and /cri-tools.
 type site map[string][]byte
 
 func (s site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -116,6 +116,7 @@ func machine(t *testing.T, mirror http.Handler) *httptest.Server {
 	t.Cleanup(server.Close)
 	t.Setenv("CRIB_KUBERNETES_MIRROR", server.URL+"/k8s/")
 	t.Setenv("CRIB_ETCD_MIRROR", server.URL+"/etcd")
+	t.Setenv("CRIB_CRI_TOOLS_MIRROR", server.URL+"/cri-tools")
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	t.Setenv("PATH", t.TempDir())
 	return server

@@ -10,7 +10,8 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
+
+	"crib/internal/retry"
 )
 
 // The most bytes that a site may send for a list of checksums, and a program.
@@ -57,17 +58,10 @@ func (d *downloader) getVerified(ctx context.Context, name, address, sum string,
 }
 
 // get passes the body at address to read. There is no overall timeout, only one for a site that sends nothing.
-// http.DefaultClient obeys HTTPS_PROXY and the other proxy variables.
+// http.DefaultTransport obeys HTTPS_PROXY and the other proxy variables.
 func (d *downloader) get(
 	ctx context.Context, address string, limit int64, read func(body io.Reader, size int64) error,
 ) (err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	idle := time.AfterFunc(d.idleTimeout, func() {
-		cancel(fmt.Errorf("the site sent nothing for %s", d.idleTimeout))
-	})
-	defer idle.Stop()
-
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return fmt.Errorf("the mirror is not a URL: %w", explain(ctx, err))
@@ -77,9 +71,8 @@ func (d *downloader) get(
 			err = fmt.Errorf("%s: %w", request.URL.Redacted(), explain(ctx, err))
 		}
 	}()
-	// Without this, the client would unzip an archive that a mirror labels as gzip-encoded.
-	request.Header.Set("Accept-Encoding", "identity")
-	response, err := http.DefaultClient.Do(request)
+	client := &http.Client{Transport: retry.Transport{Next: http.DefaultTransport, IdleTimeout: d.idleTimeout}}
+	response, err := retry.Get(client, request)
 	if err != nil {
 		return err
 	}
@@ -90,9 +83,7 @@ func (d *downloader) get(
 	if response.ContentLength > limit {
 		return &http.MaxBytesError{Limit: limit}
 	}
-	body := http.MaxBytesReader(nil, response.Body, limit)
-	resetIdle := writerFunc(func([]byte) { idle.Reset(d.idleTimeout) })
-	return read(io.TeeReader(body, resetIdle), response.ContentLength)
+	return read(http.MaxBytesReader(nil, response.Body, limit), response.ContentLength)
 }
 
 // explain puts the failure of a transfer in a user's words, without the URL.
