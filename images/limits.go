@@ -17,6 +17,10 @@ type limits struct {
 	entries     int64
 	nameBytes   int64         // of all names, link targets and xattrs, some of which stay in memory
 	idleTimeout time.Duration // how long a server may send nothing
+	helperTimeout time.Duration // how long a credential helper may take
 }
 
-var defaultLimits = limits{bytes: 128 << 30, entries: 2_000_000, nameBytes: 512 << 20, idleTimeout: time.Minute}
+var defaultLimits = limits{
+	bytes: 128 << 30, entries: 2_000_000, nameBytes: 512 << 20,
+	idleTimeout: time.Minute, helperTimeout: 30 * time.Second,
+}

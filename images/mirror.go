@@ -95,7 +95,10 @@ func canonicalHost(host string) string {
 	return host
 }
 
+// hostname drops the port.
+func hostname(host string) string { return (&url.URL{Host: host}).Hostname() }
+
 func isLoopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
+	name := hostname(host)
 	return name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(name).IsLoopback()
 }

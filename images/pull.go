@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,7 +65,7 @@ func (s *Store) pullFromAny(
 func (s *Store) pullFrom(
 	ctx context.Context, e endpoint, named reference.Named, credentials Credentials, progress func(Progress),
 ) (Image, error) {
-	registry, err := connect(ctx, e, credentials, s.limits.idleTimeout)
+	registry, err := connect(ctx, e, credentials, s.limits)
 	if err != nil {
 		return Image{}, err
 	}
@@ -90,6 +91,6 @@ func (s *Store) pullFrom(
 	if err != nil {
 		return Image{}, err
 	}
-	p.image.Tags, p.image.Digests = tags, []string{named.Name() + "@" + digestOf(manifest).String()}
+	p.image.Tags, p.image.Digests = tags, []string{named.Name() + "@" + cmp.Or(wantDigest, digestOf(manifest).String())}
 	return s.installOne(ctx, p, progress)
 }

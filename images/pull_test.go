@@ -148,7 +148,7 @@ func TestSilentServerTimesOut(t *testing.T) {
 		<-request.Context().Done()
 		return true
 	})
-	wantError(t, pullError(t, s, r.push("app:1", d)), cause.Unavailable, "no data for 1s")
+	wantError(t, pullError(t, s, r.push("app:1", d)), cause.Unavailable, "sent nothing for 1s")
 	wantEmpty(t, s)
 }
 

@@ -9,14 +9,16 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
+	"sync"
 
+	"github.com/google/go-containerregistry/pkg/authn"
 	"github.com/google/go-containerregistry/pkg/name"
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/go-containerregistry/pkg/v1/remote/transport"
 	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"crib/internal/cause"
+	"crib/internal/retry"
 )
 
 var manifestTypes = strings.Join([]string{
@@ -26,13 +28,41 @@ var manifestTypes = strings.Join([]string{
 
 // A session is a logged-in connection to one repository.
 type session struct {
-	endpoint    endpoint
-	client      http.Client
-	idleTimeout time.Duration
-	close       func()
+	endpoint endpoint
+	client   *http.Client
+	close    func()
 }
 
-func connect(ctx context.Context, e endpoint, credentials Credentials, idleTimeout time.Duration) (*session, error) {
+func connect(ctx context.Context, e endpoint, credentials Credentials, limits limits) (*session, error) {
+	base, err := newTransport(e.host, limits.idleTimeout)
+	if err != nil {
+		return nil, err
+	}
+	retrying := transport.NewUserAgent(retry.Transport{Next: base, IdleTimeout: limits.idleTimeout}, "crib")
+	challenge, err := ping(ctx, e, retrying)
+	if err != nil {
+		base.CloseIdleConnections()
+		return nil, err
+	}
+	e.scheme = "https"
+	if challenge.Insecure {
+		e.scheme = "http"
+	}
+	l := &login{
+		endpoint: e, next: fixedScheme{e, retrying}, headers: map[string]string{},
+		credentials: sync.OnceValue(func() authn.AuthConfig { return credentials.choose(ctx, e, limits.helperTimeout) }),
+	}
+	if challenge.Scheme != "" {
+		if err := l.answer(ctx, e.host, challenge); err != nil {
+			base.CloseIdleConnections()
+			return nil, requestError(err, e)
+		}
+	}
+	return &session{e, &http.Client{Transport: l}, base.CloseIdleConnections}, nil
+}
+
+// ping asks for /v2/, to learn whether the endpoint wants a login, and on loopback whether it speaks HTTPS.
+func ping(ctx context.Context, e endpoint, next http.RoundTripper) (*transport.Challenge, error) {
 	var options []name.Option
 	if e.scheme == "" {
 		options = append(options, name.Insecure)
@@ -41,58 +71,64 @@ func connect(ctx context.Context, e endpoint, credentials Credentials, idleTimeo
 	if err != nil {
 		return nil, cause.Invalid.Wrap(err)
 	}
-	repository := registry.Repo(e.repository)
-	base, err := newTransport(e.host, idleTimeout)
+	challenge, err := transport.Ping(ctx, registry, fixedScheme{e, next})
 	if err != nil {
-		return nil, err
-	}
-	loggedIn, err := transport.NewWithContext(ctx, registry, credentials.authenticator(ctx, e, repository),
-		transport.NewUserAgent(fixedScheme{e, base}, "crib"), []string{repository.Scope(transport.PullScope)})
-	if err != nil {
-		base.CloseIdleConnections()
 		return nil, requestError(err, e)
 	}
-	return &session{e, http.Client{Transport: loggedIn}, idleTimeout, base.CloseIdleConnections}, nil
+	if e.scheme != "" {
+		challenge.Insecure = e.scheme == "http"
+	}
+	return challenge, nil
 }
 
 // manifest fetches a manifest or an index by tag or digest.
 func (s *session) manifest(ctx context.Context, identifier string) (io.ReadCloser, error) {
-	return s.download(ctx, "manifests/"+identifier, manifestTypes)
+	return s.get(ctx, s.address("manifests/"+identifier), manifestTypes)
 }
 
 func (s *session) open(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
 	if blob.MediaType.IsImage() || blob.MediaType.IsIndex() {
 		return s.manifest(ctx, blob.Digest.String())
 	}
-	return s.download(ctx, "blobs/"+blob.Digest.String(), "*/*")
+	body, err := s.get(ctx, s.address("blobs/"+blob.Digest.String()), "*/*")
+	if !errors.Is(err, cause.NotFound) {
+		return body, err
+	}
+	// A "foreign" layer is one that the registry may not pass on. The manifest says where else it is.
+	for _, address := range blob.URLs[:min(len(blob.URLs), maxCandidates)] {
+		body, urlErr := s.get(ctx, address, "*/*")
+		if urlErr == nil {
+			return body, nil
+		}
+		err = fmt.Errorf("%w; at another URL in the manifest: %w", err, urlErr)
+	}
+	return nil, err
 }
 
-// get requests a resource of the repository, from an offset on.
-func (s *session) get(ctx context.Context, resource, accept string, offset int64) (io.ReadCloser, error) {
+// address returns the URL of a resource of the repository.
+func (s *session) address(resource string) string {
 	e := s.endpoint
-	// The transport replaces this scheme with the one that the registry answered on.
-	u := url.URL{Scheme: "https", Host: e.host, Path: "/v2/" + e.repository + "/" + resource}
+	u := url.URL{Scheme: e.scheme, Host: e.host, Path: "/v2/" + e.repository + "/" + resource}
 	if e.mirrorOf != "" {
 		// This is how containerd tells a mirror of many registries which one it means.
 		u.RawQuery = url.Values{"ns": {e.mirrorOf}}.Encode()
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	return u.String()
+}
+
+func (s *session) get(ctx context.Context, address, accept string) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
 	if err != nil {
 		return nil, cause.Invalid.Wrap(err)
 	}
 	request.Header.Set("Accept", accept)
-	want := http.StatusOK
-	if offset > 0 {
-		request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
-		want = http.StatusPartialContent
-	}
-	response, err := s.client.Do(request)
+	response, err := retry.Get(s.client, request)
 	if err != nil {
-		return nil, requestError(err, e)
+		return nil, requestError(err, s.endpoint)
 	}
-	if err := transport.CheckError(response, want); err != nil {
+	if err := transport.CheckError(response, http.StatusOK); err != nil {
 		response.Body.Close()
-		return nil, requestError(err, e)
+		return nil, requestError(err, s.endpoint)
 	}
 	return response.Body, nil
 }
