@@ -4,14 +4,11 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"hash"
 	"io"
 	"sync/atomic"
 
-	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/sys/unix"
@@ -36,18 +33,18 @@ func (l layerPlan) extract(ctx context.Context, u *unpacker, fetched *atomic.Int
 
 	fetched.Store(0)
 	tooLong := cause.Corrupt.Errorf("the blob is longer than its stated %d bytes", l.size)
-	blob := &hashingReader{body, sha256.New(), fetched, l.size, tooLong}
+	blob := &hashingReader{body, newHash(l.digest), fetched, l.size, tooLong}
 	decompressed := stages.add(&decompressor{source: stages.add(blob)})
-	tar := &hashingReader{decompressed, sha256.New(), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
+	tar := &hashingReader{decompressed, newHash(l.diffID), new(atomic.Int64), u.limits.bytes, u.limits.tooLarge()}
 	if err := u.unpack(stages.add(tar)); err != nil {
 		return markCorrupt(ctx, err)
 	}
 	// The unpacker read to EOF, so every stage has finished and both hashes are complete.
-	if l.digest.Hex != "" && blob.sum() != l.digest {
-		return cause.Corrupt.Errorf("its digest is %s, but should be %s", blob.sum(), l.digest)
+	if got := sumOf(blob.hash, l.digest); l.digest.Hex != "" && got != l.digest {
+		return cause.Corrupt.Errorf("its digest is %s, but should be %s", got, l.digest)
 	}
-	if tar.sum() != l.diffID {
-		return cause.Corrupt.Errorf("its diff id is %s, but the config says %s", tar.sum(), l.diffID)
+	if got := sumOf(tar.hash, l.diffID); got != l.diffID {
+		return cause.Corrupt.Errorf("its diff id is %s, but the config says %s", got, l.diffID)
 	}
 	return nil
 }
@@ -89,10 +86,6 @@ func (m *hashingReader) Read(p []byte) (int, error) {
 		return 0, m.tooLong
 	}
 	return n, err
-}
-
-func (m *hashingReader) sum() v1.Hash {
-	return v1.Hash{Algorithm: "sha256", Hex: hex.EncodeToString(m.hash.Sum(nil))}
 }
 
 // A decompressor reads a gzip, zstd or plain stream. It detects the format from the first

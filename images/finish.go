@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
@@ -21,6 +22,15 @@ const opaqueXattr = "user.overlay.opaque"
 // finish does the part of unpacking that needs the lower layers to exist: whiteouts, opaque
 // directories, hard links to lower files, and the attributes of directories.
 func (u *unpacker) finish(lower stack) error {
+	// AUFS's directories had to be unpacked, because hard links point into .wh..wh.plnk.
+	for base := range u.root.children {
+		if strings.HasPrefix(base, aufsPrefix) {
+			if err := u.root.remove(base); err != nil {
+				return err
+			}
+		}
+	}
+	u.root.attributes = stack{}.attributes()
 	return u.finishDirectory(u.root, lower, lower)
 }
 

@@ -2,11 +2,11 @@ package images
 
 import (
 	"crypto/rand"
+	"encoding/base32"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
+	"strings"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -50,22 +50,33 @@ func (s *Store) Release(layers []string) {
 // collectGarbage deletes the layers that no image, container or pull uses.
 func (s *Store) collectGarbage() {
 	s.mu.Lock()
-	trash := s.discardLocked(slices.Collect(maps.Keys(s.index.Layers)))
+	trash := s.discardLocked()
 	s.mu.Unlock()
-	deleteAll(trash...)
+	s.deleteLayers(trash)
 }
 
-// discardLocked renames those of layers that are unused into tmp, and returns their new paths for the
-// caller to delete. Deleting in place is slow: it would hold the lock, and a crash would leave half a layer.
-func (s *Store) discardLocked(layers []string) (trash []string) {
+// discardLocked renames the unused layers into tmp, and returns their new paths for the caller
+// to delete. Deleting in place is slow: it would hold the lock, and a crash would leave half a layer.
+func (s *Store) discardLocked() (trash []string) {
 	inImage := map[string]bool{}
 	for _, image := range s.index.Images {
 		for _, name := range image.Layers {
 			inImage[name] = true
 		}
 	}
-	for _, name := range layers {
-		if inImage[name] || s.refs[name] != nil {
+	for name := range s.index.Layers {
+		if !inImage[name] && s.refs[name] == nil {
+			delete(s.index.Layers, name)
+			delete(s.intact, name)
+		}
+	}
+	names, err := readDirNames(filepath.Join(s.dir, layersDir))
+	if err != nil {
+		slog.Warn("cannot look for unused layers", "error", err)
+	}
+	for _, name := range names {
+		layer, ok := layerIn(name)
+		if !ok || inImage[name] || s.refs[layer] != nil {
 			continue
 		}
 		path := s.tmpPath()
@@ -73,38 +84,27 @@ func (s *Store) discardLocked(layers []string) (trash []string) {
 			slog.Warn("cannot discard an unused layer", "error", err)
 			continue
 		}
-		delete(s.index.Layers, name)
 		trash = append(trash, path)
 	}
 	return trash
 }
 
-// reconcile repairs what a crash can leave: records of layers that are
-// gone, layers that nothing uses, and files in tmp.
-func (s *Store) reconcile() error {
-	onDisk, err := readDirNames(filepath.Join(s.dir, layersDir))
-	if err != nil {
-		return err
-	}
-	maps.DeleteFunc(s.index.Layers, func(name string, _ layerRecord) bool {
-		_, found := slices.BinarySearch(onDisk, name)
-		return !found
-	})
-	s.index.Images = slices.DeleteFunc(s.index.Images, func(image imageRecord) bool {
-		gone := slices.ContainsFunc(image.Layers, func(name string) bool { return s.index.Layers[name] == layerRecord{} })
-		if gone {
-			slog.Warn("dropping an image whose layers were deleted", "id", image.ID, "tags", image.Tags)
-		}
-		return gone
-	})
-	s.discardLocked(onDisk)
+// layerIn returns the layer that an entry of layers/ holds. That is NAME, or NAME.RANDOM for a copy that was replaced.
+func layerIn(entry string) (layer string, ok bool) {
+	layer, suffix, _ := strings.Cut(entry, ".")
+	hash, err := base32.StdEncoding.DecodeString(layer)
+	return layer, err == nil && len(hash) == layerNameBytes && suffix == strings.ToUpper(suffix)
+}
 
-	trash, err := readDirNames(filepath.Join(s.dir, tmpDir))
-	for i, name := range trash {
-		trash[i] = filepath.Join(s.dir, tmpDir, name)
+// deleteLayers first makes sure that they have left layers/ for good, or a power cut could bring back half of one.
+func (s *Store) deleteLayers(trash []string) {
+	if len(trash) == 0 {
+		return
 	}
-	go deleteAll(trash...)
-	return err
+	if err := syncPath(filepath.Join(s.dir, layersDir)); err != nil {
+		slog.Warn("cannot sync the image store", "error", err)
+	}
+	deleteAll(trash...)
 }
 
 func (s *Store) tmpPath() string { return filepath.Join(s.dir, tmpDir, rand.Text()) }

@@ -1,11 +1,14 @@
 package images
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/moby/sys/user"
+
+	"crib/internal/cause"
 )
 
 // idMap holds the uids and gids that are mapped in this user namespace. No file can be given to any other.
@@ -37,12 +40,14 @@ func (r idRanges) String() string {
 // id maps other than these. A sandbox with these maps treats them as absent.
 func CountWithOtherIDMap(dir string, uids, gids []user.IDMap) (count int, err error) {
 	stored, err := readIndex(dir)
-	if err != nil {
+	if errors.Is(err, cause.Corrupt) {
+		return 0, nil // the next start sets the index aside
+	} else if err != nil {
 		return 0, err
 	}
 	s := Store{ids: idMap{uids, gids}, index: stored}
 	for _, record := range s.index.Images {
-		if s.checkIDMapLocked(record) != nil {
+		if s.checkUsableLocked(record) != nil {
 			count++
 		}
 	}

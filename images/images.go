@@ -4,14 +4,14 @@
 // It travels as a blob, usually compressed. The blob's hash is its digest; the tar's hash is its diff id.
 //
 // A registry (pull.go), an archive (load.go) and the built-in image (host.go) each yield a plan:
-// a config and a way to read each layer. install.go then takes every layer through the same steps:
+// a config and a way to read each layer. layer.go then takes every layer through the same steps:
 //
-//	blob -> hash -> decompress -> hash -> unpack in tmp/ -> finish -> rename into layers/ -> index.json
+//	blob -> hash -> decompress -> hash -> unpack in tmp/ -> finish -> sync -> rename into layers/ -> index.json
 //
 // A stored layer is a directory for overlayfs to stack, with the userxattr option.
 // The process may be killed at any step: an image exists only once index.json names it.
 //
-// Read pull.go first, then install.go and unpack.go.
+// Read pull.go first, then install.go, layer.go and unpack.go.
 package images
 
 import (

@@ -8,12 +8,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
 	"github.com/google/renameio/v2"
+
+	"crib/internal/cause"
 )
 
-const formatVersion = 1
+const (
+	formatVersion = 1
+	indexFile     = "index.json"
+)
 
 // index is the content of index.json: all of the store's metadata. It is one
 // file, so that a tag moves from one image to another atomically.
@@ -39,18 +45,29 @@ type layerRecord struct {
 	Bytes      uint64 `json:"bytes"`
 	Inodes     uint64 `json:"inodes"`
 	HidesLower bool   `json:"hidesLower,omitempty"` // its root is opaque, which hides all lower layers
+	Census     census `json:"census,omitzero"`
 }
 
-func indexPath(dir string) string { return filepath.Join(dir, "index.json") }
+func indexPath(dir string) string { return filepath.Join(dir, indexFile) }
 
+func newIndex() index { return index{Version: formatVersion, Layers: map[string]layerRecord{}} }
+
+// readIndex returns an empty index if there is none, and an error of kind Corrupt for a garbled one.
 func readIndex(dir string) (index, error) {
-	x := index{Version: formatVersion, Layers: map[string]layerRecord{}}
+	info, err := os.Stat(indexPath(dir))
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
+		return newIndex(), nil
+	case err != nil:
+		return index{}, err
+	case !info.Mode().IsRegular():
+		return index{}, cause.Corrupt.Errorf("the image index is not a plain file")
+	}
 	data, err := os.ReadFile(indexPath(dir))
-	if errors.Is(err, fs.ErrNotExist) {
-		return x, nil
-	} else if err != nil {
+	if err != nil {
 		return index{}, err
 	}
+	var x index
 	// Unmarshal goes on past a field of the wrong type, so a newer format still yields its version.
 	err = json.Unmarshal(data, &x)
 	if x.Version > formatVersion {
@@ -58,7 +75,10 @@ func readIndex(dir string) (index, error) {
 			indexPath(dir), x.Version, formatVersion)
 	}
 	if err != nil {
-		return index{}, fmt.Errorf("%s is damaged (delete it to start with no images): %w", indexPath(dir), err)
+		return index{}, cause.Corrupt.Errorf("the image index is damaged: %w", err)
+	}
+	if x.Version < 1 || x.Layers == nil {
+		return index{}, cause.Corrupt.Errorf("the image index lacks its version or its layers")
 	}
 	return x, nil
 }
@@ -68,7 +88,11 @@ func (x index) write(dir string) error {
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(indexPath(dir), data, 0o600, renameio.WithTempDir(filepath.Join(dir, tmpDir)))
+	err = renameio.WriteFile(indexPath(dir), data, 0o600, renameio.WithTempDir(filepath.Join(dir, tmpDir)))
+	if err != nil {
+		return err
+	}
+	return syncPath(dir) // renameio syncs the content, but not the rename
 }
 
 // with returns a copy of the index with image added. If the image is there already, it keeps

@@ -6,8 +6,7 @@ import (
 	"encoding/base32"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,7 +15,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-const progressInterval = 100 * time.Millisecond
+const (
+	progressInterval = 100 * time.Millisecond
+	layerNameBytes   = 15
+)
 
 func (s *Store) installOne(ctx context.Context, p plan, progress func(Progress)) (Image, error) {
 	images, err := s.install(ctx, []plan{p}, progress)
@@ -52,7 +54,7 @@ func (s *Store) layerNames(layers []layerPlan) []string {
 	sum := sha256.Sum256([]byte(s.ids.String()))
 	for i, layer := range layers {
 		sum = sha256.Sum256(append(sum[:], layer.diffID.String()...))
-		names[i] = base32.StdEncoding.EncodeToString(sum[:15])
+		names[i] = base32.StdEncoding.EncodeToString(sum[:layerNameBytes])
 	}
 	return names
 }
@@ -102,83 +104,6 @@ func reportProgress(layers []layerPlan, refs []*layerRef, progress func(Progress
 	}
 }
 
-type layerJob struct {
-	layerPlan
-	name       string
-	lower      []string // lowest first
-	ref        *layerRef
-	slots      *semaphore.Weighted // limits how many layers of this pull are extracted at once
-	lowerReady <-chan struct{}     // closed once all lower layers are in the store
-}
-
-func (j layerJob) awaitLower(ctx context.Context) error {
-	select {
-	case <-j.lowerReady:
-		return ctx.Err()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// makeLayer returns once the layer and all below it are in the store.
-//
-// Pulls that need the same layer queue on its lock: the first unpacks it, and the rest find it done.
-// If the first fails or is cancelled, the next tries with its own registry and credentials.
-// A lock's holder waits only for lower layers, so pulls cannot deadlock.
-func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
-	if err := job.ref.lock.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer job.ref.lock.Release(1)
-	s.mu.Lock()
-	_, exists := s.index.Layers[job.name]
-	s.mu.Unlock()
-	if exists {
-		job.ref.fetched.Store(job.size)
-		return job.awaitLower(ctx)
-	}
-
-	u, err := newUnpacker(s.tmpPath(), s.ids, s.limits)
-	if err != nil {
-		return err
-	}
-	defer deleteAll(u.root.path)
-	if err := job.slots.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	err = job.extract(ctx, u, &job.ref.fetched)
-	job.slots.Release(1)
-	if err != nil {
-		return err
-	}
-	if err := job.awaitLower(ctx); err != nil {
-		return err
-	}
-	if err := u.finish(s.stackOf(job.lower)); err != nil {
-		return err
-	}
-	u.logWarnings(job.diffID.String())
-
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	// The directory exists already if index.json lost the layer while a container still used it.
-	if err := os.Rename(u.root.path, s.LayerDir(job.name)); err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	s.index.Layers[job.name] = layerRecord{job.diffID.String(), s.ids.String(), u.diskBytes, u.inodes, u.root.opaque}
-	return nil
-}
-
-func (s *Store) stackOf(lowestFirst []string) stack {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var dirs stack
-	for _, name := range s.index.visible(lowestFirst) {
-		dirs = append(dirs, s.LayerDir(name))
-	}
-	return dirs
-}
-
 // commit adds the images to index.json, which is the moment when they start to exist.
 func (s *Store) commit(records []imageRecord) ([]Image, error) {
 	s.mu.Lock()
@@ -186,6 +111,10 @@ func (s *Store) commit(records []imageRecord) ([]Image, error) {
 	next := s.index
 	for _, record := range records {
 		next = next.with(record)
+	}
+	// The index must not reach the disk before the names of its layers.
+	if err := syncPath(filepath.Join(s.dir, layersDir)); err != nil {
+		return nil, err
 	}
 	if err := next.write(s.dir); err != nil {
 		return nil, err

@@ -13,10 +13,10 @@ const (
 
 // limits bound what one layer or archive may cost, since its content is untrusted.
 type limits struct {
-	bytes       int64 // unpacked
-	entries     int64
-	nameBytes   int64         // of all names, link targets and xattrs, some of which stay in memory
-	idleTimeout time.Duration // how long a server may send nothing
+	bytes         int64 // unpacked
+	entries       int64
+	nameBytes     int64         // of all names, link targets and xattrs, some of which stay in memory
+	idleTimeout   time.Duration // how long a server may send nothing
 	helperTimeout time.Duration // how long a credential helper may take
 }
 

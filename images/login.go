@@ -1,9 +1,9 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
-	"cmp"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -28,7 +28,7 @@ type login struct {
 	next        http.RoundTripper
 	credentials func() authn.AuthConfig // called only for a challenge, since it may run a helper
 
-	mu sync.Mutex
+	mu      sync.Mutex
 	headers map[string]string // the Authorization for each host, as a redirect may lead to another registry
 }
 
@@ -66,17 +66,17 @@ func (l *login) answer(ctx context.Context, host string, challenge *transport.Ch
 	var header string
 	switch {
 	case auth.RegistryToken != "":
-		header = "Bearer "+auth.RegistryToken
+		header = "Bearer " + auth.RegistryToken
 	case strings.EqualFold(challenge.Scheme, "bearer"):
 		token, err := l.fetchToken(ctx, host, auth, challenge)
 		if err != nil {
 			return err
 		}
-		header = "Bearer "+cmp.Or(token.AccessToken, token.Token)
+		header = "Bearer " + cmp.Or(token.AccessToken, token.Token)
 	case auth.Username != "":
-		header = "Basic "+base64.StdEncoding.EncodeToString([]byte(auth.Username+":"+auth.Password))
+		header = "Basic " + base64.StdEncoding.EncodeToString([]byte(auth.Username+":"+auth.Password))
 	case auth.Auth != "":
-		header = "Basic "+auth.Auth
+		header = "Basic " + auth.Auth
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -104,7 +104,9 @@ func (l *login) fetchToken(
 	return transport.Exchange(ctx, registry, authn.FromConfig(auth), l.next, scopes, challenge)
 }
 
-func sameMachine(a, b string) bool { return hostname(a) == hostname(b) || isLoopback(a) && isLoopback(b) }
+func sameMachine(a, b string) bool {
+	return hostname(a) == hostname(b) || isLoopback(a) && isLoopback(b)
+}
 
 // parseChallenge returns the Bearer challenge among a response's (RFC 9110, section 11.6.1), or else a Basic one.
 func parseChallenge(header http.Header) *transport.Challenge {

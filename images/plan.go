@@ -2,20 +2,18 @@ package images
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
+	"hash"
 	"io"
 	"log/slog"
-	"runtime"
 	"slices"
 
 	v1 "github.com/google/go-containerregistry/pkg/v1"
-	"github.com/google/go-containerregistry/pkg/v1/types"
 
 	"crib/internal/cause"
 )
@@ -24,6 +22,8 @@ import (
 type plan struct {
 	image  imageRecord // without its Layers
 	layers []layerPlan // lowest first
+
+	architecture string
 }
 
 type layerPlan struct {
@@ -52,75 +52,33 @@ func resolve(ctx context.Context, open opener, document []byte, depth int) (plan
 	switch {
 	case err != nil:
 		return plan{}, cause.Corrupt.Errorf("manifest: %w", err)
-	case m.SchemaVersion != 2:
-		return plan{}, cause.Invalid.Errorf("the manifest has schema version %d, and only 2 is supported", m.SchemaVersion)
+	case m.SchemaVersion == 1:
+		return plan{}, cause.Invalid.Errorf("the manifest has schema version 1, and only 2 is supported")
 	case m.Manifests != nil:
 		return resolveIndex(ctx, open, m.Manifests, depth)
-	case m.Config.MediaType != types.OCIConfigJSON && m.Config.MediaType != types.DockerConfigJSON:
-		return plan{}, cause.Invalid.Errorf("not a container image: its config has type %q", m.Config.MediaType)
+	case !isImageConfig(m.Config.MediaType):
+		err := cause.Invalid.Errorf("not a container image: its config has type %q", m.Config.MediaType)
+		return plan{}, attachmentError{err}
+	}
+	blobs := slices.DeleteFunc(slices.Clone(m.Layers), func(blob v1.Descriptor) bool { return !isLayer(blob) })
+	if len(blobs) == 0 && len(m.Layers) > 0 { // cosign gives a signature the config of an image
+		err := cause.Corrupt.Errorf("not a container image: its layers have type %q", m.Layers[0].MediaType)
+		return plan{}, attachmentError{err}
 	}
 	config, err := open.document(ctx, m.Config)
 	if err != nil {
 		return plan{}, fmt.Errorf("config: %w", err)
 	}
-	layers := make([]layerPlan, len(m.Layers))
-	for i, blob := range m.Layers {
+	layers := make([]layerPlan, len(blobs))
+	for i, blob := range blobs {
 		if blob.Digest == (v1.Hash{}) {
 			return plan{}, cause.Corrupt.Errorf("the manifest gives no digest for layer %d", i+1)
 		}
 		layers[i] = layerPlan{digest: blob.Digest, size: blob.Size, open: func(ctx context.Context) (io.ReadCloser, error) {
-			return open(ctx, blob)
+			return open.blob(ctx, blob)
 		}}
 	}
 	return newPlan(config, layers)
-}
-
-func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, depth int) (plan, error) {
-	if depth >= maxIndexDepth {
-		return plan{}, cause.Invalid.Errorf("indexes are nested deeper than the limit of %d", maxIndexDepth)
-	}
-	candidates := slices.DeleteFunc(slices.Clone(entries), func(entry v1.Descriptor) bool {
-		return !matchesPlatform(entry)
-	})
-	if len(candidates) == 0 {
-		return plan{}, noPlatformError(entries)
-	}
-	// Prefer the lowest variant, as amd64/v1 over amd64/v3: it runs on every processor of its architecture.
-	slices.SortStableFunc(candidates, func(a, b v1.Descriptor) int { return cmp.Compare(variant(a), variant(b)) })
-	var err error
-	for _, entry := range candidates[:min(len(candidates), maxCandidates)] {
-		var document []byte
-		document, err = open.document(ctx, entry)
-		if err == nil {
-			return resolve(ctx, open, document, depth+1)
-		}
-		if !errors.Is(err, cause.NotFound) { // a saved archive may hold only some of the entries
-			break
-		}
-	}
-	return plan{}, fmt.Errorf("manifest for linux/%s: %w", runtime.GOARCH, err)
-}
-
-func matchesPlatform(entry v1.Descriptor) bool {
-	return (entry.MediaType.IsImage() || entry.MediaType.IsIndex()) &&
-		(entry.Platform == nil || entry.Platform.OS == "linux" && entry.Platform.Architecture == runtime.GOARCH)
-}
-
-func variant(entry v1.Descriptor) string {
-	if entry.Platform == nil {
-		return "~" // sorts after every entry that names a platform
-	}
-	return entry.Platform.Variant
-}
-
-func noPlatformError(entries []v1.Descriptor) error {
-	var offered []string
-	for _, entry := range entries {
-		if entry.Platform != nil && entry.Platform.OS != "unknown" { // "unknown" marks an attestation
-			offered = append(offered, entry.Platform.String())
-		}
-	}
-	return cause.NotFound.Errorf("no image for linux/%s, only for %q", runtime.GOARCH, sortedSet(offered))
 }
 
 // newPlan pairs the layers with the diff ids in the config.
@@ -129,7 +87,9 @@ func newPlan(config []byte, layers []layerPlan) (plan, error) {
 	switch {
 	case err != nil:
 		return plan{}, cause.Corrupt.Errorf("config: %w", err)
-	case file.OS != "" && file.OS != "linux":
+	case file.OS == attestationOS:
+		return plan{}, attachmentError{cause.Invalid.Errorf("not a container image, but an attestation")}
+	case !isLinux(file.OS):
 		return plan{}, cause.Invalid.Errorf("the image is for %q, not for Linux", file.OS)
 	case len(layers) > maxLayers:
 		return plan{}, cause.Invalid.Errorf("the image has %d layers, past the limit of %d", len(layers), maxLayers)
@@ -138,7 +98,7 @@ func newPlan(config []byte, layers []layerPlan) (plan, error) {
 			len(layers), len(file.RootFS.DiffIDs))
 	}
 	id := digestOf(config).String()
-	if file.Architecture != "" && file.Architecture != runtime.GOARCH {
+	if file.Architecture != "" && architectureRank(file.Architecture) < 0 {
 		slog.Warn("the image is for another architecture, and runs only under an emulator",
 			"id", id, "architecture", file.Architecture)
 	}
@@ -148,7 +108,8 @@ func newPlan(config []byte, layers []layerPlan) (plan, error) {
 	if len(layers) == 0 {
 		layers = []layerPlan{layerFrom(nil)} // overlayfs needs at least one lower directory
 	}
-	return plan{imageRecord{ID: id, Config: file.Config, ConfigSize: uint64(len(config))}, layers}, nil
+	image := imageRecord{ID: id, Config: file.Config, ConfigSize: uint64(len(config))}
+	return plan{image, layers, file.Architecture}, nil
 }
 
 func layerFrom(tar []byte) layerPlan {
@@ -157,8 +118,16 @@ func layerFrom(tar []byte) layerPlan {
 	}}
 }
 
+// blob opens a blob, unless the descriptor has its content inline.
+func (open opener) blob(ctx context.Context, blob v1.Descriptor) (io.ReadCloser, error) {
+	if len(blob.Data) > 0 && int64(len(blob.Data)) == blob.Size {
+		return io.NopCloser(bytes.NewReader(blob.Data)), nil
+	}
+	return open(ctx, blob)
+}
+
 func (open opener) document(ctx context.Context, blob v1.Descriptor) ([]byte, error) {
-	body, err := open(ctx, blob)
+	body, err := open.blob(ctx, blob)
 	if err != nil {
 		return nil, err
 	}
@@ -174,10 +143,32 @@ func readDocument(body io.ReadCloser, digest string) ([]byte, error) {
 		return nil, err
 	case len(data) > maxDocumentBytes:
 		return nil, cause.Invalid.Errorf("larger than the limit of %d bytes", maxDocumentBytes)
-	case digest != "" && digestOf(data).String() != digest:
-		return nil, cause.Corrupt.Errorf("its digest is %s, but should be %s", digestOf(data), digest)
+	case digest == "":
+		return data, nil
+	}
+	want, err := v1.NewHash(digest)
+	if err != nil {
+		return nil, cause.Corrupt.Errorf("its digest: %w", err)
+	}
+	hash := newHash(want)
+	hash.Write(data)
+	if got := sumOf(hash, want); got != want {
+		return nil, cause.Corrupt.Errorf("its digest is %s, but should be %s", got, want)
 	}
 	return data, nil
+}
+
+// newHash returns the hash that a digest was made with. Parsing a v1.Hash admits only these two.
+func newHash(digest v1.Hash) hash.Hash {
+	if digest.Algorithm == "sha512" {
+		return sha512.New()
+	}
+	return sha256.New()
+}
+
+// sumOf returns what a hash from newHash(like) has summed.
+func sumOf(h hash.Hash, like v1.Hash) v1.Hash {
+	return v1.Hash{Algorithm: like.Algorithm, Hex: hex.EncodeToString(h.Sum(nil))}
 }
 
 func digestOf(data []byte) v1.Hash {

@@ -1,10 +1,11 @@
 package images
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"io"
 	"io/fs"
+	"log/slog"
 	"path"
 	"strings"
 
@@ -90,16 +91,17 @@ func (f savedDir) layoutPlans(ctx context.Context) ([]plan, error) {
 		return f.open(path.Join("blobs", blob.Digest.Algorithm, blob.Digest.Hex))
 	})
 	var plans []plan
+	var passedOver error
 	for _, entry := range top.Manifests {
 		if !matchesPlatform(entry) {
 			continue
 		}
-		document, err := open.document(ctx, entry)
-		if err != nil {
-			return nil, fmt.Errorf("manifest: %w", err)
-		}
-		p, err := resolve(ctx, open, document, 0)
-		if err != nil {
+		p, err := resolveEntry(ctx, open, entry, 0)
+		if isAttachment(err) {
+			slog.Info("passing over an entry of a layout", "digest", entry.Digest.String(), "reason", err)
+			passedOver = err
+			continue
+		} else if err != nil {
 			return nil, err
 		}
 		if name := layoutName(entry); name != "" {
@@ -110,7 +112,7 @@ func (f savedDir) layoutPlans(ctx context.Context) ([]plan, error) {
 		plans = append(plans, p)
 	}
 	if len(plans) == 0 {
-		return nil, noPlatformError(top.Manifests)
+		return nil, cmp.Or(passedOver, noPlatformError(top.Manifests))
 	}
 	return plans, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -19,7 +18,7 @@ const (
 
 // Options configure a Store.
 type Options struct {
-	Dir     string
+	Dir     string // a folder in the data folder, where what the store cannot use is set aside
 	Mirrors []Mirror
 	InUse   [][]string // the Layers of each existing container, as if acquired
 }
@@ -31,9 +30,10 @@ type Store struct {
 	ids     idMap
 	limits  limits
 
-	mu    sync.Mutex
-	index index
-	refs  map[string]*layerRef // by layer
+	mu     sync.Mutex
+	index  index
+	refs   map[string]*layerRef // by layer
+	intact map[string]bool      // by layer; absent until its files have been looked at
 }
 
 // Open opens or creates a store, and cleans up after any crash.
@@ -43,6 +43,7 @@ func Open(options Options) (*Store, error) {
 		mirrors: options.Mirrors,
 		limits:  defaultLimits,
 		refs:    map[string]*layerRef{},
+		intact:  map[string]bool{},
 	}
 	for _, layers := range options.InUse {
 		s.acquireLocked(layers)
@@ -58,21 +59,12 @@ func (s *Store) open() (err error) {
 	if err != nil {
 		return err
 	}
-	s.index, err = readIndex(s.dir)
-	if err != nil {
-		return err
-	}
-	for _, name := range []string{layersDir, tmpDir} {
-		if err := os.MkdirAll(filepath.Join(s.dir, name), 0o700); err != nil {
-			return err
-		}
-	}
-	if err := s.reconcile(); err != nil {
+	if err := s.repair(); err != nil {
 		return err
 	}
 	for _, record := range s.index.Images {
-		if err := s.checkIDMapLocked(record); err != nil {
-			slog.Warn("image set aside", "tags", record.Tags, "reason", err)
+		if err := s.checkUsableLocked(record); err != nil {
+			slog.Warn("an image counts as absent", "tags", record.Tags, "reason", err)
 		}
 	}
 	return nil
@@ -90,16 +82,19 @@ func (s *Store) findLocked(ref string) (Image, error) {
 	if err != nil {
 		return Image{}, err
 	}
-	if err := s.checkIDMapLocked(s.index.Images[i]); err != nil {
+	if err := s.checkUsableLocked(s.index.Images[i]); err != nil {
 		return Image{}, fmt.Errorf("image %q: %w", ref, err)
 	}
 	return s.index.describe(s.index.Images[i]), nil
 }
 
-// checkIDMapLocked refuses an image that was unpacked under another id map, since its files would have
+// checkUsableLocked refuses an image that has lost files, or that was unpacked under another id map and so has
 // the wrong owners. The image stays on disk, and is usable again if the old map is restored.
-func (s *Store) checkIDMapLocked(record imageRecord) error {
+func (s *Store) checkUsableLocked(record imageRecord) error {
 	for _, name := range record.Layers {
+		if intact, known := s.intact[name]; known && !intact {
+			return cause.NotFound.Errorf("files are missing or cut short in %s: pull or load it again", s.LayerDir(name))
+		}
 		if old := s.index.Layers[name].IDMap; old != s.ids.String() {
 			return cause.NotFound.Errorf("it was unpacked with other subordinate ids (%s; now %s): pull or load it again",
 				old, s.ids)
@@ -114,7 +109,7 @@ func (s *Store) List() []Image {
 	defer s.mu.Unlock()
 	var images []Image
 	for _, record := range s.index.Images {
-		if s.checkIDMapLocked(record) == nil {
+		if s.checkUsableLocked(record) == nil {
 			images = append(images, s.index.describe(record))
 		}
 	}
@@ -136,7 +131,7 @@ func (s *Store) Remove(ref string) error {
 	}
 
 	// Delete the layers before writing the index, so that removal works on a full disk.
-	// After a crash in between, reconcile drops the image because its layers are missing.
+	// After a crash in between, repair drops the image because its layers are missing.
 	s.collectGarbage()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -149,10 +144,23 @@ func (s *Store) Remove(ref string) error {
 // Acquire finds an image and keeps its layers on disk until Release, even if the image is removed.
 func (s *Store) Acquire(ref string) (Image, error) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	image, err := s.findLocked(ref)
 	s.acquireLocked(image.Layers)
-	return image, err
+	s.mu.Unlock()
+	if err != nil {
+		return Image{}, err
+	}
+	for _, name := range image.Layers {
+		s.inspect(name)
+	}
+	s.mu.Lock()
+	err = s.checkUsableLocked(imageRecord{Layers: image.Layers})
+	s.mu.Unlock()
+	if err != nil {
+		s.Release(image.Layers)
+		return Image{}, fmt.Errorf("image %q: %w", ref, err)
+	}
+	return image, nil
 }
 
 // LayerDir returns the directory of one of an image's Layers. All layers have the same parent.

@@ -112,13 +112,11 @@ func TestChangedIDMap(t *testing.T) {
 	}
 }
 
-func TestUnreadableIndexIsRefused(t *testing.T) {
-	for content, want := range map[string]string{`{"images":7,"version":2}`: "use a newer crib", `{"ver`: "damaged"} {
-		dir := t.TempDir()
-		writeFile(t, indexPath(dir), content)
-		if _, err := Open(Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%s: got %v, want %q", content, err, want)
-		}
+func TestNewerIndexIsRefused(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, indexPath(dir), `{"images":7,"version":2}`)
+	if _, err := Open(Options{Dir: dir}); err == nil || !strings.Contains(err.Error(), "use a newer crib") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	securejoin "github.com/cyphar/filepath-securejoin"
 	"golang.org/x/sys/unix"
 
 	"crib/internal/cause"
@@ -31,12 +30,12 @@ func (u *unpacker) directoryAt(name string) (*directory, error) {
 	if dir := u.root.find(name); dir != nil {
 		return dir, nil
 	}
-	resolved, err := securejoin.SecureJoin(u.root.path, name)
+	resolved, err := u.resolve(name)
 	if err != nil {
 		return nil, cause.Corrupt.Errorf("resolve its directory: %w", err)
 	}
 	dir := u.root
-	for _, part := range components(strings.TrimPrefix(resolved, u.root.path)) {
+	for _, part := range components(resolved) {
 		if dir.children[part] == nil {
 			if _, err := os.Lstat(dir.path + "/" + part); err == nil {
 				return nil, fmt.Errorf("%q is not a directory", part)
@@ -55,9 +54,6 @@ func (u *unpacker) directoryAt(name string) (*directory, error) {
 }
 
 func components(name string) []string {
-	if name == "." {
-		return nil
-	}
 	return strings.FieldsFunc(name, func(r rune) bool { return r == '/' })
 }
 
@@ -109,15 +105,12 @@ func (d *directory) remove(base string) error {
 
 // link makes a hard link, or records it for finish if this layer does not have the target.
 func (u *unpacker) link(parent *directory, base, linkname string) error {
-	name, err := localName(linkname)
-	if err != nil {
-		return err
-	}
-	dir, err := securejoin.SecureJoin(u.root.path, path.Dir(name))
+	name := cleanName(linkname)
+	dir, err := u.resolve(path.Dir(name))
 	if err != nil {
 		return cause.Corrupt.Errorf("resolve its target: %w", err)
 	}
-	source, target := filepath.Join(dir, path.Base(name)), parent.path+"/"+base
+	source, target := filepath.Join(u.root.path, dir, path.Base(name)), parent.path+"/"+base
 	info, err := os.Lstat(source)
 	switch {
 	case source == target:

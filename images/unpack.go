@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -19,16 +18,21 @@ import (
 const (
 	whiteoutPrefix = ".wh."         // the tar entry .wh.NAME deletes NAME from the lower layers
 	opaqueMarker   = ".wh..wh..opq" // this entry hides all that the lower layers have in its directory
+	aufsPrefix     = ".wh..wh."     // AUFS keeps its own files under such names, in the root
 	blockSize      = 4096
 )
 
 // An unpacker writes one tar into a private directory. Layers unpack in parallel, so whatever
 // depends on lower layers is only recorded in the tree at root, and done later by finish.
 type unpacker struct {
-	root   *directory
-	ids    idMap
-	limits limits
-	buffer []byte
+	root      *directory
+	ids       idMap
+	limits    limits
+	buffer    []byte
+	writeBack bool // start each file on its way to the disk at once, so that a later sync has little to wait for
+
+	lower      stack           // the lower layers, if they are known yet
+	notInLayer map[string]bool // the names that resolve looked for in vain in this layer
 
 	entries, bytes, nameBytes     int64 // counted against the limits
 	diskBytes, inodes             uint64
@@ -38,7 +42,8 @@ type unpacker struct {
 
 func newUnpacker(dir string, ids idMap, limits limits) (*unpacker, error) {
 	u := &unpacker{
-		root: &directory{path: dir}, ids: ids, limits: limits, devices: map[string]bool{},
+		root: &directory{path: dir}, ids: ids, limits: limits,
+		devices: map[string]bool{}, notInLayer: map[string]bool{},
 		diskBytes: blockSize, inodes: 1, // the root itself
 	}
 	return u, os.Mkdir(dir, 0o700)
@@ -101,16 +106,9 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	if header.Typeflag == tar.TypeXGlobalHeader {
 		return nil
 	}
-	name, err := localName(header.Name)
-	if err != nil {
-		return err
-	}
-	if name == "." {
-		if header.Typeflag != tar.TypeDir {
-			return errors.New("the root must be a directory")
-		}
-		u.root.attributes = u.attributesOf(header)
-		return nil
+	name := cleanName(header.Name)
+	if name == "/" {
+		return nil // as in containerd: this entry tells only of the folder in which tar was run
 	}
 	parent, err := u.directoryAt(path.Dir(name))
 	if err != nil {
@@ -159,14 +157,8 @@ func (u *unpacker) add(header *tar.Header, content io.Reader) error {
 	return u.apply(target, u.attributesOf(header))
 }
 
-// localName cleans a name from the tar, which may be absolute but may not leave the root with "..".
-func localName(name string) (string, error) {
-	clean := path.Clean(strings.TrimLeft(name, "/"))
-	if !filepath.IsLocal(clean) {
-		return "", fmt.Errorf("%.200q leads outside the root", name)
-	}
-	return clean, nil
-}
+// cleanName makes a name from the tar absolute. As in a container, ".." in the root is the root.
+func cleanName(name string) string { return path.Clean("/" + name) }
 
 func (u *unpacker) writeFile(path string, content io.Reader) error {
 	// os.OpenFile would spend five more system calls on trying to register the file with Go's poller.
@@ -179,6 +171,9 @@ func (u *unpacker) writeFile(path string, content io.Reader) error {
 	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer); err != nil {
 		file.Close()
 		return err
+	}
+	if u.writeBack {
+		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // only a hint: the sync reports any error
 	}
 	return file.Close()
 }

@@ -22,6 +22,7 @@ import (
 
 func TestLayersStack(t *testing.T) {
 	device := entry{Header: tar.Header{Typeflag: tar.TypeChar, Name: "a", Devmajor: 1, Devminor: 3}}
+	merged := []entry{file("u/a", "1"), symlink("l", "u")}
 	for name, c := range map[string]struct {
 		lower, upper []entry
 		want         string
@@ -37,6 +38,19 @@ func TestLayersStack(t *testing.T) {
 		"link to a lower layer":     {[]entry{file("a", "1")}, []entry{hardLink("b", "a"), hardLink("c", "b"), file("a", "2")}, "a=2 b=1 c=1"},
 		"link by a lower symlink":   {[]entry{file("u/a", "1"), symlink("l", "/u")}, []entry{hardLink("b", "l/a")}, "b=1 l->/u u/ u/a=1"},
 		"file through a symlink":    {nil, []entry{dir("u", 0o755), symlink("l", "/u"), file("l/a", "1")}, "l->/u u/ u/a=1"},
+		"file by a lower symlink":   {merged, []entry{file("l/b", "2"), file("l/d/c", "3")}, "l->u u/ u/a=1 u/b=2 u/d/ u/d/c=3"},
+		"later entry wins by one":   {merged, []entry{file("l/b", "2"), file("u/b", "3"), file("u/c", "4"), file("l/c", "5")}, "l->u u/ u/a=1 u/b=3 u/c=5"},
+		"whiteout by one":           {merged, []entry{file("l/.wh.a", "")}, "l->u u/"},
+		"opaque by one":             {merged, []entry{file("l/.wh..wh..opq", ""), file("l/b", "2")}, "l->u u/ u/b=2"},
+		"link placed by one":        {merged, []entry{hardLink("l/b", "l/a")}, "l->u u/ u/a=1 u/b=1"},
+		"link to a new file by one": {merged, []entry{file("u/a", "2"), hardLink("b", "l/a")}, "b=2 l->u u/ u/a=2"},
+		"own symlink to one":        {merged, []entry{symlink("m", "l"), file("m/b", "2")}, "l->u m->l u/ u/a=1 u/b=2"},
+		"directory replaces one":    {merged, []entry{dir("l", 0o755), file("l/b", "2")}, "l/ l/b=2 u/ u/a=1"},
+		"whiteout removes one":      {merged, []entry{file(".wh.l", ""), file("l/b", "2")}, "l/ l/b=2 u/ u/a=1"},
+		"opaque root removes one":   {merged, []entry{file(".wh..wh..opq", ""), file("l/b", "2")}, "l/ l/b=2"},
+		"dangling lower symlink":    {[]entry{symlink("l", "/u/v")}, []entry{file("l/b", "2")}, "l->/u/v u/ u/v/ u/v/b=2"},
+		"aufs":                      {nil, []entry{file(".wh..wh.aufs", ""), dir(".wh..wh.plnk", 0o700), file(".wh..wh.plnk/1.2", "1"), hardLink("a", ".wh..wh.plnk/1.2")}, "a=1"},
+		"dot-dot stops at the root": {nil, []entry{file("../../a", "1"), hardLink("b", "../a")}, "a=1 b=1"},
 		"device":                    {[]entry{file("a", "1")}, []entry{device, hardLink("b", "a"), file("c", "")}, "c="},
 		"fifo":                      {nil, []entry{{Header: tar.Header{Typeflag: tar.TypeFifo, Name: "p"}}}, "p?"},
 		"read-only directory":       {nil, []entry{dir("./d/", 0o555), file("/d/a", "1")}, "d/ d/a=1"},
@@ -102,7 +116,7 @@ func TestAttributes(t *testing.T) {
 	smuggler.PAXRecords = map[string]string{"SCHILY.xattr.user.overlay.opaque": "y", "SCHILY.xattr.trusted.overlay.opaque": "y"}
 	root := mountLayers(t,
 		tarOf(dir("tmp", 0o1777), file("d/old", ""), ping),
-		tarOf(file("tmp/a", ""), file("implied/a", ""), foreign, kept, file("kept/a", ""), smuggler, hardLink("pong", "ping")))
+		tarOf(dir("./", 0o700), file("tmp/a", ""), file("implied/a", ""), foreign, kept, file("kept/a", ""), smuggler, hardLink("pong", "ping")))
 
 	for name, want := range map[string]fs.FileMode{
 		".": fs.ModeDir | 0o755, "tmp": fs.ModeDir | fs.ModeSticky | 0o777, "implied": fs.ModeDir | 0o755,
@@ -153,7 +167,7 @@ func TestNothingLeavesTheRoot(t *testing.T) {
 		lower, upper []entry
 		refused      bool
 	}{
-		"dot-dot":                 {nil, []entry{file(climb+"/secret", "x")}, true},
+		"dot-dot":                 {nil, []entry{file(climb+"/secret", "x")}, false},
 		"absolute symlink":        {nil, []entry{symlink("l", outside), file("l/secret", "x")}, false},
 		"relative symlink":        {nil, []entry{symlink("l", climb), file("l/new", "x")}, false},
 		"file over a symlink":     {nil, []entry{symlink("l", secret), file("l", "x")}, false},
@@ -165,7 +179,9 @@ func TestNothingLeavesTheRoot(t *testing.T) {
 		"link by a lower symlink": {[]entry{symlink("l", outside)}, []entry{hardLink("h", "l/secret")}, true},
 		"link to a symlink":       {nil, []entry{symlink("l", secret), hardLink("h", "l")}, false},
 		"symlink loop":            {nil, []entry{symlink("l", "l"), file("l/a", "")}, true},
-		"root as a symlink":       {nil, []entry{symlink(".", outside), file("new", "")}, true},
+		"root as a symlink":       {nil, []entry{symlink(".", outside), file("new", "")}, false},
+		"lower symlink":           {[]entry{symlink("l", outside)}, []entry{file("l/secret", "x"), file("l/new", "")}, false},
+		"lower relative symlink":  {[]entry{symlink("l", climb)}, []entry{file("l/.wh.secret", ""), file("l/new", "")}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newStore(t)

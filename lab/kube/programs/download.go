@@ -29,7 +29,7 @@ import (
 //	criTools/v1.35.0/crictl-v1.35.0-linux-amd64.tar.gz.sha256
 type downloader struct {
 	kubernetes, etcd, criTools string
-	idleTimeout      time.Duration // how long a site may send nothing
+	idleTimeout                time.Duration // how long a site may send nothing
 
 	mu       sync.Mutex // held while progress runs
 	progress func(name string, done, total int64)
@@ -42,7 +42,7 @@ func newDownloader(progress func(name string, done, total int64)) *downloader {
 	return &downloader{
 		kubernetes:  site("CRIB_KUBERNETES_MIRROR", "https://dl.k8s.io/release"),
 		etcd:        site("CRIB_ETCD_MIRROR", "https://github.com/etcd-io/etcd/releases/download"),
-		criTools: site("CRIB_CRI_TOOLS_MIRROR", "https://github.com/kubernetes-sigs/cri-tools/releases/download"),
+		criTools:    site("CRIB_CRI_TOOLS_MIRROR", "https://github.com/kubernetes-sigs/cri-tools/releases/download"),
 		idleTimeout: 15 * time.Second,
 		progress:    progress,
 	}
