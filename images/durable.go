@@ -10,12 +10,18 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// parallelSyncs lets the file system serve several fsyncs with one commit of its journal and one flush of the disk.
-const parallelSyncs = 16
+const (
+	parallelSyncs  = 16       // lets the file system serve several fsyncs with one flush of the disk
+	maxFileSyncs   = 5000     // in one layer; with 20,000 files, an fsync of each takes ten times as long as one syncfs
+	writeBackBytes = 32 << 10 // a smaller file is not worth a write to the disk of its own
+)
 
-// syncTree returns once all that is under dir would survive a power cut. One syncfs(2) would
-// be less work, but would also wait for whatever other programs have written to the file system.
-func syncTree(ctx context.Context, dir string) error {
+// syncTree returns once all that is under dir would survive a power cut. It syncs file by file unless
+// there are too many, because syncfs(2) also waits for whatever other programs have written.
+func syncTree(ctx context.Context, dir string, entries uint64) error {
+	if entries > maxFileSyncs {
+		return syncFileSystem(dir)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelSyncs)
 	walkErr := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
@@ -32,6 +38,15 @@ func syncTree(ctx context.Context, dir string) error {
 		return err
 	}
 	return walkErr
+}
+
+func syncFileSystem(dir string) error {
+	file, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return os.NewSyscallError("syncfs", unix.Syncfs(int(file.Fd())))
 }
 
 // syncPath syncs a file's content, or a directory's names.

@@ -5,6 +5,16 @@ import (
 	"testing"
 )
 
+func TestLayerWithTooManyFilesToSyncEach(t *testing.T) {
+	entries := []entry{file("a", "1")}
+	for i := range maxFileSyncs {
+		entries = append(entries, hardLink(fmt.Sprint(i), "a"))
+	}
+	if got := len(must(readDirNames(mountLayers(t, tarOf(entries...))))); got != len(entries) {
+		t.Errorf("got %d files, want %d", got, len(entries))
+	}
+}
+
 // BenchmarkPull shows what syncing costs, for few large files and for many small ones.
 func BenchmarkPull(b *testing.B) {
 	for _, c := range []struct{ files, size int }{{700, 150_000}, {20_000, 2000}} {

@@ -69,11 +69,11 @@ func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
 	}
 	u.logWarnings(job.diffID.String())
 
-	if err := syncTree(ctx, dir); err != nil {
-		return err
-	}
 	files, err := takeCensus(dir)
 	if err != nil {
+		return err
+	}
+	if err := syncTree(ctx, dir, files.Entries); err != nil {
 		return err
 	}
 	return s.publish(dir, job.name, layerRecord{

@@ -168,11 +168,12 @@ func (u *unpacker) writeFile(path string, content io.Reader) error {
 	}
 	file := os.NewFile(uintptr(fd), path)
 	// Hiding ReadFrom makes the copy use our buffer, rather than a new one for each file.
-	if _, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer); err != nil {
+	size, err := io.CopyBuffer(struct{ io.Writer }{file}, content, u.buffer)
+	if err != nil {
 		file.Close()
 		return err
 	}
-	if u.writeBack {
+	if u.writeBack && size >= writeBackBytes {
 		_ = unix.SyncFileRange(fd, 0, 0, unix.SYNC_FILE_RANGE_WRITE) // only a hint: the sync reports any error
 	}
 	return file.Close()
