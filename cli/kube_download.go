@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"os/exec"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +15,7 @@ func (a *app) kubeDownload() *cobra.Command {
 	var source programFlags
 	cmd := &cobra.Command{
 		Use:     "download",
-		Short:   "Get the Kubernetes programs that are missing, kubectl too, and print where each is",
+		Short:   "Get the Kubernetes programs that are missing, kubectl and crictl too, and print where each is",
 		Example: "  crib kube download --version 1.36",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
@@ -25,11 +27,37 @@ func (a *app) kubeDownload() *cobra.Command {
 			for _, name := range names {
 				fmt.Fprintln(cmd.OutOrStdout(), found[name].Path)
 			}
-			return nil
+			clients := []string{found[programs.Kubectl].Path}
+			// A cluster runs without crictl, and it comes from another site, which a network may not reach.
+			crictl, err := source.findCrictl(cmd, found[programs.Kubelet].Version)
+			if cmd.Context().Err() != nil {
+				return cmd.Context().Err()
+			} else if err != nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "crib: got all but crictl: %v\n", err)
+			} else {
+				fmt.Fprintln(cmd.OutOrStdout(), crictl)
+				clients = append(clients, crictl)
+			}
+			return a.linkClients(cmd, clients)
 		}),
 	}
 	source.add(cmd)
 	return cmd
+}
+
+// linkClients puts those of paths that are downloads where "crib env" finds them.
+func (a *app) linkClients(cmd *cobra.Command, paths []string) error {
+	for _, path := range paths {
+		linked, err := programs.LinkClient(path)
+		if err != nil {
+			return fmt.Errorf("link to %s: %w", path, err)
+		}
+		name := filepath.Base(path)
+		if _, err := exec.LookPath(name); linked && err != nil {
+			fmt.Fprintf(cmd.ErrOrStderr(), "crib: to put %s on your PATH, run: eval \"$(%s)\"\n", name, a.commandLine("env"))
+		}
+	}
+	return nil
 }
 
 // programFlags say where the Kubernetes programs come from.
@@ -55,4 +83,10 @@ func (f *programFlags) find(cmd *cobra.Command, names ...string) (map[string]pro
 		}
 	}
 	return found, err
+}
+
+func (f *programFlags) findCrictl(cmd *cobra.Command, kubernetes programs.Version) (string, error) {
+	var bars progressBars
+	defer bars.finish()
+	return programs.FindCrictl(cmd.Context(), programs.Request{BinDir: f.binDir, Progress: bars.show}, kubernetes)
 }
