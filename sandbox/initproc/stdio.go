@@ -24,11 +24,14 @@ func prepareStdio(c Config) (toNode []int, err error) {
 			return nil, stepError("mount /dev/console", err)
 		}
 	}
-	// A program that opens /dev/stdout opens the pipe or terminal anew, which only its owner may do.
+	// A program that opens /dev/stdout opens the pipe or terminal anew, and may have changed its user by then.
 	for fd := range 3 {
 		var stat syscall.Stat_t
 		if syscall.Fstat(fd, &stat) != nil || stat.Rdev == nullDevice {
 			continue
+		}
+		if err := syscall.Fchmod(fd, 0o666); err != nil {
+			return nil, stepError("let every user reopen stdio", err)
 		}
 		if err := syscall.Fchown(fd, int(c.UID), -1); err != nil {
 			return nil, stepError("give stdio to uid "+strconv.Itoa(int(c.UID)), err)
