@@ -11,13 +11,13 @@ import (
 )
 
 // entries logs the pieces, and returns each entry from its tag on.
-func entries(t *testing.T, pieces ...[]byte) (tagged []string) {
+func entries(t *testing.T, terminal bool, pieces ...[]byte) (tagged []string) {
 	path := filepath.Join(t.TempDir(), "new", "0.log")
 	log, err := Open(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	stream := log.Stream("stdout")
+	stream := log.Stream("stdout", terminal)
 	for _, piece := range pieces {
 		stream.Append(piece)
 	}
@@ -46,8 +46,19 @@ func TestTags(t *testing.T) {
 		"past it":       {full + "y\n", []string{"P " + full, "F y"}},
 		"twice, no end": {full + full, []string{"P " + full, "P " + full}},
 	} {
-		if got := entries(t, []byte(c.input)); !slices.Equal(got, c.want) {
+		if got := entries(t, false, []byte(c.input)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %.40q, want %.40q", name, got, c.want)
+		}
+	}
+}
+
+func TestATerminalsCarriageReturnIsDropped(t *testing.T) {
+	full := strings.Repeat("x", MaxEntry)
+	input := []byte("a\r\n\r\nb\rc\r\r\n" + full + "\r\n" + full + "\r")
+	want := []string{"F a", "F ", "F b\rc\r", "F " + full, "P " + full, "P \r"}
+	for _, size := range []int{1, 2, len(input)} {
+		if got := entries(t, true, slices.Collect(slices.Chunk(input, size))...); !slices.Equal(got, want) {
+			t.Errorf("in pieces of %d: got %.40q, want %.40q", size, got, want)
 		}
 	}
 }
@@ -60,8 +71,8 @@ func TestEntriesDoNotDependOnHowOutputIsCut(t *testing.T) {
 			length := []int{0, 80, MaxEntry, 2 * MaxEntry}[random.IntN(4)] + random.IntN(3) - 1
 			output = append(append(output, bytes.Repeat([]byte{'a' + byte(random.IntN(26))}, max(length, 0))...), '\n')
 		}
-		cut := entries(t, slices.Collect(slices.Chunk(output, 1+random.IntN(MaxEntry*2)))...)
-		if !slices.Equal(cut, entries(t, output)) {
+		cut := entries(t, false, slices.Collect(slices.Chunk(output, 1+random.IntN(MaxEntry*2)))...)
+		if !slices.Equal(cut, entries(t, false, output)) {
 			t.Fatal("the entries differ from those of one write")
 		}
 		var joined string
