@@ -43,8 +43,8 @@ func TestAttachKeepsStdinForTheNextClient(t *testing.T) {
 		id := s.start(withStdin("exec 2>&-; read a; echo got $a; read b; workload noise 3000000", false))
 		var first output
 		session := s.attach(id, streams{Stdin: strings.NewReader("one\n"), Stdout: &first, Stderr: io.Discard})
-		first.await(t, "got one\n")
-		session.hangUp()
+		check(t, session.wait())
+		equal(t, "the reply", first.String(), "got one\n")
 
 		stdin, keys := keyboard(t)
 		var second digest

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"time"
 
 	"crib/internal/cause"
 	"crib/internal/guard"
@@ -33,8 +35,8 @@ func (m *mainProcess) checkStreams(stdin, tty bool) error {
 	return nil
 }
 
-// Attach gives a client the container's output from now until its exit, and
-// gives the container the client's input.
+// Attach gives a client the container's output from now until it exits or the client
+// detaches, and gives the container the client's input.
 func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 	client := c.clients.add(stdio)
 	defer c.clients.remove(client)
@@ -54,22 +56,12 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 		m.resize(stdio.Size)
 		guard.Go(func() { m.followResizes(stdio.Resize, client.removed) })
 	}
-	// session ends when the container exits or the client detaches. The queued output is still sent after that.
-	session, endSession := context.WithCancel(context.WithoutCancel(ctx))
-	defer endSession()
 	if stdio.Stdin != nil {
-		guard.Go(func() { m.attachInput(ctx, stdio, endSession) })
+		guard.Go(func() { c.attachInput(ctx, client) })
 	}
-	guard.Go(func() {
-		select {
-		case <-c.exited:
-			endSession()
-		case <-session.Done():
-		}
-	})
 
 	// A write to the client may block for ever, so it has a goroutine of its own.
-	sent := guard.Start(func() error { return client.send(session.Done()) })
+	sent := guard.Start(func() error { return client.send(c.exited, m.hasUnreadInput) })
 	select {
 	case err := <-sent:
 		return err
@@ -81,13 +73,11 @@ func (c *Container) Attach(ctx context.Context, stdio stream.Stdio) error {
 	}
 }
 
-// attachInput copies one client's input to the container. What happens when that
-// input ends depends on the container:
-//
-//	stdin_once  the container's stdin ends too, even if the client just hung up; output goes on
-//	a terminal  the client detaches: crictl and kubectl end their input on Ctrl-P Ctrl-Q
-//	otherwise   stdin stays open for the next client; output goes on
-func (m *mainProcess) attachInput(ctx context.Context, stdio stream.Stdio, detach func()) {
+// attachInput copies one client's input to the container. With stdin_once, the container's stdin ends with
+// that input, even if the client just hung up. Otherwise it stays open for the next client, and this one
+// detaches. That is also how Ctrl-P Ctrl-Q works: crictl and kubectl end their input on those keys.
+func (c *Container) attachInput(ctx context.Context, client *client) {
+	m := c.main
 	if m.request.StdinOnce {
 		// Send one EOF: when the copy returns, or earlier if the client goes while the copy is blocked on a full pipe.
 		stop := context.AfterFunc(ctx, guard.Func(m.sendEOF))
@@ -97,8 +87,31 @@ func (m *mainProcess) attachInput(ctx context.Context, stdio stream.Stdio, detac
 			}
 		}()
 	}
-	err := m.copyInput(stdio.Stdin)
-	if err == nil && stdio.TTY && !m.request.StdinOnce {
-		detach()
+	input := &sharedInput{stdin: inputWriter{process: m.process}, turn: c.clients.inputTurn, gone: client.removed}
+	_, err := io.Copy(input, client.stdio.Stdin)
+	if err == nil && !m.request.StdinOnce {
+		client.inputEnded <- replyTimeout - time.Since(input.lastWrite)
 	}
+}
+
+// sharedInput is the container's stdin, as one of its clients writes to it. A write to a full pipe cannot be
+// called off, so the clients take turns: however many come and go, only one write is ever left blocked.
+type sharedInput struct {
+	stdin     inputWriter
+	turn      chan struct{}
+	gone      <-chan struct{}
+	lastWrite time.Time
+}
+
+func (s *sharedInput) Write(data []byte) (int, error) {
+	select {
+	case s.turn <- struct{}{}:
+	case <-s.gone:
+		return 0, context.Canceled
+	}
+	defer func() { <-s.turn }()
+	// This fails if the container has closed its stdin. The client's input must still be read, to find its end.
+	_, _ = s.stdin.Write(data)
+	s.lastWrite = time.Now()
+	return len(data), nil
 }

@@ -16,8 +16,6 @@ const (
 	stallTimeout = 9 * time.Second
 	// queueLength is how many chunks of output may wait for one client. After that, the container's output blocks.
 	queueLength = 32
-	// maxWriteSize keeps each write short, so that a slow client does not look stalled.
-	maxWriteSize = 32 << 10
 )
 
 // clients are the clients that are attached to one container.
@@ -25,6 +23,8 @@ type clients struct {
 	mu    sync.Mutex
 	list  []*client        // copied on each change, so that broadcast can use it without the lock
 	first chan stream.Size // receives the first client's terminal size
+
+	inputTurn chan struct{} // full while a client writes to the container's stdin
 }
 
 type client struct {
@@ -33,6 +33,8 @@ type client struct {
 	removed chan struct{} // closed when Attach returns
 	dropped chan struct{} // closed by drop, when the client has stalled
 	drop    func()
+	// inputEnded makes the client detach. It carries how long the container may still take to reply.
+	inputEnded chan time.Duration
 	// writingSince is when the current Write began, or nil if none is in progress.
 	writingSince atomic.Pointer[time.Time]
 }
@@ -43,11 +45,13 @@ type chunk struct {
 	data   []byte
 }
 
-func newClients() *clients { return &clients{first: make(chan stream.Size, 1)} }
+func newClients() *clients {
+	return &clients{first: make(chan stream.Size, 1), inputTurn: make(chan struct{}, 1)}
+}
 
 func (cs *clients) add(stdio stream.Stdio) *client {
 	c := &client{
-		stdio: stdio, queue: make(chan chunk, queueLength),
+		stdio: stdio, queue: make(chan chunk, queueLength), inputEnded: make(chan time.Duration, 1),
 		removed: make(chan struct{}), dropped: make(chan struct{}),
 	}
 	c.drop = sync.OnceFunc(func() { close(c.dropped) })
@@ -117,40 +121,4 @@ func (c *client) enqueue(next chunk) {
 		case <-time.After(timeout):
 		}
 	}
-}
-
-// send writes the queued output to the client. Once done is closed, it writes what is queued by then and returns.
-func (c *client) send(done <-chan struct{}) error {
-	for {
-		select {
-		case next := <-c.queue:
-			if err := c.write(next); err != nil {
-				return err
-			}
-		case <-done:
-			for range len(c.queue) {
-				if err := c.write(<-c.queue); err != nil {
-					return err
-				}
-			}
-			return nil
-		}
-	}
-}
-
-func (c *client) write(next chunk) error {
-	select {
-	case <-c.dropped: // some output was lost, so write nothing that may come after the gap
-		<-c.removed // lets Attach return its own error, which says why
-		return context.Canceled
-	default:
-	}
-	defer c.writingSince.Store(nil)
-	for piece := range slices.Chunk(next.data, maxWriteSize) {
-		c.writingSince.Store(new(time.Now()))
-		if _, err := clientWriter(c.stdio, next.output).Write(piece); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -4,6 +4,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // copyInput copies a client's input to the process. It returns nil when the client
@@ -44,10 +46,19 @@ func (w *inputWriter) Write(data []byte) (int, error) {
 	return w.stdin.Write(data)
 }
 
-// withTerm adds the TERM that other runtimes give a terminal, unless env has one.
-func withTerm(env []string) []string {
-	if slices.ContainsFunc(env, func(variable string) bool { return strings.HasPrefix(variable, "TERM=") }) {
-		return env
+// hasUnreadInput reports whether the stdin pipe holds anything. A terminal's master end cannot tell.
+func (p *process) hasUnreadInput() bool {
+	raw, err := p.stdin.SyscallConn()
+	if err != nil || p.terminal {
+		return false
 	}
-	return append(slices.Clip(env), "TERM=xterm")
+	unread := 0 // and so it stays if the pipe is closed
+	_ = raw.Control(func(fd uintptr) { unread, _ = unix.IoctlGetInt(int(fd), unix.TIOCINQ) })
+	return unread > 0
+}
+
+// withTerm sets the TERM that containerd gives an exec on a terminal, in place of any that the container has.
+func withTerm(env []string) []string {
+	isTerm := func(variable string) bool { return strings.HasPrefix(variable, "TERM=") }
+	return append(slices.DeleteFunc(slices.Clone(env), isTerm), "TERM=xterm")
 }
