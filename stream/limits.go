@@ -5,6 +5,7 @@ import "time"
 // Limits on counts and bytes. docs/streaming.md states them for users.
 const (
 	maxPendingTokens = 1000
+	maxLobby         = maxPendingTokens // connections on one listener that have not upgraded
 	maxHTTPHeader    = 64 << 10
 
 	maxControlFrame = 16 << 10 // a SPDY frame that is not data

@@ -66,6 +66,7 @@ func (s *Server) Serve(l net.Listener) error {
 		ReadTimeout:    s.limits.openTimeout, // hijacking the connection clears both deadlines
 		WriteTimeout:   s.limits.openTimeout,
 		MaxHeaderBytes: maxHTTPHeader,
+		ConnState:      new(lobby).track,
 		ErrorLog:       slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	return server.Serve(l)
