@@ -43,10 +43,10 @@ type Reader interface {
 // Receive waits for one Send. It returns no descriptors if the sender hung up instead.
 func Receive(socket Reader) ([]int, error) {
 	control := make([]byte, syscall.CmsgSpace(4*maxFiles))
-	var n int
+	var n, flags int
 	var err error
 	waitErr := socket.Read(func(fd uintptr) bool {
-		_, n, _, _, err = syscall.Recvmsg(int(fd), make([]byte, 1), control, syscall.MSG_CMSG_CLOEXEC)
+		_, n, flags, _, err = syscall.Recvmsg(int(fd), make([]byte, 1), control, syscall.MSG_CMSG_CLOEXEC)
 		return !errors.Is(err, syscall.EAGAIN) && !errors.Is(err, syscall.EINTR)
 	})
 	if waitErr != nil {
@@ -55,7 +55,18 @@ func Receive(socket Reader) ([]int, error) {
 	if err != nil {
 		return nil, os.NewSyscallError("receive descriptors", err)
 	}
-	messages, err := syscall.ParseSocketControlMessage(control[:n])
+	fds, err := parseRights(control[:n])
+	if flags&syscall.MSG_CTRUNC != 0 { // at the limit on open files, the kernel drops those that do not fit
+		for _, fd := range fds {
+			syscall.Close(fd)
+		}
+		return nil, os.NewSyscallError("receive descriptors", syscall.EMFILE)
+	}
+	return fds, err
+}
+
+func parseRights(control []byte) ([]int, error) {
+	messages, err := syscall.ParseSocketControlMessage(control)
 	if err != nil || len(messages) == 0 {
 		return nil, err
 	}
