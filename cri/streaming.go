@@ -41,17 +41,6 @@ func (r *Runtime) PortForward(ctx context.Context, request *cri.PortForwardReque
 	return &cri.PortForwardResponse{Url: url}, err
 }
 
-// ExecSync runs a command to its end, and returns its output. The kubelet uses it for probes.
-func (r *Runtime) ExecSync(ctx context.Context, request *cri.ExecSyncRequest) (*cri.ExecSyncResponse, error) {
-	exec, err := r.execRequest(request.GetContainerId(), request.GetCmd())
-	if err != nil {
-		return nil, err
-	}
-	exec.Timeout = seconds(request.GetTimeout())
-	result, err := api.ExecSync.Do(ctx, r.node, exec)
-	return &cri.ExecSyncResponse{Stdout: result.Stdout, Stderr: result.Stderr, ExitCode: int32(result.ExitCode)}, err
-}
-
 // execRequest checks the arguments of an exec, and turns them into a request for the node.
 func (r *Runtime) execRequest(containerID string, command []string) (api.Exec, error) {
 	c, err := r.container(containerID)

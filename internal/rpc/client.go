@@ -6,7 +6,7 @@
 //	Double.Handle(mux, handler)       // in the server
 //	Double.Do(ctx, client, 21)        // in the client
 //
-// Read call.go first. Feed, Lease and FileCall are variations on it.
+// Read call.go first. Feed, Lease, FileCall and OutputCall are variations on it.
 package rpc
 
 import (

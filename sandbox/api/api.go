@@ -62,7 +62,7 @@ const (
 	Limit           rpc.Call[Limits, rpc.None]          = "Limit"
 	// Measure leaves out the containers that are not running.
 	Measure   rpc.Call[[]string, map[string]Usage] = "Measure"
-	ExecSync  rpc.Call[Exec, ExecResult]           = "ExecSync"
+	ExecSync  rpc.OutputCall[Exec, int]            = "ExecSync"
 	ExecURL   rpc.Call[Exec, string]               = "ExecURL"
 	AttachURL rpc.Call[Attach, string]             = "AttachURL"
 )

@@ -77,12 +77,6 @@ type Exec struct {
 	Streams Streams       // for ExecURL
 }
 
-// ExecResult is the answer to ExecSync.
-type ExecResult struct {
-	Stdout, Stderr []byte
-	ExitCode       int
-}
-
 // Attach asks to join a container's stdio.
 type Attach struct {
 	ID      string

@@ -126,14 +126,6 @@ func (n *node) measure(_ context.Context, ids []string) (map[string]api.Usage, e
 	return container.Measure(known)
 }
 
-func (n *node) execSync(ctx context.Context, request api.Exec) (api.ExecResult, error) {
-	c, err := n.container(request.ID)
-	if err != nil {
-		return api.ExecResult{}, err
-	}
-	return c.ExecSync(ctx, request.Command, request.Timeout)
-}
-
 func (n *node) containerStatus(_ context.Context, id string) (api.Status, error) {
 	c, err := n.container(id)
 	if err != nil {

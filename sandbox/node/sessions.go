@@ -3,6 +3,7 @@ package node
 import (
 	"context"
 	"fmt"
+	"io"
 	"net"
 
 	"crib/net/nodenet"
@@ -24,6 +25,14 @@ func (n *node) execURL(ctx context.Context, request api.Exec) (string, error) {
 		return "", err
 	}
 	return n.streamsFor(ctx).ExecURL(request.ID, request.Command, stream.Streams(request.Streams))
+}
+
+func (n *node) execSync(ctx context.Context, request api.Exec, stdout, stderr io.Writer) (int, error) {
+	c, err := n.container(request.ID)
+	if err != nil {
+		return 0, err
+	}
+	return c.ExecSync(ctx, request.Command, request.Timeout, stdout, stderr)
 }
 
 func (n *node) attachURL(ctx context.Context, request api.Attach) (string, error) {
