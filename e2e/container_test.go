@@ -94,7 +94,7 @@ func TestExitAndLog(t *testing.T) {
 
 	config = containerConfig("tty; echo $TERM >&2")
 	config.Tty = true
-	contains(t, s.rawLog(s.awaitExit(s.start(config)).GetId()), "stdout F /dev/pts/0\r\n", "stdout F xterm\r\n")
+	contains(t, s.rawLog(s.awaitExit(s.start(config)).GetId()), "stdout F /dev/pts/0\n", "stdout F xterm\n")
 }
 
 func TestStop(t *testing.T) {

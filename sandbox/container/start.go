@@ -167,7 +167,7 @@ func (c *Container) supervise() {
 	var outputs sync.WaitGroup
 	for output, file := range m.outputs() {
 		outputs.Go(guard.Func(func() {
-			log := m.log.Stream(outputNames[output], false)
+			log := m.log.Stream(outputNames[output], m.terminal)
 			_ = copyOutput(file, allGone, func(data []byte) error {
 				log.Append(data)
 				c.clients.broadcast(output, data)
