@@ -24,6 +24,8 @@ func main() {
 		run(func() error { return server.Main(tap.Server) })
 	case kube.RoleName:
 		run(kube.Main)
+	case kube.NftName:
+		os.Exit(kube.Nft(os.Args[1:]))
 	case launch.DryRunName:
 		run(node.DryRun)
 	case launch.EraserName:

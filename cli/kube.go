@@ -8,15 +8,18 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/aside"
 	"crib/internal/cause"
 	"crib/internal/rpc"
 	"crib/lab/kube"
+	"crib/sandbox/api"
 )
 
 func (a *app) kube() *cobra.Command {
 	cmd := group("kube", "Run a one-node Kubernetes cluster in the sandbox",
 		"  crib kube up\n  eval \"$(crib env)\"\n  kubectl get nodes")
-	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeStatus(), a.kubeLogs(), a.kubeRestart(), a.kubeDownload())
+	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeReset(), a.kubeStatus(), a.kubeLogs(), a.kubeRestart(),
+		a.kubeDownload())
 	return cmd
 }
 
@@ -32,6 +35,29 @@ func (a *app) explainNoCluster(err error) error {
 	}
 	return err
 }
+
+// watchSetAside returns a function that shows what has been set aside since its last call, or since now.
+func (a *app) watchSetAside() (show func()) {
+	log := aside.Log(a.layout.Data)
+	seen := fileSize(log)
+	return func() {
+		printSetAside(log, seen)
+		seen = fileSize(log)
+	}
+}
+
+// warnOfHost says what pods cannot have in this sandbox. The kubelet does not know, and reports a limit as applied.
+func warnOfHost(cmd *cobra.Command, node api.NodeInfo) {
+	if !node.Cgroup.Exists() {
+		warn(cmd, "the limits of pods are not enforced: "+node.Cgroup.WhyNone)
+	}
+	if node.IDs.Mode == api.SingleID {
+		warn(cmd, "there is a single id, so a pod with runAsUser, or a user in its image, cannot start: "+
+			node.IDs.WhySingle)
+	}
+}
+
+func warn(cmd *cobra.Command, text string) { fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(text)) }
 
 func addTimeoutFlag(cmd *cobra.Command, timeout *time.Duration) {
 	cmd.Flags().DurationVar(timeout, "timeout", 2*time.Minute, "how long to wait for each component")

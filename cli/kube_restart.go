@@ -32,12 +32,18 @@ func (a *app) kubeRestart() *cobra.Command {
 				return usageError(fmt.Errorf(
 					"only the kubelet takes options here; give %s its flags at \"crib kube up\"", r.Component))
 			}
-			r.Kubelet, err = kube.CurrentKubelet.Do(cmd.Context(), a.cluster(), rpc.None{})
+			running, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})
 			if err != nil {
 				return a.explainNoCluster(err)
 			}
-			if err := flags.apply(cmd, args[1:], &r.Kubelet); err != nil {
-				return err
+			if r.Component == programs.Kubelet {
+				r.Kubelet = running.Kubelet
+				if err := flags.apply(cmd, args[1:], &r.Kubelet); err != nil {
+					return err
+				}
+				if err := r.Kubelet.CheckPatch(cmd.Context()); err != nil {
+					return err
+				}
 			}
 			r.Caller, err = currentCaller(timeout)
 			if err != nil {
@@ -48,7 +54,7 @@ func (a *app) kubeRestart() *cobra.Command {
 				return a.explainNoCluster(err)
 			}
 			for _, warning := range warnings {
-				fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(warning))
+				warn(cmd, warning)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "%s is back.\n", r.Component)
 			return nil

@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +17,8 @@ func (a *app) kubeStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the cluster's components",
-		Long: "Show the cluster's components, and the end of the log of any that has died. " +
-			"The exit code is 3 if there is no cluster.",
+		Long: "Show the cluster's components, and the end of the log of any that has died.\n" +
+			"The exit code is 1 if one is dead, crash-looping or not answering, and 3 if there is no cluster.",
 		Example: "  crib kube status",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
@@ -24,27 +26,35 @@ func (a *app) kubeStatus() *cobra.Command {
 			status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{})
 			if output == "json" {
 				printErr := printJSON(out, status) // even without a cluster, so that a script always gets JSON
-				return errors.Join(printErr, a.explainNoCluster(err))
+				return errors.Join(printErr, a.explainNoCluster(err), status.Err())
 			}
 			if err != nil {
 				return a.explainNoCluster(err)
 			}
-			fmt.Fprintf(out, "The cluster is at %s. Node %s is %s.\n",
-				status.Server, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
-			for _, c := range status.Components {
-				fmt.Fprintf(out, "  %-24s %-8s %-9s %s\n",
-					c.Name, ifElse(c.Running, "running", "dead"), c.Version, printable(c.Path))
-				if c.Exits > 0 {
-					fmt.Fprintf(out, "    deaths: %d; the last was %s, after:\n%s\n",
-						c.Exits, c.LastExit, printable(c.LogTail))
-				}
-			}
-			for _, problem := range status.Problems {
-				fmt.Fprintln(out, "Warning:", printable(problem))
-			}
-			return nil
+			printCluster(out, status)
+			return status.Err()
 		}),
 	}
 	output.addFlag(cmd)
 	return cmd
+}
+
+func printCluster(out io.Writer, status kube.Status) {
+	health := ifElse(status.Err() == nil, "", ", and is not healthy")
+	fmt.Fprintf(out, "The cluster is at %s%s. Node %s is %s.\n",
+		status.Server, health, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
+	for _, c := range status.Components {
+		state := cmp.Or(c.Problem, ifElse(c.Running, "running", "dead"))
+		fmt.Fprintf(out, "  %-24s %-13s %-9s %s\n", c.Name, state, c.Version, printable(c.Path))
+		switch {
+		case c.Exits == 0:
+		case c.Problem == "":
+			fmt.Fprintf(out, "    deaths: %d; the last was %s, after:\n%s\n", c.Exits, c.LastExit, printable(c.LogTail))
+		default: // the command's error has the log
+			fmt.Fprintf(out, "    deaths: %d; the last was %s\n", c.Exits, c.LastExit)
+		}
+	}
+	for _, problem := range status.Problems {
+		fmt.Fprintln(out, "Warning:", printable(problem))
+	}
 }

@@ -4,13 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
+	"crib/internal/cause"
 	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
@@ -25,39 +24,31 @@ func (a *app) kubeUp() *cobra.Command {
 		Short: "Start the cluster, and return when pods can run",
 		Long: "Start etcd, the API server, the controller manager, the scheduler, " +
 			"the kubelet and kube-proxy in the sandbox,\n" +
-			"and return when pods can run. It starts the sandbox if need be, and is safe to repeat.",
+			"and return when pods can run. It starts the sandbox if need be, and is safe to repeat.\n" +
+			"A cluster keeps its Kubernetes release, unless --version or --bin-dir gives it the next.",
 		Example: "  crib kube up\n  crib kube up --feature-gates ImageVolume=true --flag apiserver:--v=4",
 		Args:    exactArgsBeforeDash(0),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			began := time.Now()
-			if _, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{}); err == nil {
-				return a.reportAlreadyUp(cmd, options, args)
+			_, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})
+			if !errors.Is(err, cause.Unavailable) {
+				return a.reportAlreadyUp(cmd, options, &flags, args)
 			}
-			plan, err := flags.plan(cmd, args)
+			plan, err := flags.plan(cmd, args, a.layout)
 			if err != nil {
 				return err
 			}
 			if err := a.startIfDown(cmd, options); err != nil {
 				return err
 			}
-			if _, err := api.StartRole.Do(cmd.Context(), a.node, kube.RoleName); err != nil {
+			alreadyUp, err := a.startCluster(cmd, plan, began)
+			if err != nil {
 				return err
 			}
-			for step, err := range kube.Up.Follow(cmd.Context(), a.cluster(), plan) {
-				switch {
-				case err != nil:
-					return fmt.Errorf("the cluster was stopped while it started; see \"%s\"", a.commandLine("logs"))
-				case step.Error != "":
-					return errors.New(step.Error)
-				case step.Done:
-					return a.printClusterUp(cmd, "up")
-				case step.Warning:
-					fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(step.Text))
-				default:
-					fmt.Fprintf(cmd.OutOrStdout(), "%5.1fs  %s\n", time.Since(began).Seconds(), step.Text)
-				}
+			if alreadyUp {
+				return a.reportAlreadyUp(cmd, options, &flags, args)
 			}
-			return nil
+			return a.printClusterUp(cmd, "up")
 		}),
 	}
 	flags.kubelet.add(cmd)
@@ -76,20 +67,47 @@ func (a *app) kubeUp() *cobra.Command {
 	return cmd
 }
 
-// reportAlreadyUp handles "crib kube up" on a running cluster: it warns of the flags that have no effect.
-func (a *app) reportAlreadyUp(cmd *cobra.Command, options api.Options, args []string) error {
+// startCluster starts the kube role and shows its steps. It reports whether another command was there first.
+func (a *app) startCluster(cmd *cobra.Command, plan kube.Plan, began time.Time) (alreadyUp bool, err error) {
+	showSetAside := a.watchSetAside()
+	if _, err := api.StartRole.Do(cmd.Context(), a.node, kube.RoleName); err != nil {
+		return false, err
+	}
+	for step, err := range kube.Up.Follow(cmd.Context(), a.cluster(), plan) {
+		if err != nil {
+			break
+		}
+		showSetAside()
+		switch {
+		case step.Error != "":
+			return false, errors.New(step.Error)
+		case step.Done:
+			return step.AlreadyUp, nil
+		case step.Warning:
+			warn(cmd, step.Text)
+		default:
+			fmt.Fprintf(cmd.OutOrStdout(), "%5.1fs  %s\n", time.Since(began).Seconds(), step.Text)
+		}
+	}
+	return false, fmt.Errorf("the cluster was stopped while it started; see \"%s\"", a.commandLine("logs"))
+}
+
+// reportAlreadyUp handles "crib kube up" on a running cluster. It fails if that lacks something that the flags ask for.
+func (a *app) reportAlreadyUp(cmd *cobra.Command, options api.Options, flags *clusterFlags, args []string) error {
 	if _, err := a.ensureUp(cmd.Context(), options); err != nil {
 		return err
 	}
-	ignored := slices.Clone(args)
-	cmd.Flags().Visit(func(flag *pflag.Flag) {
-		if !slices.Contains([]string{"name", "timeout", "registry-mirror", "allow-host-loopback"}, flag.Name) {
-			ignored = append(ignored, "--"+flag.Name)
-		}
-	})
-	if len(ignored) > 0 {
-		fmt.Fprintf(cmd.ErrOrStderr(), "crib: the running cluster keeps the options that it was started with; "+
-			"to change %s, run \"%s\" first\n", strings.Join(ignored, ", "), a.commandLine("kube down"))
+	running, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})
+	if err != nil {
+		return a.explainNoCluster(err)
+	}
+	unmet, err := flags.unmetBy(running, cmd, args)
+	if err != nil {
+		return err
+	}
+	if len(unmet) > 0 {
+		return fmt.Errorf("the cluster is running with other options; to change %s, run \"%s\" first",
+			strings.Join(unmet, " and "), a.commandLine("kube down"))
 	}
 	return a.printClusterUp(cmd, "already up")
 }
@@ -98,6 +116,17 @@ func (a *app) printClusterUp(cmd *cobra.Command, state string) error {
 	status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{})
 	if err != nil {
 		return a.explainNoCluster(err)
+	}
+	if err := status.Err(); err != nil {
+		return err
+	}
+	node, err := api.Info.Do(cmd.Context(), a.node, rpc.None{})
+	if err != nil {
+		return err
+	}
+	warnOfHost(cmd, node)
+	for _, problem := range status.Problems {
+		warn(cmd, problem)
 	}
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "The cluster is %s at %s.\nNext:\n  eval \"$(%s)\" && kubectl get nodes\n",

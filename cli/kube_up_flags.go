@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -11,6 +12,7 @@ import (
 
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
+	"crib/sandbox/layout"
 )
 
 // clusterFlags are the flags of "crib kube up".
@@ -22,8 +24,8 @@ type clusterFlags struct {
 	timeout          time.Duration
 }
 
-// plan checks the flags, finds or downloads the programs, and returns the request that starts the cluster.
-func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string) (plan kube.Plan, err error) {
+// parse checks the flags, and returns the part of a plan that needs no program.
+func (f *clusterFlags) parse() (plan kube.Plan, err error) {
 	plan.Flags, err = f.componentFlags()
 	if err != nil {
 		return plan, usageError(err)
@@ -41,6 +43,15 @@ func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string) (plan kube.P
 			return plan, usageError(fmt.Errorf("--api-address: %w", err))
 		}
 	}
+	return plan, nil
+}
+
+// plan finds or downloads the programs, and returns the request that starts the cluster.
+func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string, l layout.Layout) (kube.Plan, error) {
+	plan, err := f.parse()
+	if err != nil {
+		return plan, err
+	}
 	if err := f.kubelet.apply(cmd, afterDash, &plan.Kubelet); err != nil {
 		return plan, err
 	}
@@ -48,15 +59,58 @@ func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string) (plan kube.P
 	needed := slices.DeleteFunc(slices.Clone(kube.Components), func(name string) bool {
 		return customKubelet && name == programs.Kubelet
 	})
-	plan.Programs, err = f.source.find(cmd, needed...)
+	plan.Programs, err = f.source.findForCluster(cmd, l, needed)
 	if err != nil {
 		return plan, err
 	}
 	if !customKubelet {
 		plan.Kubelet.Program = plan.Programs[programs.Kubelet]
 	}
+	if err := plan.Kubelet.CheckPatch(cmd.Context()); err != nil {
+		return plan, err
+	}
 	plan.Caller, err = currentCaller(f.timeout)
 	return plan, err
+}
+
+// unmetBy names the flags that ask for something else than a running cluster has.
+func (f *clusterFlags) unmetBy(running kube.Plan, cmd *cobra.Command, afterDash []string) (unmet []string, err error) {
+	asked, err := f.parse()
+	if err != nil {
+		return nil, err
+	}
+	kubelet := running.Kubelet
+	if err := f.kubelet.apply(cmd, afterDash, &kubelet); err != nil {
+		return nil, err
+	}
+	if cmd.Flags().Changed("config-patch") {
+		if err := kubelet.CheckPatch(cmd.Context()); err != nil {
+			return nil, err
+		}
+	}
+	sameFlags := true
+	for name, flags := range asked.Flags {
+		sameFlags = sameFlags && slices.Equal(flags, running.Flags[name])
+	}
+	port := cmp.Or(asked.API.Port(), running.API.Port())
+	for flag, met := range map[string]bool{
+		"--feature-gates or --flag": sameFlags,
+		"--service-cidr":            f.services == "" || asked.Services == running.Services,
+		"--api-address":             f.listen == "" || netip.AddrPortFrom(asked.API.Addr(), port) == running.API,
+		"--version":                 f.source.versionMetBy(running.Programs),
+		"--bin-dir":                 f.source.binDirMetBy(running.Programs),
+		"--binary":                  kubelet.Program == running.Kubelet.Program,
+		"--manifests":               kubelet.Manifests == running.Kubelet.Manifests,
+		"--config-patch":            kubelet.PatchSum == running.Kubelet.PatchSum,
+		"--wrap":                    kubelet.Wrap == running.Kubelet.Wrap,
+		"the flags after --":        slices.Equal(kubelet.Flags, running.Kubelet.Flags),
+	} {
+		if !met {
+			unmet = append(unmet, flag)
+		}
+	}
+	slices.Sort(unmet)
+	return unmet, nil
 }
 
 // componentFlags returns the extra flags of each component, from --feature-gates and --flag.

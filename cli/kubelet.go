@@ -40,6 +40,9 @@ func (a *app) kubelet() *cobra.Command {
 				}
 				k.Program = found[programs.Kubelet]
 			}
+			if err := k.CheckPatch(ctx); err != nil {
+				return err
+			}
 			if kubeconfig != "" {
 				kubeconfig, err = existingPath("--kubeconfig", kubeconfig)
 				if err != nil {
@@ -64,10 +67,13 @@ func (a *app) kubelet() *cobra.Command {
 				_, err = cmd.OutOrStdout().Write(config)
 				return err
 			}
+			showSetAside := a.watchSetAside()
 			command, err := k.Prepare(ctx, a.node)
+			showSetAside()
 			if err != nil {
 				return err
 			}
+			warnOfHost(cmd, k.Node)
 			if k.Manifests == "" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: static pods go in %s\n", kube.FolderOf(a.layout).Manifests())
 			}

@@ -24,17 +24,9 @@ func (a *app) reset() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			a.stopWatchdog()
-			if !yes && !isTerminal(os.Stdin) {
-				return usageError(errors.New("there is no terminal to ask on; give --yes"))
-			}
-			if !yes {
-				fmt.Fprintf(cmd.ErrOrStderr(), "Delete sandbox %q, with everything in %s? [y/N] ",
-					a.name, a.layout.Data)
-				answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
-				answer = strings.ToLower(strings.TrimSpace(answer))
-				if answer != "y" && answer != "yes" {
-					return errors.New("nothing was deleted")
-				}
+			question := fmt.Sprintf("Delete sandbox %q, with everything in %s?", a.name, a.layout.Data)
+			if err := confirm(cmd, yes, question); err != nil {
+				return err
 			}
 			if err := launch.Erase(cmd.Context(), a.layout); err != nil {
 				return err
@@ -45,4 +37,21 @@ func (a *app) reset() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
 	return cmd
+}
+
+// confirm asks a question on the terminal, unless --yes has answered it. It returns an error for a no.
+func confirm(cmd *cobra.Command, yes bool, question string) error {
+	if yes {
+		return nil
+	}
+	if !isTerminal(os.Stdin) {
+		return usageError(errors.New("there is no terminal to ask on; give --yes"))
+	}
+	fmt.Fprint(cmd.ErrOrStderr(), question, " [y/N] ")
+	answer, _ := bufio.NewReader(os.Stdin).ReadString('\n')
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	if answer != "y" && answer != "yes" {
+		return errors.New("nothing was deleted")
+	}
+	return nil
 }

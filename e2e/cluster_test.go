@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 )
 
@@ -85,12 +84,16 @@ type clusterReport struct {
 		Name    string
 		Running bool
 		Deaths  int
+		Problem string
 	}
 }
 
+// clusterStatus works on a cluster that is not healthy too.
 func (s *sandbox) clusterStatus() (r clusterReport) {
 	s.t.Helper()
-	check(s.t, json.Unmarshal([]byte(s.crib("kube", "status", "-o", "json").ok()), &r))
+	status := s.crib("kube", "status", "-o", "json")
+	status.code()
+	check(s.t, json.Unmarshal([]byte(status.stdout.String()), &r))
 	return r
 }
 
@@ -105,53 +108,37 @@ func (s *sandbox) pidOf(name string) int {
 	return 0
 }
 
-func TestClusterLifecycle(t *testing.T) {
+// TestClusterOnAPoorHost has neither nft nor subordinate ids.
+func TestClusterOnAPoorHost(t *testing.T) {
 	s := exclusiveSandbox(t)
-	s.crib("kube", "status").fails(3, "no running cluster")
-	s.crib("kube", "up", "--flag", "apiserver:--no-such-flag").fails(1, "kube-apiserver died", "unknown flag: --no-such-flag")
-	s.crib("kube", "up", "--timeout", "1s", "--flag", "etcd:--listen-client-urls=https://127.0.0.1:1").fails(1, "waited 1s until etcd is listening", "etcd's log")
-	s.crib("down").ok()
-
-	up := s.clusterUp("--feature-gates", "kubelet:ImageVolume=true", "--flag", "apiserver:--event-ttl=7m", "--service-cidr", "10.99.0.0/24")
-	contains(t, up.ok(), "the node is Ready", "pods can run")
-	contains(t, s.crib("kube", "up").ok(), "already up")
-	equal(t, "Service address", s.kubectl("get", "service/kubernetes", "-o=jsonpath={.spec.clusterIP}").ok(), "10.99.0.1")
-	configz := func() string { return s.kubectl("get", "--raw", "/api/v1/nodes/crib/proxy/configz").ok() }
-	contains(t, configz(), `"ImageVolume":true`)
-	contains(t, string(must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", s.pidOf("kube-apiserver"))))(t)), "--event-ttl=7m")
-	contains(t, s.crib("kube", "logs", "scheduler").ok(), "Starting Kubernetes Scheduler")
-	s.apply(serverPod("web", "", ""))
-	s.awaitReady("web")
-	id := s.awaitContainer("main")
-
-	restarted := s.crib("kube", "restart", "kubelet", "--config-patch", s.write("patch.yaml", "maxPods: 17\nmaxPodz: 1\n"))
-	restarted.ok()
-	contains(t, restarted.stderr.String(), `unknown field "maxPodz"`)
-	s.crib("kube", "restart", "kubelet", "--", "--no-such-flag").fails(1, "kubelet died", "--no-such-flag")
-	s.crib("kube", "restart", "kubelet", "--").ok()
-	contains(t, configz(), `"maxPods":17`)
-	equal(t, "the container after the restarts", s.awaitContainer("main"), id)
-
-	check(t, syscall.Kill(s.pidOf("kube-scheduler"), syscall.SIGKILL))
-	awaitOutput(t, "the last was signal: killed", func() *process { return s.crib("kube", "status") })
-	eventually(t, "a new scheduler", func() bool { return s.clusterStatus().Components[3].Running })
-
-	s.crib("down").ok()
-	s.clusterUp()
-	awaitOutput(t, "again", func() *process { return s.inPod("web", "echo ag''ain") })
-	s.crib("kube", "down").ok()
-	equal(t, "processes left", len(descendants(s.status().PIDs.Node)), 1)
-	equal(t, "KUBECONFIG is still set", strings.Contains(s.crib("env").ok(), "KUBECONFIG"), false)
-}
-
-func TestClusterWithoutNft(t *testing.T) {
-	s := exclusiveSandbox(t)
-	s.up()
+	s.up("--single-id")
 	nft := must(filepath.EvalSymlinks(must(exec.LookPath("/usr/sbin/nft"))(t)))(t)
 	s.crib("shell", "--", "busybox", "mount", "--bind", "/dev/null", nft).ok()
-	contains(t, s.clusterUp().stderr.String(), "kube-proxy is not running", "Install the package nftables")
+	up := s.clusterUp()
+	contains(t, up.stderr.String(), "kube-proxy is not running", "Install the package nftables", "there is a single id")
+	equal(t, "claims that Services work", strings.Contains(up.ok(), "Services work"), false)
 	s.apply(serverPod("web", "", ""))
 	s.awaitReady("web")
+
+	const hint = "a runAsUser other than 0 cannot start"
+	try := func(manifest string) *process {
+		return s.kubectl("create", "--dry-run=server", "-f", s.write("try.yaml", manifest))
+	}
+	asUser := serverPod("user", "securityContext: {runAsUser: 1000}", "")
+	awaitOutput(t, hint, func() *process { return try(asUser) })
+	const template = `template: {spec: {restartPolicy: Never, containers: [{name: a, image: busybox, securityContext: {runAsUser: 7}}]}}`
+	for manifest, warns := range map[string]bool{
+		`{apiVersion: batch/v1, kind: Job, metadata: {name: a}, spec: {` + template + `}}`:                                                true,
+		`{apiVersion: batch/v1, kind: CronJob, metadata: {name: a}, spec: {schedule: "@daily", jobTemplate: {spec: {` + template + `}}}}`: true,
+		serverPod("root", "securityContext: {runAsUser: 1000}", "securityContext: {runAsUser: 0}"):                                        false,
+		serverPod("plain", "", ""): false,
+	} {
+		created := try(manifest)
+		created.ok()
+		equal(t, "a warning for "+manifest, strings.Contains(created.stderr.String(), "crib-single-id"), warns)
+	}
+	s.apply(asUser)
+	awaitOutput(t, "pod default/user is stuck: this sandbox has a single id", func() *process { return s.crib("kube", "status") })
 }
 
 func TestJoin(t *testing.T) {

@@ -96,6 +96,12 @@ func TestKubeletConfig(t *testing.T) {
 	config("maxPods:17").fails(1, "patch.yaml", "a space after each colon")
 	config("a: 1\n\tb: 2").fails(1, "patch.yaml", "line 2", "tabs")
 	config("a: 1\na: 2").fails(1, "already set")
+	config("maxPodz: 1\nlogging: {formatt: json}").fails(1, "patch.yaml", `unknown field "maxPodz"`, `"logging.formatt"`)
+	config("maxpods: 1").fails(1, `unknown field "maxpods"`)
+	config("maxPods: 1\n---\nevictionHart: null").fails(1, `unknown field "evictionHart"`)
+	config("maxPods: many").fails(1, "cannot read it", "maxPods")
+	contains(t, config("featureGates: {KubeletInUserNamespace: null}\nevictionHard: {nodefs.available: null}").ok(), "imagefs.available")
+	s.crib("kubelet", "--config-patch", s.write("typo.yaml", "maxPodz: 1")).fails(1, `unknown field "maxPodz"`)
 	s.crib("kubelet", "--manifests", "absent").fails(2, "--manifests", "no such file")
 	s.crib("kubelet", "--", "--no-such-flag").fails(1, "unknown flag: --no-such-flag")
 }

@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"errors"
+	"fmt"
 	"net/netip"
 	"time"
 
@@ -15,6 +17,8 @@ const (
 	Inspect rpc.Call[rpc.None, Status]         = "KubeInspect"
 	Restart rpc.Call[RestartRequest, []string] = "KubeRestart" // returns warnings
 	Stop    rpc.Call[rpc.None, rpc.None]       = "KubeStop"
+	// CurrentPlan returns what the cluster runs with.
+	CurrentPlan rpc.Call[rpc.None, Plan] = "KubeCurrentPlan"
 )
 
 // Components are a cluster's programs, in the order that they start.
@@ -47,6 +51,8 @@ type Step struct {
 	Warning bool
 	Done    bool
 	Error   string
+	// AlreadyUp comes with Done if another command has started the cluster, with a plan of its own.
+	AlreadyUp bool
 }
 
 // RestartRequest is the request to restart one component. Kubelet is ignored for the other components.
@@ -76,7 +82,23 @@ type ComponentStatus struct {
 	Exits    int    `json:"deaths"`
 	LastExit string `json:"lastExit,omitempty"`
 	LogTail  string `json:"logTail,omitempty"`
+	// Problem is "dead", "crash-looping", "not answering", or empty. Fix is advice for it.
+	Problem string `json:"problem,omitempty"`
+	Fix     string `json:"fix,omitempty"`
 }
 
-// CurrentKubelet returns the options that the cluster's kubelet runs with.
-const CurrentKubelet rpc.Call[rpc.None, KubeletOptions] = "KubeCurrentKubelet"
+// Err describes the components that have a Problem, or returns nil if none has.
+func (s Status) Err() error {
+	var problems []error
+	for _, c := range s.Components {
+		switch {
+		case c.Problem == "":
+		case c.Exits == 0:
+			problems = append(problems, fmt.Errorf("%s is %s. %s", c.Name, c.Problem, c.Fix))
+		default:
+			problems = append(problems, fmt.Errorf("%s is %s; it last died (%s) after:\n%s\n%s",
+				c.Name, c.Problem, c.LastExit, c.LogTail, c.Fix))
+		}
+	}
+	return errors.Join(problems...)
+}

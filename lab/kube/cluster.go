@@ -5,6 +5,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/client-go/tools/clientcmd"
@@ -27,10 +28,11 @@ type cluster struct {
 	lock     *os.File // from Folder.lock; kept here so that the garbage collector does not close it
 	admin    adminClient
 	view     *services.View
+	saved    savedState  // what the state file holds
+	started  atomic.Bool // up has succeeded
 
 	mu         sync.Mutex
 	components map[string]*component
-	problems   []string
 }
 
 // up starts the components in order, reports each step, and returns once pods can run.
@@ -47,6 +49,9 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	kubelet, err := c.kubeletCommand(ctx, c.plan.Kubelet)
 	if err != nil {
 		return err
+	}
+	for _, upgrade := range c.saved.upgrades(c.plan) {
+		report(Step{Text: upgrade, Warning: true})
 	}
 	waitFor := func(goal, component string, done check) error {
 		if err := c.waitFor(ctx, c.plan.Caller, Components, component, goal, done); err != nil {
@@ -73,13 +78,13 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	if err := waitFor("the API server is ready", programs.APIServer, c.healthCheck(programs.APIServer)); err != nil {
 		return err
 	}
-	if err := c.saveState(); err != nil {
+	if err := c.saveState(ctx); err != nil {
 		return err
 	}
 	c.start(programs.ControllerManager)
 	c.start(programs.Scheduler)
 	addons := guard.Start(func() error {
-		if err := c.applyResizePolicy(ctx); err != nil {
+		if err := c.applyPolicies(ctx); err != nil {
 			return err
 		}
 		return c.startServices(clusterCtx)
@@ -91,17 +96,18 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 		return err
 	}
 	// kube-proxy starts last: if its Node object did not exist yet, it would wait before it tried again.
-	hasProxy := c.startProxy()
+	if err := c.startProxy(); err != nil {
+		return err
+	}
 	if err := waitFor("pods can run", programs.ControllerManager, c.podsCanRun); err != nil {
 		return err
 	}
-	if hasProxy {
-		if err := waitFor("Services work", programs.Proxy, c.healthCheck(programs.Proxy)); err != nil {
-			return err
-		}
+	servicesWork, err := c.awaitServices(ctx, c.plan.Caller, Components)
+	if err != nil {
+		return err
 	}
-	for _, problem := range append(c.inspect(ctx).Problems, c.kubeletWarnings()...) {
-		report(Step{Text: problem, Warning: true})
+	if servicesWork {
+		report(Step{Text: "Services work"})
 	}
 	return c.folder.writeKubeconfig(c.folder.Kubeconfig(), c.nodeName, c.server, admin)
 }
@@ -111,6 +117,9 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 	f := c.folder
 	c.lock, err = f.lock()
 	if err != nil {
+		return err
+	}
+	if err := c.loadState(); err != nil {
 		return err
 	}
 	if err := c.chooseAddresses(ctx); err != nil {

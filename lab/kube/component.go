@@ -18,8 +18,10 @@ import (
 const (
 	stopGrace  = time.Second
 	maxBackoff = 30 * time.Second
-	tailLines  = 12
-	maxLogSize = 32 << 20
+	// stableAfter is how long a program must run for its earlier deaths to be no crash loop.
+	stableAfter = 30 * time.Second
+	tailLines   = 12
+	maxLogSize  = 32 << 20
 )
 
 // component keeps one program running.
@@ -33,6 +35,9 @@ type component struct {
 
 	mu     sync.Mutex
 	status ComponentStatus
+	// streak counts the deaths since the program last ran for stableAfter.
+	streak  int
+	started time.Time
 }
 
 func startComponent(name string, program programs.Program, command []string, caller Caller, log string) *component {
@@ -60,25 +65,19 @@ func startComponent(name string, program programs.Program, command []string, cal
 
 // supervise runs the program, and restarts it each time that it dies, until ctx ends.
 func (c *component) supervise(ctx context.Context) {
-	for backoff := time.Second; ; backoff = min(2*backoff, maxBackoff) {
-		started := time.Now()
+	for {
+		c.markStarted()
 		exit := c.runOnce(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		slog.Error("a component has died", "component", c.name, "exit", exit, "log", c.log)
-		c.update(func(s *ComponentStatus) {
-			s.Running, s.Exits, s.LastExit, s.LogTail = false, s.Exits+1, exit, c.tail()
-		})
-		if time.Since(started) > maxBackoff {
-			backoff = time.Second
-		}
+		backoff := c.markDead(exit)
 		select {
 		case <-ctx.Done():
 			return
 		case <-time.After(backoff):
 		}
-		c.update(func(s *ComponentStatus) { s.Running = true })
 	}
 }
 
@@ -115,16 +114,36 @@ func killGroup(pgid int) {
 	}
 }
 
-func (c *component) update(change func(*ComponentStatus)) {
+func (c *component) markStarted() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	change(&c.status)
+	c.status.Running, c.started = true, time.Now()
+}
+
+// markDead records a death, and returns how long to wait before the next start.
+func (c *component) markDead(exit string) time.Duration {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Since(c.started) > stableAfter {
+		c.streak = 0
+	}
+	c.streak++
+	c.status.Exits++
+	c.status.Running, c.status.LastExit, c.status.LogTail = false, exit, c.tail()
+	return min(time.Second<<min(c.streak-1, 10), maxBackoff)
 }
 
 func (c *component) inspect() ComponentStatus {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.status
+	status := c.status
+	switch {
+	case c.streak > 1 && (!status.Running || time.Since(c.started) < stableAfter):
+		status.Problem = "crash-looping"
+	case !status.Running:
+		status.Problem = "dead"
+	}
+	return status
 }
 
 // output returns the end of what the component has logged.

@@ -16,6 +16,7 @@ const (
 	apiServing       = "apiserver-serving"
 	etcdClient       = "etcd-client"
 	frontProxyClient = "front-proxy-client"
+	proxyMetricsPort = 10249
 	proxyHealthPort  = 10256
 )
 

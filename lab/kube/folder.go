@@ -47,6 +47,9 @@ func (f Folder) create() error {
 // lock creates the folder, and takes the exclusive right to run the sandbox's kubelet, until the
 // returned file is closed. Two kubelets would each delete the other's pods.
 func (f Folder) lock() (*os.File, error) {
+	if err := f.tidy(); err != nil {
+		return nil, err
+	}
 	if err := f.create(); err != nil {
 		return nil, err
 	}

@@ -26,6 +26,7 @@ type KubeletOptions struct {
 	Program     programs.Program
 	Manifests   string
 	ConfigPatch string
+	PatchSum    string // of that file's settings, when CheckPatch read them
 	// Wrap is the start of a shell command, to which the kubelet and its arguments are added.
 	Wrap  string
 	Flags []string

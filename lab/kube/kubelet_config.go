@@ -1,27 +1,19 @@
 package kube
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
-	documents "k8s.io/apimachinery/pkg/util/yaml"
 	"sigs.k8s.io/yaml"
 
-	"crib/internal/usertext"
 	"crib/lab/kube/services"
 )
 
 const (
-	kubeletRoot       = "/var/lib/kubelet"
-	kubeletPort       = 10250
-	kubeletHealthPort = 10248
-	volumePlugins     = kubeletRoot + "/volumeplugins" // the user cannot write to the default, under /usr
+	kubeletRoot   = "/var/lib/kubelet"
+	kubeletPort   = 10250
+	volumePlugins = kubeletRoot + "/volumeplugins" // the user cannot write to the default, under /usr
 )
 
 // kubeletConfig is the part of KubeletConfiguration that crib sets.
@@ -122,34 +114,4 @@ func (k Kubelet) Config() ([]byte, error) {
 		}
 	}
 	return yaml.JSONToYAML(config)
-}
-
-// applyPatch merges each document of a YAML or JSON file, by the rules of RFC 7386.
-func applyPatch(config []byte, path string) ([]byte, error) {
-	text, err := usertext.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	reader := documents.NewYAMLReader(bufio.NewReader(bytes.NewReader(text)))
-	for {
-		document, err := reader.Read()
-		if errors.Is(err, io.EOF) {
-			return config, nil
-		} else if err != nil {
-			return nil, err
-		}
-		patch, err := yaml.YAMLToJSONStrict(document)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("%w (look for tabs, no-break spaces or a Markdown fence)", err)
-		case string(patch) == "null": // only comments
-		case patch[0] != '{':
-			return nil, errors.New(`it must hold settings such as "maxPods: 20", with a space after each colon`)
-		default:
-			config, err = jsonpatch.MergePatch(config, patch)
-			if err != nil {
-				return nil, err
-			}
-		}
-	}
 }

@@ -78,20 +78,30 @@ func (f Folder) issue(identities ...identity) error {
 }
 
 func (f Folder) loadOrCreateCA(name string) (tls.Certificate, error) {
-	if _, err := os.Stat(f.cert(name)); errors.Is(err, fs.ErrNotExist) {
-		template := &x509.Certificate{
-			Subject: pkix.Name{CommonName: "crib-" + name}, NotAfter: time.Now().Add(caLifetime),
-			IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
-		}
-		if err := f.sign(name, template, nil); err != nil {
-			return tls.Certificate{}, err
-		}
-	}
 	pair, err := tls.LoadX509KeyPair(f.cert(name), f.key(name))
-	if err != nil {
-		return pair, fmt.Errorf("load %s: %w", f.cert(name), err)
+	if err == nil {
+		return pair, nil
 	}
-	return pair, nil
+	why := fmt.Sprintf("crib cannot use this pair (%v), and makes a new one", err)
+	if name == clusterCA {
+		why += "; copies of the old kubeconfig will not work"
+	}
+	for _, path := range []string{f.cert(name), f.key(name)} {
+		if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := f.setAside(path, why); err != nil {
+			return pair, err
+		}
+	}
+	template := &x509.Certificate{
+		Subject: pkix.Name{CommonName: "crib-" + name}, NotAfter: time.Now().Add(caLifetime),
+		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
+	}
+	if err := f.sign(name, template, nil); err != nil {
+		return pair, err
+	}
+	return tls.LoadX509KeyPair(f.cert(name), f.key(name))
 }
 
 // sign writes a new key, and then its certificate. With a nil authority, the certificate is self-signed.

@@ -3,15 +3,10 @@ package kube
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-
-	"crib/lab/kube/programs"
 )
 
 const (
@@ -32,7 +27,8 @@ func (c *cluster) waitFor(
 		for _, name := range watched {
 			if running := c.component(name); running != nil && running.inspect().Exits > 0 {
 				status := running.inspect()
-				return fmt.Errorf("%s died (%s). The end of its log:\n%s", name, status.LastExit, status.LogTail)
+				return fmt.Errorf("%s died (%s). The end of its log:\n%s\n%s",
+					name, status.LastExit, status.LogTail, c.fix(status))
 			}
 		}
 		probe, cancel := context.WithTimeout(ctx, probeTimeout)
@@ -53,27 +49,7 @@ func (c *cluster) waitFor(
 
 // healthCheck returns the check that a component has started.
 func (c *cluster) healthCheck(component string) check {
-	switch component {
-	case programs.Etcd:
-		return func(ctx context.Context) bool {
-			conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(etcdClients, "https://"))
-			return err == nil && conn.Close() == nil
-		}
-	case programs.APIServer:
-		return func(ctx context.Context) bool { return c.admin.ok(ctx, "/readyz") }
-	case programs.Kubelet:
-		return healthz(kubeletHealthPort)
-	case programs.Proxy:
-		return healthz(proxyHealthPort)
-	}
-	// The others open no port, so take them as healthy after a second. A bad flag makes them exit well before that.
-	started := time.Now()
-	return func(context.Context) bool { return time.Since(started) > time.Second }
-}
-
-func healthz(port int) check {
-	local := adminClient{http: http.DefaultClient, server: fmt.Sprint("http://127.0.0.1:", port)}
-	return func(ctx context.Context) bool { return local.ok(ctx, "/healthz") }
+	return func(ctx context.Context) bool { return c.answers(ctx, component) }
 }
 
 // readyNode returns the node, and whether it is Ready.

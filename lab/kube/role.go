@@ -43,7 +43,7 @@ func Main() error {
 		r, mux := &role{layout: l}, http.NewServeMux()
 		Up.Handle(mux, r.up)
 		Inspect.Handle(mux, r.inspect)
-		CurrentKubelet.Handle(mux, r.currentKubelet)
+		CurrentPlan.Handle(mux, r.currentPlan)
 		Restart.Handle(mux, r.restart)
 		Stop.Handle(mux, r.stop)
 		listener, err := launch.Listen(Socket(l))
@@ -59,7 +59,7 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 		r.changing.Lock()
 		defer r.changing.Unlock()
 		if r.cluster.Load() != nil {
-			yield(Step{Done: true})
+			yield(Step{Done: true, AlreadyUp: true})
 			return
 		}
 		ctx, cancel := context.WithCancel(ctx)
@@ -77,9 +77,11 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 		if err := c.up(ctx, report); err != nil {
 			slog.Error("the cluster did not come up", "error", err)
 			c.stop()
+			err = errors.Join(err, c.saveEtcd())
 			report(Step{Error: err.Error()})
 			os.Exit(1) // exiting releases the published ports and the folder's lock
 		}
+		c.started.Store(true)
 		r.cluster.Store(c)
 		report(Step{Done: true})
 	}
@@ -90,19 +92,17 @@ func (r *role) inspect(ctx context.Context, _ rpc.None) (Status, error) {
 	if c == nil {
 		return Status{}, errNoCluster
 	}
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-	defer cancel()
 	return c.inspect(ctx), nil
 }
 
-func (r *role) currentKubelet(context.Context, rpc.None) (KubeletOptions, error) {
+func (r *role) currentPlan(context.Context, rpc.None) (Plan, error) {
 	c := r.cluster.Load()
 	if c == nil {
-		return KubeletOptions{}, errNoCluster
+		return Plan{}, errNoCluster
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.plan.Kubelet, nil
+	return c.plan, nil
 }
 
 func (r *role) restart(ctx context.Context, request RestartRequest) ([]string, error) {

@@ -7,9 +7,14 @@ import (
 	"fmt"
 	"io/fs"
 	"net/netip"
+	"os"
+	"slices"
+	"strings"
 
+	"crib/internal/aside"
 	"crib/internal/cause"
 	"crib/internal/record"
+	"crib/lab/kube/programs"
 	"crib/sandbox/api"
 )
 
@@ -25,19 +30,49 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 type savedState struct {
 	Services netip.Prefix `json:"services"`
 	APIPort  uint16       `json:"apiPort"`
+	// Files from before crib kept these have neither.
+	Kubernetes lastRun `json:"kubernetes,omitzero"`
+	Etcd       lastRun `json:"etcd,omitzero"`
+}
+
+func (f Folder) readState() (savedState, error) { return record.Read[savedState](f.path(stateFile)) }
+
+// loadState reads what the last start saved, and refuses programs that would damage the cluster.
+func (c *cluster) loadState() error {
+	saved, err := c.folder.readState()
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, record.ErrNewer):
+		return err
+	case err != nil:
+		return c.folder.setAside(c.folder.path(stateFile),
+			"it is garbled, so this start cannot check that its Kubernetes and etcd suit the cluster")
+	}
+	c.saved = saved
+	err = saved.checkVersions(c.node.Layout,
+		c.plan.Programs[programs.APIServer].Version, c.plan.Programs[programs.Etcd].Version)
+	if err != nil {
+		return err
+	}
+	dataElsewhere := slices.ContainsFunc(c.plan.Flags[programs.Etcd], func(flag string) bool {
+		return strings.Contains(flag, "-data-dir")
+	})
+	if _, err := os.Stat(c.folder.path("etcd", "member")); err != nil && saved.Services.IsValid() && !dataElsewhere {
+		return aside.Note(c.folder.dataDir(), fmt.Sprintf(
+			"etcd's data is missing from %q, so the cluster starts empty", c.folder.path("etcd")))
+	}
+	return nil
 }
 
 // chooseAddresses picks the Service range and the API server's address where the plan
 // leaves them zero, and publishes the API server's port on the user's network.
 func (c *cluster) chooseAddresses(ctx context.Context) error {
-	saved, err := record.Read[savedState](c.folder.path(stateFile))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, record.ErrTorn) {
-		return err
-	}
-	plan := &c.plan
+	plan, saved := &c.plan, c.saved
 	plan.Services = cmp.Or(plan.Services, saved.Services, netip.MustParsePrefix("10.96.0.0/16"))
 	if saved.Services.IsValid() && plan.Services != saved.Services {
-		return fmt.Errorf("the cluster's Services are in %s, which cannot change; use another --name", saved.Services)
+		return fmt.Errorf("the cluster's Services are in %s, which cannot change; use another --name, or %q",
+			saved.Services, c.commandLine("kube reset"))
 	}
 	sandbox := c.node.Addresses
 	if plan.Services.Overlaps(sandbox.Pods) || plan.Services.Contains(sandbox.Node) {
@@ -50,7 +85,7 @@ func (c *cluster) chooseAddresses(ctx context.Context) error {
 		return api.Publish.Take(ctx, c.client, api.Publication{Protocol: "tcp", Listen: listen, NodePort: port})
 	}
 	port := cmp.Or(plan.API.Port(), saved.APIPort, defaultAPIPort)
-	err = publish(loopback, port)
+	err := publish(loopback, port)
 	// If the port is taken and the user did not ask for it, look for a free one.
 	for try := uint16(0); plan.API.Port() == 0 && errors.Is(err, cause.Exists) && try < portsToTry; try++ {
 		port = defaultAPIPort + try
@@ -70,6 +105,63 @@ func (c *cluster) chooseAddresses(ctx context.Context) error {
 }
 
 // saveState is called only once the API server is ready. Until it has run, the Service range can still change.
-func (c *cluster) saveState() error {
-	return record.Write(c.folder.path(stateFile), savedState{c.plan.Services, c.plan.API.Port()})
+func (c *cluster) saveState(ctx context.Context) error {
+	state := c.saved
+	state.Kubernetes.update(c.plan.Programs[programs.APIServer])
+	state.Etcd.update(c.plan.Programs[programs.Etcd])
+	state.APIPort = c.plan.API.Port()
+	if !state.Services.IsValid() {
+		state.Services = c.servicesInEtcd(ctx)
+	}
+	if err := c.writeState(state); err != nil {
+		return err
+	}
+	if state.Services != c.plan.Services {
+		return fmt.Errorf("the cluster's Services are in %s, not %s; crib has now noted that, so run %q again",
+			state.Services, c.plan.Services, c.commandLine("kube up"))
+	}
+	return nil
+}
+
+// servicesInEtcd returns the range that the cluster was made with. That is the plan's, unless the state file was lost.
+func (c *cluster) servicesInEtcd(ctx context.Context) netip.Prefix {
+	type serviceCIDR struct {
+		Spec struct {
+			CIDRs []netip.Prefix `json:"cidrs"`
+		} `json:"spec"`
+	}
+	cidr, err := get[serviceCIDR](ctx, c.admin, "/apis/networking.k8s.io/v1/servicecidrs/kubernetes")
+	if err != nil || len(cidr.Spec.CIDRs) == 0 {
+		return c.plan.Services
+	}
+	return cidr.Spec.CIDRs[0]
+}
+
+// saveEtcd is for a start that has failed. An etcd that is still running may have converted its data all the same.
+func (c *cluster) saveEtcd() error {
+	etcd := c.component(programs.Etcd)
+	if etcd == nil || etcd.inspect().Exits > 0 {
+		return nil
+	}
+	state := c.saved
+	state.Etcd.update(c.plan.Programs[programs.Etcd])
+	return c.writeState(state)
+}
+
+// writeState writes only a change, and syncs it, since etcd's data outlives a power cut.
+func (c *cluster) writeState(state savedState) error {
+	if state == c.saved {
+		return nil
+	}
+	path := c.folder.path(stateFile)
+	if err := record.Write(path, state); err != nil {
+		return err
+	}
+	c.saved = state
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
 }

@@ -16,7 +16,7 @@ func TestFormat1Opens(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := record.Read[savedState](filepath.Join(filepath.Dir(path), stateFile))
-	if want := (savedState{netip.MustParsePrefix("10.99.0.0/24"), 6444}); err != nil || got != want {
+	if want := (savedState{Services: netip.MustParsePrefix("10.99.0.0/24"), APIPort: 6444}); err != nil || got != want {
 		t.Errorf("got %v, %v; want %v", got, err, want)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"crib/lab/kube/programs"
 )
@@ -18,6 +19,9 @@ func (c *cluster) start(name string) {
 
 func (c *cluster) run(name string, program programs.Program, command []string, caller Caller) {
 	caller.Env = componentEnv(caller.Env)
+	if name == programs.Proxy {
+		caller.Env = append(caller.Env, proxyEnv(c.plan.Caller.Env)...) // the last value of a variable counts
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.components[name] = startComponent(name, program, command, caller, c.folder.Log(name))
@@ -28,9 +32,6 @@ func (c *cluster) component(name string) *component {
 	defer c.mu.Unlock()
 	return c.components[name]
 }
-
-// sbin is added to PATH for kube-proxy. nft is there, and an ordinary user's PATH lacks it.
-const sbin = ":/usr/local/sbin:/usr/sbin:/sbin"
 
 // componentEnv returns the caller's environment without proxy settings, which would divert the
 // components' calls to one another, and without ETCD_ variables, which would clash with etcd's flags.
@@ -47,18 +48,7 @@ func componentEnv(env []string) (kept []string) {
 	return kept
 }
 
-// kubeletWarnings reports the settings that the kubelet ignores. The kubelet itself says so only in its log.
-func (c *cluster) kubeletWarnings() []string {
-	for line := range strings.Lines(c.component(programs.Kubelet).output()) {
-		if _, fields, found := strings.Cut(line, "strict decoding error: "); found {
-			fields = strings.TrimSuffix(strings.TrimSpace(fields), `"`)
-			fields = strings.ReplaceAll(fields, `\"`, `"`)
-			return []string{"the kubelet ignores part of its configuration: " + fields}
-		}
-	}
-	return nil
-}
-
+// restart returns once the new process does its work, with what is then still wrong in the cluster.
 func (c *cluster) restart(ctx context.Context, r RestartRequest) (warnings []string, err error) {
 	old := c.component(r.Component)
 	if old == nil {
@@ -78,14 +68,35 @@ func (c *cluster) restart(ctx context.Context, r RestartRequest) (warnings []str
 	}
 	old.stop()
 	c.run(r.Component, program, command, r.Caller)
-	goal, healthy := r.Component+" is healthy", c.healthCheck(r.Component)
-	if err := c.waitFor(ctx, r.Caller, []string{r.Component}, r.Component, goal, healthy); err != nil {
+	if err := c.awaitRestarted(ctx, r); err != nil {
 		return nil, err
 	}
-	if r.Component == programs.Kubelet {
-		warnings = c.kubeletWarnings()
+	status := c.inspect(ctx)
+	for _, s := range status.Components {
+		if s.Name == r.Component && s.Problem != "" {
+			return nil, status.Err()
+		}
 	}
-	return warnings, nil
+	if err := status.Err(); err != nil {
+		warnings = []string{err.Error()}
+	}
+	return append(warnings, status.Problems...), nil
+}
+
+func (c *cluster) awaitRestarted(ctx context.Context, r RestartRequest) error {
+	watched, started := []string{r.Component}, time.Now()
+	// Two components open no port to ask on. A bad flag makes them exit well within a second.
+	healthy := func(ctx context.Context) bool {
+		return time.Since(started) > time.Second && c.answers(ctx, r.Component)
+	}
+	if err := c.waitFor(ctx, r.Caller, watched, r.Component, r.Component+" is healthy", healthy); err != nil {
+		return err
+	}
+	if r.Component != programs.Proxy {
+		return nil
+	}
+	_, err := c.awaitServices(ctx, r.Caller, watched)
+	return err
 }
 
 // stop stops every component. etcd goes last, so that the others can finish their writes.
@@ -100,18 +111,4 @@ func (c *cluster) stop() {
 	if etcd := c.component(programs.Etcd); etcd != nil {
 		etcd.stop()
 	}
-}
-
-func (c *cluster) inspect(ctx context.Context) Status {
-	status := Status{Running: true, Server: c.server, Kubeconfig: c.folder.Kubeconfig(), Node: c.nodeName}
-	_, status.NodeReady = c.readyNode(ctx)
-	for _, name := range Components {
-		if running := c.component(name); running != nil {
-			status.Components = append(status.Components, running.inspect())
-		}
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	status.Problems = slices.Concat(c.problems, c.view.Problems())
-	return status
 }

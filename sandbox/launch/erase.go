@@ -31,17 +31,27 @@ func Erase(ctx context.Context, l layout.Layout) error {
 		return err
 	}
 	defer lock.Close()
-	// Only root of a user namespace can delete the files of subordinate ids, or in read-only folders.
-	if err := os.RemoveAll(l.Data); err != nil {
-		_, err := spawn(ctx, EraserName, &api.Config{Layout: l}, os.Stderr, true)
-		if errors.Is(err, doctor.IDHelper) { // then the sandbox is likely to have had a single id too
-			_, err = spawn(ctx, EraserName, &api.Config{Layout: l, IDs: SingleID}, os.Stderr, true)
-		}
-		if err != nil {
-			return fmt.Errorf("delete %s: %w; files of ids that are no longer yours take \"sudo rm -r\"", l.Data, err)
-		}
+	if err := RemoveAll(ctx, l, l.Data); err != nil {
+		return err
 	}
 	return removeLinkAndSockets(l)
+}
+
+// RemoveAll deletes a folder in which a sandbox has made files.
+func RemoveAll(ctx context.Context, l layout.Layout, dir string) error {
+	if err := os.RemoveAll(dir); err == nil {
+		return nil
+	}
+	// Only root of a user namespace can delete the files of subordinate ids, or in read-only folders.
+	l.Data = dir // which is what the eraser deletes
+	_, err := spawn(ctx, EraserName, &api.Config{Layout: l}, os.Stderr, true)
+	if errors.Is(err, doctor.IDHelper) { // then the sandbox is likely to have had a single id too
+		_, err = spawn(ctx, EraserName, &api.Config{Layout: l, IDs: SingleID}, os.Stderr, true)
+	}
+	if err != nil {
+		return fmt.Errorf("delete %s: %w; files of ids that are no longer yours take \"sudo rm -r\"", dir, err)
+	}
+	return nil
 }
 
 func removeLinkAndSockets(l layout.Layout) error {

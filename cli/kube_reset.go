@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"crib/lab/kube"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
+)
+
+func (a *app) kubeReset() *cobra.Command {
+	var yes bool
+	cmd := &cobra.Command{
+		Use:   "reset",
+		Short: "Delete the cluster, and keep the images",
+		Long: "Stop the cluster and delete it: its objects, keys and logs, and its pods with their volumes.\n" +
+			"Images stay, and so do your static pods' manifests and what pods wrote to a hostPath.",
+		Example: "  crib kube reset\n  crib kube reset --yes && crib kube up --version 1.35",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			if _, err := os.Lstat(string(kube.FolderOf(a.layout))); errors.Is(err, fs.ErrNotExist) {
+				fmt.Fprintf(cmd.OutOrStdout(), "Sandbox %q has no cluster.\n", a.name)
+				return nil
+			}
+			if err := confirm(cmd, yes, fmt.Sprintf("Delete the cluster of sandbox %q?", a.name)); err != nil {
+				return err
+			}
+			if err := a.deleteCluster(cmd.Context()); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "The cluster is deleted.")
+			return nil
+		}),
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask")
+	return cmd
+}
+
+// deleteCluster leaves the sandbox up or down, as it was. It must run meanwhile, since only it can remove pods.
+func (a *app) deleteCluster(ctx context.Context) (err error) {
+	started, err := a.ensureUp(ctx, api.Options{})
+	if err != nil {
+		return err
+	}
+	if started != nil {
+		defer func() { err = errors.Join(err, launch.Stop(ctx, a.layout)) }()
+	}
+	if _, err := a.stopComponents(ctx); err != nil {
+		return err
+	}
+	defer a.watchSetAside()()
+	return kube.Reset(ctx, a.layout, func() error { return a.eachKubeletPod(ctx, removePod) })
+}

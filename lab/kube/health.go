@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"crib/lab/kube/programs"
+	"crib/sandbox/layout"
+)
+
+// inspect tries each part of the cluster. They are tried at once, so that one that hangs takes no time from the rest.
+func (c *cluster) inspect(ctx context.Context) Status {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	status := Status{Running: true, Server: c.server, Kubeconfig: c.folder.Kubeconfig(), Node: c.nodeName}
+	for _, name := range Components {
+		if running := c.component(name); running != nil {
+			status.Components = append(status.Components, running.inspect())
+		}
+	}
+	var probes sync.WaitGroup
+	var services string
+	var pods []string
+	probes.Go(func() { _, status.NodeReady = c.readyNode(ctx) })
+	probes.Go(func() { services, _ = c.servicesProblem(ctx) })
+	probes.Go(func() { pods = c.singleIDProblems(ctx) })
+	for i := range status.Components {
+		probes.Go(func() { c.diagnose(ctx, &status.Components[i]) })
+	}
+	probes.Wait()
+
+	// The Node object stays Ready for most of a minute after its kubelet has stopped reporting.
+	status.NodeReady = status.NodeReady && !slices.ContainsFunc(status.Components, func(s ComponentStatus) bool {
+		return s.Name == programs.Kubelet && s.Problem != ""
+	})
+	if services != "" {
+		status.Problems = []string{services}
+	}
+	status.Problems = slices.Concat(status.Problems, c.view.Problems(), pods)
+	return status
+}
+
+// diagnose fills in a component's Problem and Fix.
+func (c *cluster) diagnose(ctx context.Context, s *ComponentStatus) {
+	if s.Problem == "" && !c.answers(ctx, s.Name) {
+		s.Problem = "not answering"
+	}
+	if s.Problem != "" {
+		s.Fix = c.fix(*s)
+	}
+}
+
+// answers reports whether a component does its work. The controller manager and the scheduler open no port to ask on.
+func (c *cluster) answers(ctx context.Context, component string) bool {
+	switch component {
+	case programs.Etcd:
+		conn, err := new(net.Dialer).DialContext(ctx, "tcp", strings.TrimPrefix(etcdClients, "https://"))
+		return err == nil && conn.Close() == nil
+	case programs.APIServer:
+		return c.admin.ok(ctx, "/readyz")
+	case programs.Kubelet:
+		return kubeletAnswers(ctx)
+	case programs.Proxy:
+		return localClient(proxyHealthPort).ok(ctx, "/healthz")
+	}
+	return true
+}
+
+// kubeletAnswers tries the socket for device plugins, which the kubelet opens once its resource
+// managers have started. Its /healthz is green earlier, while any of those can still end it.
+func kubeletAnswers(ctx context.Context) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", kubeletRoot+"/device-plugins/kubelet.sock")
+	if err != nil {
+		return false
+	}
+	defer conn.Close()
+	deadline, _ := ctx.Deadline()
+	_ = conn.SetDeadline(deadline)
+	_, err = conn.Read(make([]byte, 1)) // a gRPC server speaks first
+	return err == nil
+}
+
+func localClient(port int) adminClient {
+	return adminClient{http: http.DefaultClient, server: fmt.Sprint("http://127.0.0.1:", port)}
+}
+
+// staleCheckpoint matches the kubelet's own advice, whose path exists only inside the sandbox.
+var staleCheckpoint = regexp.MustCompile(`delete the (CPU|memory) manager checkpoint`)
+
+// fix says what the user can do about a component that has died, or does not answer.
+func (c *cluster) fix(s ComponentStatus) string {
+	restart := c.commandLine("kube restart " + s.Name)
+	if !c.started.Load() {
+		restart = c.commandLine("kube up")
+	}
+	match := staleCheckpoint.FindStringSubmatch(s.LogTail)
+	switch {
+	case match != nil:
+		checkpoint := c.folder.path("kubelet", strings.ToLower(match[1])+"_manager_state")
+		return fmt.Sprintf("The kubelet's checkpoint does not suit its settings. Delete %s, then run %q.",
+			checkpoint, restart)
+	case s.Exits > 0 && s.Name == programs.Etcd:
+		return fmt.Sprintf("If its data is damaged, or from another release of etcd, %q deletes the cluster "+
+			"and keeps the images.", c.commandLine("kube reset"))
+	case s.Exits > 0 && s.Name == programs.Kubelet && c.started.Load():
+		return fmt.Sprintf("Correct its options with %q; --config-patch '' and a bare -- clear them.", restart)
+	}
+	return fmt.Sprintf("See %q, correct the cause, then run %q.", c.commandLine("kube logs "+s.Name), restart)
+}
+
+func (c *cluster) commandLine(subcommand string) string {
+	return commandLine(c.node.Layout, subcommand)
+}
+
+// commandLine returns what the user must type to run a subcommand on a sandbox.
+func commandLine(l layout.Layout, subcommand string) string {
+	if l.Name == layout.DefaultName {
+		return "crib " + subcommand
+	}
+	return "crib " + subcommand + " --name " + l.Name
+}

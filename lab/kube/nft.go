@@ -1,0 +1,75 @@
+package kube
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"slices"
+	"syscall"
+)
+
+// kube-proxy sends nft all its rules in one transaction, which must fit in a netlink socket's send
+// buffer. Only the real root can enlarge that past net.core.wmem_max, and before nft 1.0.8 nobody else
+// gets more than the default, which a hundred or so Services fill. So kube-proxy finds crib on its PATH
+// as nft, and crib runs the real one, with a transaction in pieces if it is too long.
+const (
+	// NftName is the argv[0] of that role: kube-proxy passes the path that it has found.
+	NftName = nftDir + "/nft"
+	// nftDir comes first on kube-proxy's PATH. The sandbox has a /run of its own.
+	nftDir = "/run/crib-kube"
+	// realNft is the variable that holds the path of the real program.
+	realNft = "CRIB_NFT"
+)
+
+// linkNft makes NftName lead to this process's executable.
+func linkNft() error {
+	if err := os.RemoveAll(nftDir); err != nil {
+		return err
+	}
+	if err := os.Mkdir(nftDir, 0o700); err != nil {
+		return err
+	}
+	return os.Symlink(fmt.Sprintf("/proc/%d/exe", os.Getpid()), NftName)
+}
+
+// Nft runs the nft role, and returns its exit code.
+func Nft(args []string) int {
+	if err := runNft(os.Getenv(realNft), args); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	return 0
+}
+
+func runNft(nft string, args []string) error {
+	if !slices.Equal(args, []string{"-f", "-"}) {
+		err := syscall.Exec(nft, append([]string{nft}, args...), os.Environ())
+		return fmt.Errorf("run %s: %w", nft, err)
+	}
+	transaction, err := io.ReadAll(os.Stdin)
+	if err != nil {
+		return err
+	}
+	return applyInPieces(nft, slices.Collect(bytes.Lines(transaction)))
+}
+
+// applyInPieces halves a transaction until the pieces fit. kube-proxy writes one command a line, each
+// after those that it depends on, so the result is the same. It is only not reached in one step.
+func applyInPieces(nft string, commands [][]byte) error {
+	cmd := exec.Command(nft, "-f", "-")
+	cmd.Stdin = bytes.NewReader(bytes.Join(commands, nil))
+	output, err := cmd.CombinedOutput()
+	if err == nil {
+		return nil
+	}
+	if len(commands) < 2 || !bytes.Contains(output, []byte("Message too long")) {
+		return fmt.Errorf("%.4000s%s: %w", output, nft, err)
+	}
+	half := len(commands) / 2
+	if err := applyInPieces(nft, commands[:half]); err != nil {
+		return err
+	}
+	return applyInPieces(nft, commands[half:])
+}

@@ -1,0 +1,72 @@
+package kube
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"crib/internal/aside"
+)
+
+func (f Folder) dataDir() string { return filepath.Dir(string(f)) }
+
+func (f Folder) setAside(path, why string) error { return aside.Move(f.dataDir(), path, why) }
+
+// tidy sets aside whatever would stop a start: an entry of the wrong type, and a garbled checkpoint of
+// the kubelet's. Most files need no look inside, since each start writes them anew.
+func (f Folder) tidy() error {
+	folders := []string{"", "pki", "logs", "manifests", "kubelet", "etcd"}
+	for _, name := range folders {
+		if err := f.expect(f.path(name), true); err != nil {
+			return err
+		}
+	}
+	files := slices.Concat(
+		f.list("", "lock", stateFile, stateFile+".new", "kubeconfig", "kubelet.yaml", "resolv.conf"),
+		f.list("pki", ".crt", ".key", ".kubeconfig"),
+		f.list("logs", ".log"),
+	)
+	for _, path := range files {
+		if err := f.expect(path, false); err != nil {
+			return err
+		}
+	}
+	checkpoints := append(f.list("kubelet", "_state"), f.list("kubelet/device-plugins", "_checkpoint")...)
+	for _, path := range checkpoints {
+		if data, _ := os.ReadFile(path); json.Valid(data) {
+			continue
+		}
+		if err := f.setAside(path, "the kubelet's checkpoint is garbled; it will make a new one"); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// expect sets path aside if it exists, and does not lead to a folder, or to a file, as asked.
+func (f Folder) expect(path string, folder bool) error {
+	if _, err := os.Lstat(path); err != nil {
+		return nil //nolint:nilerr // it is missing, or whoever opens it will report this
+	}
+	info, err := os.Stat(path)
+	switch {
+	case folder && (err != nil || !info.IsDir()):
+		return f.setAside(path, "it should be a folder")
+	case !folder && (err != nil || !info.Mode().IsRegular()):
+		return f.setAside(path, "it should be a file")
+	}
+	return nil
+}
+
+// list returns the paths of the entries of a subfolder whose names have one of the endings.
+func (f Folder) list(subfolder string, endings ...string) (paths []string) {
+	entries, _ := os.ReadDir(f.path(subfolder)) // it may not exist yet
+	for _, entry := range entries {
+		if slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(entry.Name(), ending) }) {
+			paths = append(paths, f.path(subfolder, entry.Name()))
+		}
+	}
+	return paths
+}
