@@ -8,6 +8,8 @@ import (
 
 	"crib/cli"
 	"crib/cri/server"
+	"crib/internal/guard"
+	"crib/internal/thread"
 	"crib/lab/kube"
 	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
@@ -19,10 +21,13 @@ import (
 func main() {
 	switch os.Args[0] {
 	case launch.NodeName:
+		reserveThreads(40)
 		run(func() error { return node.Main(tap.Node()) })
 	case launch.ServerName:
+		reserveThreads(12)
 		run(func() error { return server.Main(tap.Server) })
 	case kube.RoleName:
+		reserveThreads(16)
 		run(kube.Main)
 	case kube.NftName:
 		os.Exit(kube.Nft(os.Args[1:]))
@@ -34,6 +39,9 @@ func main() {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 }
+
+// reserveThreads lets a role outlast a container that fills the process limit. It does not delay the role's start.
+func reserveThreads(extra int) { guard.Go(func() { thread.Reserve(extra) }) }
 
 // run runs a role whose stderr is the sandbox's log.
 func run(role func() error) {

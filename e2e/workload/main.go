@@ -35,6 +35,10 @@ func main() {
 		err = useCPU()
 	case "hog": // MEBIBYTES
 		err = useMemory(args[0])
+	case "icmp": // opens the socket with which ping needs no capability
+		_, err = unix.Socket(unix.AF_INET, unix.SOCK_DGRAM, unix.IPPROTO_ICMP)
+	case "fill": // COUNT
+		err = fillProcessLimit(args[0])
 	case "noise": // BYTES
 		err = noise(os.Stdout, args[0])
 	default:

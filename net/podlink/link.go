@@ -46,7 +46,7 @@ func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
 	veth.PeerHardwareAddr = namespace.HardwareAddr(address)
 
 	link := &Link{router: r, address: address, veth: veth}
-	if err := r.node.Do(func() error { return link.create(pod) }); err != nil {
+	if err := link.create(pod); err != nil {
 		link.Undo()
 		return nil, err
 	}
@@ -54,12 +54,17 @@ func (r *Router) Connect(pod *namespace.Net) (*Link, error) {
 }
 
 func (l *Link) create(pod *namespace.Net) error {
-	if err := netlink.LinkAdd(l.veth); err != nil {
+	if err := l.router.node.Do(func() error { return netlink.LinkAdd(l.veth) }); err != nil {
 		return fmt.Errorf("create eth0 in %s: %w", pod.Path(), err)
 	}
 	if err := pod.Do(func() error { return namespace.Configure(l.address, l.router.address) }); err != nil {
 		return err
 	}
+	return l.router.node.Do(l.addRoute)
+}
+
+// addRoute runs in the node's namespace.
+func (l *Link) addRoute() error {
 	if err := namespace.AwaitCarrier(l.veth); err != nil {
 		return err
 	}
@@ -120,12 +125,17 @@ func (l *Link) Undo() {
 	})
 }
 
+// removals limits how many links are deleted at once. The kernel is slow at that, and others need the threads.
+var removals = make(chan struct{}, 4)
+
 // remove deletes the veth pair, and reports whether it is gone.
 func (l *Link) remove() bool {
 	if l.veth.Index == 0 {
 		return true
 	}
 	// ENODEV is fine: the kernel deletes the pair along with the pod's namespace.
+	removals <- struct{}{}
+	defer func() { <-removals }()
 	err := l.router.node.Do(func() error { return netlink.LinkDel(l.veth) })
 	if err != nil && !errors.Is(err, unix.ENODEV) {
 		slog.Error("cannot delete a pod's link, so its address stays taken", "address", l.address, "error", err)

@@ -27,6 +27,8 @@ type Start struct {
 	Stdin, StdinOnce bool
 	// AwaitClient delays the start until a client has attached, so that it misses no output.
 	AwaitClient bool
+	// BinaryEnv has the exact values of those variables of Spec that are not UTF-8, which JSON spoils.
+	BinaryEnv map[string][]byte
 }
 
 // Stop sends Signal, and SIGKILL after Grace.

@@ -1,12 +1,24 @@
 package container
 
 import (
+	"strings"
+
 	"github.com/opencontainers/runtime-spec/specs-go"
 
 	"crib/sandbox/api"
 	"crib/sandbox/initproc"
 	"crib/sandbox/initproc/caps"
 )
+
+// restoreBinaryEnv puts back in env the values that JSON could not carry.
+func restoreBinaryEnv(env []string, binary map[string][]byte) {
+	for i, variable := range env {
+		name, _, _ := strings.Cut(variable, "=")
+		if value, ok := binary[name]; ok {
+			env[i] = name + "=" + string(value)
+		}
+	}
+}
 
 // initConfig translates the process of an OCI spec to the Config that init reads.
 func (r *Runtime) initConfig(process *specs.Process, seccomp []byte) initproc.Config {

@@ -55,6 +55,9 @@ type Container struct {
 	lifecycle sync.Mutex
 	killed    bool // before its start, which can now only fail
 	removed   bool
+	// startAborted ends when a stop has waited too long for the lock.
+	startAborted context.Context
+	abortStart   context.CancelFunc
 
 	mu     sync.Mutex
 	status api.Status
@@ -67,6 +70,7 @@ func (r *Runtime) Create(files api.ContainerFiles, p *pod.Pod) (*Container, erro
 		clients: newClients(), started: make(chan struct{}), exited: make(chan struct{}),
 		status: api.Status{ID: files.ID, Phase: api.Created},
 	}
+	c.startAborted, c.abortStart = context.WithCancel(context.Background())
 	if err := c.mount(files); err != nil {
 		undoErr := c.unmount()
 		return nil, errors.Join(err, undoErr)
@@ -129,17 +133,29 @@ func (c *Container) CheckRunning() error {
 	return err
 }
 
+// startTimeout is how long a stop waits for a start that is under way.
+const startTimeout = time.Second
+
+// lockToStop takes c.lifecycle. A start that holds it may never end by
+// itself, as when another container of the pod has sent init a SIGSTOP.
+func (c *Container) lockToStop() {
+	abort := time.AfterFunc(startTimeout, guard.Func(c.abortStart))
+	defer abort.Stop()
+	c.lifecycle.Lock()
+}
+
 // Stop sends signal, then SIGKILL after the grace period, and returns once the
 // container has exited. If ctx ends first, the SIGKILL is not sent.
 // A Created container stays so, and can still be started, as with containerd.
 func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.Duration) error {
-	c.lifecycle.Lock()
+	c.lockToStop()
 	ran := c.main != nil
 	c.lifecycle.Unlock()
 	if !ran {
 		return nil
 	}
-	if grace > 0 {
+	// As with containerd, a repeated stop does not repeat the signal: many programs take a second as "quit now".
+	if grace > 0 && !c.main.signalled.Swap(true) {
 		c.main.Signal(signal)
 	}
 	kill := time.AfterFunc(grace, guard.Func(func() { c.main.Signal(syscall.SIGKILL) }))
@@ -154,7 +170,7 @@ func (c *Container) Stop(ctx context.Context, signal syscall.Signal, grace time.
 
 // Kill is Stop without a grace period, after which the container cannot be started.
 func (c *Container) Kill(ctx context.Context) error {
-	c.lifecycle.Lock()
+	c.lockToStop()
 	if c.Status().Phase == api.Created && !c.killed {
 		c.killed = true
 		close(c.started)
@@ -165,7 +181,7 @@ func (c *Container) Kill(ctx context.Context) error {
 
 // Remove kills the container and unmounts its file systems. The server deletes their folders.
 func (c *Container) Remove(ctx context.Context) error {
-	c.lifecycle.Lock()
+	c.lockToStop()
 	c.removed = true
 	c.lifecycle.Unlock()
 	if err := c.Kill(ctx); err != nil {

@@ -47,6 +47,12 @@ type initOptions struct {
 	extraFDs []uintptr // init inherits these, from initproc.JoinFD on
 }
 
+var errInitEnded = errors.New("init was killed before it was done; " +
+	"a memory limit below 4 MiB, the limit on processes, or a signal from the container would do that")
+
+// maxReport bounds init's account of a failure. A container with CAP_SYS_PTRACE could make init write for ever.
+const maxReport = 64 << 10
+
 // startProcess starts init, and returns once that has executed the program.
 func (r *Runtime) startProcess(ctx context.Context, options initOptions) (_ *process, err error) {
 	p := &process{terminal: options.streams.TTY}
@@ -72,6 +78,9 @@ func (r *Runtime) startProcess(ctx context.Context, options initOptions) (_ *pro
 		if ctx.Err() != nil {
 			return nil, context.Cause(ctx)
 		}
+		if errors.Is(err, syscall.EPIPE) || errors.Is(err, syscall.ECONNRESET) {
+			return nil, errInitEnded
+		}
 		return nil, err
 	}
 	return p, nil
@@ -85,6 +94,10 @@ func (p *process) startInit(binary sealed.Binary, options initOptions) (*os.File
 		return nil, err
 	}
 	if options.cgroup != "" {
+		// Init would freeze before its execve(2), and the node would wait for it: see package reaper.
+		if options.cgroup.Frozen() {
+			return nil, cause.WrongState.Errorf("the cgroup %s is frozen", options.cgroup)
+		}
 		dir, err := os.Open(string(options.cgroup))
 		if err != nil {
 			return nil, err
@@ -97,7 +110,7 @@ func (p *process) startInit(binary sealed.Binary, options initOptions) (*os.File
 		return nil, err
 	}
 	defer theirSocket.Close()
-	err = thread.Disposable(func() (err error) {
+	err = thread.Pooled(func() (err error) {
 		if err := options.join(); err != nil {
 			return err
 		}
@@ -158,7 +171,7 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 		p.stdin = p.stdout
 	}
 	// A successful execve(2) closes the socket, and leaves the report empty.
-	report, err := io.ReadAll(socket)
+	report, err := io.ReadAll(io.LimitReader(socket, maxReport))
 	if err != nil {
 		return fmt.Errorf("read the reply of init: %w", err)
 	}
@@ -169,7 +182,7 @@ func (p *process) handshake(socket *os.File, config initproc.Config) error {
 	case failure.Message != "":
 		return errors.New(failure.Message)
 	case p.terminal && p.stdout == nil, config.Root != "" && p.mountNamespace == nil:
-		return errors.New("init was killed before it was done; a memory limit below 4 MiB would do that")
+		return errInitEnded
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -31,6 +32,7 @@ type mainProcess struct {
 	seccomp []byte // the compiled filter, which every exec gets too
 	// ownPIDNamespace means that this process is PID 1 of a namespace, so the kernel kills the others when it exits.
 	ownPIDNamespace bool
+	signalled       atomic.Bool // it has had its stop signal
 }
 
 // cloneFlags has each namespace's flag for clone(2) and setns(2). Init makes the mount namespace itself.
@@ -62,6 +64,12 @@ func (c *Container) Start(ctx context.Context, request api.Start) error {
 	if c.removed { // its folder is being deleted, so write no status there
 		return cause.WrongState.Errorf("container %s is being removed", c.ID)
 	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	stopped := cause.WrongState.Errorf("it was stopped while it was starting")
+	stop := context.AfterFunc(c.startAborted, guard.Func(func() { cancel(stopped) }))
+	defer stop()
+	restoreBinaryEnv(request.Spec.Process.Env, request.BinaryEnv)
 	startedAt := time.Now()
 	main, err := c.startMain(ctx, request)
 	if err != nil {
@@ -163,6 +171,14 @@ func (c *Container) release(m *mainProcess) {
 // process exits, it kills any others, waits for the last output, and makes the container Exited.
 func (c *Container) supervise() {
 	m := c.main
+	var exit api.Status
+	// Deferred, so that even a panic leaves no container Running that nothing watches.
+	defer func() { c.finish(exit) }()
+	defer c.release(m)
+	defer func() {
+		m.Signal(unix.SIGKILL) // it has exited already, unless there was a panic
+		exit.ExitCode = m.Wait()
+	}()
 	allGone := make(chan struct{})
 	var outputs sync.WaitGroup
 	for output, file := range m.outputs() {
@@ -183,7 +199,5 @@ func (c *Container) supervise() {
 	close(allGone)
 	outputs.Wait()
 	m.stdin.Close()
-	exit := api.Status{ExitCode: code, OOMKilled: code != 0 && m.oomKilled()}
-	c.release(m)
-	c.finish(exit)
+	exit.OOMKilled = code != 0 && m.oomKilled()
 }

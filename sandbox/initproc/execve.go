@@ -33,6 +33,9 @@ func execProgram(c Config) error {
 	if err != nil {
 		return BadProcess(err)
 	}
+	if err := resetSignals(); err != nil {
+		return stepError("reset the signals", err)
+	}
 	// The filter comes last, so that execve(2) is the only call of init's that the profile must allow.
 	if err := loadSeccomp(c.Seccomp); err != nil {
 		return stepError("load the seccomp filter", err)

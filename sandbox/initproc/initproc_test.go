@@ -43,6 +43,7 @@ func TestKernelConstants(t *testing.T) {
 		{capabilityVersion3, unix.LINUX_CAPABILITY_VERSION_3},
 		{seccompSetModeFilter, unix.SECCOMP_SET_MODE_FILTER},
 		{tiocGptPeer, unix.TIOCGPTPEER},
+		{sigSetmask, unix.SIG_SETMASK},
 		{atFDCWD, unix.AT_FDCWD},
 		{atEaccess, unix.AT_EACCESS},
 		{fOK, unix.F_OK},

@@ -18,6 +18,9 @@ const (
 	seccompSetModeFilter = 1
 	tiocGptPeer          = 0x5441
 
+	lastSignal = 64
+	sigSetmask = 2
+
 	atFDCWD   = -100
 	atEaccess = 0x200
 	fOK, xOK  = 0, 1
@@ -28,9 +31,9 @@ const (
 //
 //go:uintptrescapes
 func rawSyscall(number uintptr, args ...uintptr) error {
-	var a [3]uintptr
+	var a [4]uintptr
 	copy(a[:], args)
-	if _, _, errno := syscall.RawSyscall6(number, a[0], a[1], a[2], 0, 0, 0); errno != 0 {
+	if _, _, errno := syscall.RawSyscall6(number, a[0], a[1], a[2], a[3], 0, 0); errno != 0 {
 		return errno
 	}
 	return nil

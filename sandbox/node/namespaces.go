@@ -53,7 +53,7 @@ func prepareNamespaces(own api.Cgroup) error {
 
 // inNodeNetwork calls f on a thread in the node network. A process that f starts is in there too.
 func inNodeNetwork(f func() error) error {
-	return thread.Disposable(func() error {
+	return thread.Pooled(func() error {
 		if err := pod.Join(layout.NodeNetwork, unix.CLONE_NEWNET); err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"crib/internal/fdpass"
 	"crib/internal/guard"
@@ -17,6 +18,8 @@ import (
 	"crib/sandbox/process/reaper"
 	"crib/sandbox/process/sealed"
 )
+
+const roleTimeout = 2 * time.Minute
 
 // spawnRole runs crib again in another role, and returns once that listens. launch.Serve is the other half.
 func spawnRole(binary sealed.Binary, name string, l layout.Layout) (*reaper.Child, error) {
@@ -31,6 +34,8 @@ func spawnRole(binary sealed.Binary, name string, l layout.Layout) (*reaper.Chil
 	if err != nil {
 		return nil, err
 	}
+	// The caller holds a lock, and a container in the node's PID namespace can stop the child.
+	_ = socket.SetDeadline(time.Now().Add(roleTimeout)) // a socket always takes a deadline
 	err = json.NewEncoder(socket).Encode(l)
 	if err == nil {
 		err = launch.AwaitReport(socket)

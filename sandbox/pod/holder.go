@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -14,6 +15,8 @@ import (
 	"crib/sandbox/initproc"
 	"crib/sandbox/process/sealed"
 )
+
+const holderTimeout = 30 * time.Second
 
 // HoldPID makes sure that the pod's PID namespace exists, and that the path p.PID leads to it.
 //
@@ -52,7 +55,7 @@ func (p *Pod) startHolder(binary sealed.Binary) error {
 		return err
 	}
 	defer ready.Close()
-	err = thread.Disposable(func() (err error) {
+	err = thread.Pooled(func() (err error) {
 		// The holder must not stay in the node's network, which any process in the pod could read in /proc/1/net.
 		if err := Join(p.Network, unix.CLONE_NEWNET); err != nil {
 			return err
@@ -66,7 +69,12 @@ func (p *Pod) startHolder(binary sealed.Binary) error {
 	if err != nil {
 		return err
 	}
-	// The holder closes its stdout when it is ready.
-	_, err = io.Copy(io.Discard, ready)
-	return err
+	// The holder closes its stdout when it is ready. A container in the node's PID namespace may stop it before that.
+	_ = ready.SetReadDeadline(time.Now().Add(holderTimeout)) // a pipe always takes a deadline
+	if _, err := io.Copy(io.Discard, ready); err != nil {
+		p.holder.Signal(syscall.SIGKILL)
+		p.holder.Wait()
+		return fmt.Errorf("wait for the holder: %w", err)
+	}
+	return nil
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // Join moves the calling thread into the namespace at path. flag is its CLONE_NEW* type, or 0 for any.
-// Call it only inside thread.Disposable, so that no other goroutine ever runs on that thread.
+// Call it only inside thread.Pooled, so that no other goroutine ever runs on that thread.
 func Join(path string, flag int) error {
 	namespace, err := os.Open(path)
 	if err != nil {

@@ -57,7 +57,7 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 	if err := unix.Mount("shm", p.dir, "tmpfs", flags, "size=64m,mode=700"); err != nil {
 		return fmt.Errorf("mount a tmpfs on %s: %w", p.dir, err)
 	}
-	if err := thread.Disposable(func() error { return p.makeNamespaces(spec) }); err != nil {
+	if err := thread.Pooled(func() error { return p.makeNamespaces(spec) }); err != nil {
 		return err
 	}
 	if !spec.NodeNetwork {
@@ -74,7 +74,7 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 	return p.setSysctls(spec.Sysctls) // last, since a sysctl may refer to the link's eth0
 }
 
-// makeNamespaces moves the calling thread into each namespace that it creates, so the thread must be disposable.
+// makeNamespaces moves the calling thread into each namespace that it creates, so it runs in thread.Pooled.
 func (p *Pod) makeNamespaces(spec api.PodSpec) (err error) {
 	if !spec.NodeNetwork {
 		p.Network, err = p.unshare("net", unix.CLONE_NEWNET)

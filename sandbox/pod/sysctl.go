@@ -19,7 +19,7 @@ func (p *Pod) setSysctls(sysctls []api.Sysctl) error {
 	if len(sysctls) == 0 {
 		return nil
 	}
-	return thread.Disposable(func() error {
+	return thread.Pooled(func() error {
 		for _, sysctl := range sysctls {
 			if err := p.setSysctl(sysctl); err != nil {
 				return cause.Invalid.Errorf("set sysctl %s=%q: %w", sysctl.Name, sysctl.Value, err)
@@ -50,11 +50,17 @@ func (p *Pod) setSysctl(sysctl api.Sysctl) error {
 	if err := Join(namespace, 0); err != nil {
 		return err
 	}
-	// Only the host's root may write this file, but the system call works in a user namespace.
-	if file == "kernel/domainname" {
+	switch file {
+	case "kernel/domainname": // only the host's root may write this file, but the system call works
 		return unix.Setdomainname([]byte(sysctl.Value))
+	case pingGroups:
+		return setPingGroups(sysctl.Value)
 	}
-	return os.WriteFile(filepath.Join("/proc/sys", file), []byte(sysctl.Value), 0)
+	return writeSysctl(file, sysctl.Value)
+}
+
+func writeSysctl(file, value string) error {
+	return os.WriteFile(filepath.Join("/proc/sys", file), []byte(value), 0)
 }
 
 var ipcSysctls = []string{"kernel/shm", "kernel/msg", "kernel/sem", "fs/mqueue/"}

@@ -42,27 +42,31 @@ func (n *Net) FD() int      { return int(n.handle) }
 func (n *Net) Close() error { return n.handle.Close() }
 
 // Do runs f inside the namespace. Goroutines that f starts run outside it.
-func (n *Net) Do(f func() error) error {
-	return thread.Disposable(func() error {
+// It has only a few threads, so f must neither wait for a peer nor call Do.
+func (n *Net) Do(f func() error) error { return thread.Pooled(n.inside(f)) }
+
+// inside returns a function that moves its thread into the namespace, and then calls f.
+func (n *Net) inside(f func() error) func() error {
+	return func() error {
 		if err := netns.Set(n.handle); err != nil {
 			return fmt.Errorf("enter network namespace %s: %w", n.path, err)
 		}
 		return f()
-	})
+	}
 }
 
 // KeepThread leaves a thread in the namespace for as long as the process lasts, which then creates
-// all its sockets. Otherwise each would take a new thread, and Go aborts if the host refuses one.
+// all its sockets. So they need not wait for one of Do's threads.
 func (n *Net) KeepThread() error {
 	work, entered := make(chan func()), make(chan struct{})
 	failed := guard.Start(func() error {
-		return n.Do(func() error {
+		return thread.Disposable(n.inside(func() error {
 			close(entered)
 			for f := range work {
 				f()
 			}
 			return nil
-		})
+		}))
 	})
 	select {
 	case err := <-failed:
@@ -75,7 +79,7 @@ func (n *Net) KeepThread() error {
 
 // Dial connects from inside the namespace.
 //
-// Dialling within Do would hold a thread until the peer answers, and Go aborts at 10,000 threads. So Dial
+// Dialling within Do would hold one of its threads until the peer answers. So Dial
 // lets Go create a socket as usual, and before it connects, replaces it with one from the namespace (dup3(2)).
 func (n *Net) Dial(ctx context.Context, protocol string, to netip.AddrPort) (net.Conn, error) {
 	family, kind := unix.AF_INET6, unix.SOCK_STREAM

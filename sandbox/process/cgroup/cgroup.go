@@ -67,6 +67,9 @@ func (g Group) Kill() {
 	}
 }
 
+// Frozen reports whether g, or a cgroup above it, has been frozen through cgroup.freeze.
+func (g Group) Frozen() bool { return g.table("cgroup.events").get("frozen") == 1 }
+
 func (g Group) populated() bool { return g.table("cgroup.events").get("populated") == 1 }
 
 // Remove removes g and all below it. It fails with EBUSY while a process is left.

@@ -64,12 +64,23 @@ func addMemory(s *api.Usage, pid int) {
 	}
 }
 
+// maxDescriptors is where the count of a container's descriptors stops. Each costs a
+// system call and some memory, and every one of its processes may hold a million.
+const maxDescriptors = 1 << 16
+
 func addDescriptors(s *api.Usage, pid int) {
-	dir := fmt.Sprintf("/proc/%d/fd/", pid)
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
+	if s.Descriptors >= maxDescriptors {
+		return
+	}
+	dir, err := os.Open(fmt.Sprintf("/proc/%d/fd/", pid))
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(int(maxDescriptors - s.Descriptors))
+	for _, name := range names {
 		s.Descriptors++
-		if target, _ := os.Readlink(dir + entry.Name()); strings.HasPrefix(target, "socket:") {
+		if target, _ := os.Readlink(dir.Name() + name); strings.HasPrefix(target, "socket:") {
 			s.Sockets++
 		}
 	}

@@ -2,10 +2,13 @@
 //
 // As PID 1 the node inherits all orphans, so it must wait for any child at all. That
 // would take exit statuses away from os/exec, which the node therefore never uses.
+//
+// Read reaper.go first.
 package reaper
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"sync"
@@ -49,6 +52,9 @@ func Start(path string, argv []string, attr syscall.ProcAttr) (*Child, error) {
 	starting.RLock()
 	defer starting.RUnlock()
 	pid, err := syscall.ForkExec(path, argv, &attr)
+	if errors.Is(err, syscall.EAGAIN) {
+		return nil, fmt.Errorf("%w: the limit on processes is reached (ulimit -u, or pids.max of a cgroup)", err)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -62,11 +68,25 @@ func startReaping() {
 	signal.Notify(exited, syscall.SIGCHLD)
 	guard.Go(func() {
 		for range exited {
-			// One SIGCHLD may stand for several exits.
-			for reapOne() {
+			for guard.Run(reapAll) != nil { // a panic costs one exit, and not all the later ones
 			}
 		}
 	})
+	// Wait until this one runs: a stopped child could keep a goroutine from ever starting.
+	running := make(chan struct{})
+	guard.Go(func() {
+		self := uintptr(os.Getpid())
+		close(running)
+		killStoppedForks(self)
+	})
+	<-running
+}
+
+// reapAll is the answer to one SIGCHLD, which may stand for several exits.
+func reapAll() error {
+	for reapOne() {
+	}
+	return nil
 }
 
 // reapOne reaps one child that has exited, if there is one. It reports whether to try again.
