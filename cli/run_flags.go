@@ -42,6 +42,7 @@ func (f *runFlags) configs(
 	uid := strings.ToLower(rand.Text())
 	pod := &runtimeapi.PodSandboxConfig{
 		Metadata: &runtimeapi.PodSandboxMetadata{Name: "run-" + uid[:8], Namespace: "default", Uid: uid},
+		Hostname: "run-" + uid[:8],
 	}
 	container := &runtimeapi.ContainerConfig{
 		Metadata: &runtimeapi.ContainerMetadata{Name: "main"},

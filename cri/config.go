@@ -19,18 +19,17 @@ func (r *Runtime) RuntimeConfig(context.Context, *cri.RuntimeConfigRequest) (*cr
 }
 
 // UpdateRuntimeConfig sets the range from which later pods get their addresses.
-// A dual-stack kubelet sends two ranges, of which crib uses the IPv4 one.
+// A dual-stack kubelet sends two ranges, of which crib uses the IPv4 one. An IPv6 range alone changes nothing.
 func (r *Runtime) UpdateRuntimeConfig(
 	ctx context.Context, request *cri.UpdateRuntimeConfigRequest,
 ) (*cri.UpdateRuntimeConfigResponse, error) {
 	ranges := request.GetRuntimeConfig().GetNetworkConfig().GetPodCidr()
-	hasIPv4 := strings.Contains(ranges, ".")
 	for text := range strings.FieldsFuncSeq(ranges, func(r rune) bool { return r == ',' || r == ' ' }) {
 		addresses, err := netip.ParsePrefix(text)
 		if err != nil {
 			return nil, cause.Invalid.Errorf("pod_cidr: %w", err)
 		}
-		if addresses.Addr().Is6() && hasIPv4 {
+		if addresses.Addr().Is6() {
 			slog.Warn("pods get no addresses from an IPv6 range", "range", addresses)
 			continue
 		}

@@ -8,6 +8,7 @@ import (
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"crib/cri/ocispec"
 	"crib/internal/cause"
 	"crib/sandbox/api"
 )
@@ -31,7 +32,7 @@ func (r *Runtime) StartContainer(
 	spec := c.Spec
 	r.mu.Unlock()
 	status, err := api.StartContainer.Do(ctx, r.node, api.Start{
-		ID: c.ID, Spec: spec, LogPath: c.LogPath,
+		ID: c.ID, Spec: spec, LogPath: c.LogPath, BinaryEnv: ocispec.BinaryEnv(c.config()),
 		Stdin: c.config().GetStdin(), StdinOnce: c.config().GetStdinOnce(), AwaitClient: c.awaitsAttach(),
 	})
 	if err != nil {

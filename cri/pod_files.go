@@ -17,10 +17,13 @@ import (
 // writePodFiles writes the files that every container of the pod finds in /etc.
 func (r *Runtime) writePodFiles(p *pod) error {
 	resolver := r.resolver(p.config().GetDnsConfig())
-	words := slices.Concat([]string{p.Hostname}, resolver.GetServers(), resolver.GetSearches(), resolver.GetOptions())
-	for _, word := range words {
-		if word == "" || strings.ContainsFunc(word, isSpaceOrControl) {
-			return cause.Invalid.Errorf("%q, in the hostname or the DNS config, is not a single word", word)
+	if strings.ContainsFunc(p.Hostname, isSpaceOrControl) {
+		return cause.Invalid.Errorf("the hostname %q is not a single word", p.Hostname)
+	}
+	// Kubernetes lets an option hold spaces, and manifests give several in one.
+	for _, entry := range slices.Concat(resolver.GetServers(), resolver.GetSearches(), resolver.GetOptions()) {
+		if strings.ContainsAny(entry, "\n\x00") {
+			return cause.Invalid.Errorf("%q, in the DNS config, is not a single line", entry)
 		}
 	}
 	write := func(name, text string) error {
@@ -33,11 +36,19 @@ func (r *Runtime) writePodFiles(p *pod) error {
 	if err := write("hostname", p.Hostname+"\n"); err != nil {
 		return err
 	}
-	const localhost = "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
-	if err := write("hosts", fmt.Sprintf("%s%s\t%s\n", localhost, address, p.Hostname)); err != nil {
+	if err := write("hosts", fmt.Sprintf("%s%s\t%s\n", nodeHosts(), address, p.Hostname)); err != nil {
 		return err
 	}
 	return write("resolv.conf", dns.ResolvConf(resolver.GetSearches(), resolver.GetServers(), resolver.GetOptions()))
+}
+
+// nodeHosts returns the node's /etc/hosts, which containerd copies for a pod. A kubelet mounts its own over that.
+func nodeHosts() string {
+	text, _ := os.ReadFile("/etc/hosts")
+	if len(text) == 0 { // a host can do without the file, but the programs in an image cannot
+		return "127.0.0.1\tlocalhost\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+	}
+	return strings.TrimSuffix(string(text), "\n") + "\n"
 }
 
 func isSpaceOrControl(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -33,6 +30,7 @@ func (r *Runtime) RunPodSandbox(
 		return nil, err
 	}
 	p := &pod{podRecord: podRecord{ID: newID(), CreatedAt: time.Now(), Config: message[cri.PodSandboxConfig]{config}}}
+	p.Handler = request.GetRuntimeHandler()
 	r.mu.Lock()
 	err := r.pods.reserve(p.name(), p.ID)
 	r.mu.Unlock()
@@ -109,23 +107,20 @@ func (p *pod) nodeSpec() (spec api.PodSpec, err error) {
 		NodeNetwork: modes.GetNetwork() == cri.NamespaceMode_NODE,
 		NodeIPC:     modes.GetIpc() == cri.NamespaceMode_NODE,
 	}
-	sysctls := config.GetLinux().GetSysctls()
-	for _, name := range slices.Sorted(maps.Keys(sysctls)) {
-		spec.Sysctls = append(spec.Sysctls, api.Sysctl{Name: name, Value: sysctls[name]})
-	}
+	spec.Sysctls = podSysctls(config.GetLinux().GetSysctls(), spec.NodeNetwork)
 	spec.Ports, p.Warnings, err = hostPorts(config.GetPortMappings())
 	if err != nil {
 		return spec, err
 	}
-	if !spec.NodeNetwork {
-		name := config.GetMetadata().GetName()
-		p.Hostname = cmp.Or(config.GetHostname(), strings.ToValidUTF8(name[:min(len(name), 63)], ""))
-		spec.Hostname = p.Hostname
-		return spec, nil
-	}
+	p.Warnings = append(p.Warnings, ocispec.PodWarnings(config)...)
 	p.Hostname, err = os.Hostname()
 	if err != nil {
 		return spec, err
+	}
+	if !spec.NodeNetwork {
+		p.Hostname = cmp.Or(config.GetHostname(), p.Hostname)
+		spec.Hostname = p.Hostname
+		return spec, nil
 	}
 	if config.GetHostname() != "" && config.GetHostname() != p.Hostname {
 		p.Warnings = append(p.Warnings, "the hostname is left out: a pod in the node's network has the node's")

@@ -69,7 +69,7 @@ func (p *pod) statusLocked() *cri.PodSandboxStatus {
 	config := p.config()
 	status := &cri.PodSandboxStatus{
 		Id: p.ID, Metadata: config.GetMetadata(), State: p.stateLocked(), CreatedAt: p.CreatedAt.UnixNano(),
-		Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+		Labels: config.GetLabels(), Annotations: config.GetAnnotations(), RuntimeHandler: p.Handler,
 		Network: &cri.PodSandboxNetworkStatus{},
 		Linux: &cri.LinuxPodSandboxStatus{
 			Namespaces: &cri.Namespace{Options: config.GetLinux().GetSecurityContext().GetNamespaceOptions()},
@@ -102,7 +102,7 @@ func (r *Runtime) listPods(filter *cri.PodSandboxFilter) (list []*cri.PodSandbox
 		config := p.config()
 		list = append(list, &cri.PodSandbox{
 			Id: p.ID, Metadata: config.GetMetadata(), State: p.stateLocked(), CreatedAt: p.CreatedAt.UnixNano(),
-			Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
+			Labels: config.GetLabels(), Annotations: config.GetAnnotations(), RuntimeHandler: p.Handler,
 		})
 	}
 	return list

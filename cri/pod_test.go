@@ -18,7 +18,7 @@ func TestPodLifeCycle(t *testing.T) {
 	pod := f.runPod("web")
 	equal(t, "state", f.podStatus(pod).GetState(), ready)
 	equal(t, "address", f.podStatus(pod).GetNetwork().GetIp(), podAddress)
-	equal(t, "hostname", string(must(os.ReadFile(filepath.Join(f.layout.Pod(pod), "hostname")))(t)), "web\n")
+	equal(t, "hostname", string(must(os.ReadFile(filepath.Join(f.layout.Pod(pod), "hostname")))(t)), must(os.Hostname())(t)+"\n")
 	app := f.run(pod, "app")
 	f.wantOnly(pod, app)
 

@@ -25,6 +25,7 @@ type podRecord struct {
 	CreatedAt time.Time                     `json:"createdAt"`
 	Config    message[cri.PodSandboxConfig] `json:"config"`
 	Hostname  string                        `json:"hostname"`
+	Handler   string                        `json:"runtimeHandler,omitempty"`
 	Warnings  []string                      `json:"warnings,omitempty"`
 }
 

@@ -44,13 +44,14 @@ func (r *Runtime) Version(context.Context, *cri.VersionRequest) (*cri.VersionRes
 
 func (r *Runtime) Status(_ context.Context, request *cri.StatusRequest) (*cri.StatusResponse, error) {
 	info := runtimeInfo{r.info.Layout.Name, r.info.Layout.Data, r.info.IDs.Mode, r.info.Cgroup.Controllers}
+	features := &cri.RuntimeHandlerFeatures{RecursiveReadOnlyMounts: true}
 	return &cri.StatusResponse{
 		// Always ready: the server runs only while the node does, and the node only while its network is up.
 		Status: &cri.RuntimeStatus{Conditions: []*cri.RuntimeCondition{
 			{Type: cri.RuntimeReady, Status: true},
 			{Type: cri.NetworkReady, Status: true},
 		}},
-		RuntimeHandlers: []*cri.RuntimeHandler{{Features: &cri.RuntimeHandlerFeatures{RecursiveReadOnlyMounts: true}}},
+		RuntimeHandlers: []*cri.RuntimeHandler{{Features: features}, {Name: namedHandler, Features: features}},
 		Features:        &cri.RuntimeFeatures{SupplementalGroupsPolicy: true, MountOptions: true},
 		Info:            verbose(request, info),
 	}, nil
@@ -72,9 +73,12 @@ func verbose[T any](request interface{ GetVerbose() bool }, info T) map[string]s
 	return map[string]string{"info": string(data)}
 }
 
+// namedHandler is containerd's name for its default runtime handler. Here too it means the default.
+const namedHandler = "runc"
+
 // checkHandler refuses every runtime handler but the default. A RuntimeClass names one, such as "kata".
 func checkHandler(name string) error {
-	if name != "" {
+	if name != "" && name != namedHandler {
 		return cause.Invalid.Errorf("unknown runtime handler %q: crib has only the default one", name)
 	}
 	return nil

@@ -125,5 +125,5 @@ func TestRuntimeConfig(t *testing.T) {
 	equal(t, "in the new range", netip.MustParsePrefix("10.244.3.0/24").Contains(netip.MustParseAddr(address)), true)
 	contains(t, s.sh(old, "workload ask tcp "+address+":80 hi"), "hi from")
 	wantCode(t, update("nonsense"), codes.InvalidArgument, "nonsense")
-	wantCode(t, update("fd00::/64"), codes.InvalidArgument)
+	check(t, update("fd00::/64"))
 }

@@ -140,6 +140,7 @@ func podConfig() *cri.PodSandboxConfig {
 	name := "pod-" + strings.ToLower(rand.Text()[:8])
 	return &cri.PodSandboxConfig{
 		Metadata: &cri.PodSandboxMetadata{Name: name, Namespace: "e2e", Uid: name},
+		Hostname: name,
 		Linux:    &cri.LinuxPodSandboxConfig{SecurityContext: &cri.LinuxSandboxSecurityContext{NamespaceOptions: &cri.NamespaceOption{}}},
 	}
 }

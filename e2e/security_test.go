@@ -22,15 +22,15 @@ func TestCapabilities(t *testing.T) {
 	config := containerConfig(idle)
 	security := config.Linux.SecurityContext
 	security.Capabilities = &cri.Capability{
-		DropCapabilities: []string{"all"}, AddCapabilities: []string{"chown", "TYPO"}, AddAmbientCapabilities: []string{"CAP_NET_BIND_SERVICE"},
+		DropCapabilities: []string{"all"}, AddCapabilities: []string{"chown", "TYPO", "CAP_KILL"}, AddAmbientCapabilities: []string{"CAP_NET_BIND_SERVICE"},
 	}
 	effective := "401"
 	if !*singleID {
 		security.RunAsUser, effective = &cri.Int64Value{Value: 1000}, "400"
 	}
 	id := s.start(config)
-	contains(t, s.sh(id, "cat /proc/1/status"), "CapBnd:\t0000000000000401", "CapAmb:\t0000000000000400", "CapEff:\t0000000000000"+effective)
-	contains(t, s.info(id), `there is no capability \"TYPO\"`, `"runtimeSpec":{"ociVersion"`)
+	contains(t, s.sh(id, "cat /proc/1/status"), "CapBnd:\t0000000000000401", "CapAmb:\t0000000000000400", "CapInh:\t0000000000000400", "CapEff:\t0000000000000"+effective)
+	contains(t, s.info(id), `there is no capability \"TYPO\"`, `write \"KILL\"`, `"runtimeSpec":{"ociVersion"`)
 }
 
 func TestSeccomp(t *testing.T) {
@@ -133,7 +133,9 @@ func TestWhatIsOutOfScopeIsRefused(t *testing.T) {
 		"AppArmor": func(c *cri.ContainerConfig) {
 			c.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_Localhost, LocalhostRef: "x"}
 		},
-		"SELinux":   func(c *cri.ContainerConfig) { c.Linux.SecurityContext.SelinuxOptions = &cri.SELinuxOption{Level: "s0"} },
+		"AppArmor profiles": func(c *cri.ContainerConfig) {
+			c.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_RuntimeDefault}
+		},
 		"CDI":       func(c *cri.ContainerConfig) { c.CDIDevices = []*cri.CDIDevice{{Name: "a/b=c"}} },
 		"id-mapped": func(c *cri.ContainerConfig) { c.Mounts[0].UidMappings = []*cri.IDMapping{{Length: 1}} },
 	} {

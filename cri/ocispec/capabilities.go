@@ -19,8 +19,8 @@ var defaultCapabilities = []string{
 // setCapabilities applies ALL first, so that "drop ALL, add one" leaves that one.
 func (b *builder) setCapabilities() error {
 	request := b.security.GetCapabilities()
-	add, addAll := b.capabilitySet(request.GetAddCapabilities())
-	drop, dropAll := b.capabilitySet(request.GetDropCapabilities())
+	add, addAll := b.capabilitySet(b.withoutPrefixed(request.GetAddCapabilities()))
+	drop, dropAll := b.capabilitySet(b.withoutPrefixed(request.GetDropCapabilities()))
 	ambient, ambientAll := b.capabilitySet(request.GetAddAmbientCapabilities())
 
 	everything, set := caps.SetOf(caps.Names), caps.SetOf(defaultCapabilities)
@@ -42,12 +42,25 @@ func (b *builder) setCapabilities() error {
 	}
 	b.spec.Process.Capabilities = &specs.LinuxCapabilities{
 		Bounding: set.Names(), Permitted: set.Names(), Effective: set.Names(),
-		// Only capabilities that the config names are inheritable. Otherwise a program
-		// with inheritable file capabilities could gain them on exec (CVE-2022-24769).
-		Inheritable: ((add | ambient) & set).Names(),
+		// An ambient capability must be inheritable. No other is, or a program with
+		// inheritable file capabilities could gain it on exec (CVE-2022-24769).
+		Inheritable: (ambient & set).Names(),
 		Ambient:     (ambient & set).Names(),
 	}
 	return nil
+}
+
+// withoutPrefixed leaves out the names that start with CAP_. containerd puts another
+// CAP_ before them, so on a production node such a name neither adds nor drops anything.
+func (b *builder) withoutPrefixed(names []string) (kept []string) {
+	for _, name := range names {
+		if bare, prefixed := strings.CutPrefix(strings.ToUpper(name), "CAP_"); prefixed {
+			b.warn("the capability %q is left out, as containerd leaves it out: write %q", name, bare)
+		} else {
+			kept = append(kept, name)
+		}
+	}
+	return kept
 }
 
 // capabilitySet parses names in upper or lower case, with or without CAP_, and reports whether ALL is among them.

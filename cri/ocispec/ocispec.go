@@ -56,7 +56,7 @@ func Build(in Input) (*specs.Spec, []string, error) {
 	}
 	for _, step := range []func() error{
 		b.checkSupported, b.setCommand, b.setUser, b.setMounts, b.setHome, b.setEnvironment, b.setCapabilities,
-		b.setNamespaces, b.setMaskedPaths, b.setSeccomp, b.setResources,
+		b.setNamespaces, b.setMaskedPaths, b.setSeccomp, b.setResources, b.checkStopSignal,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

@@ -60,7 +60,8 @@ func Resources(wanted *cri.LinuxContainerResources, have api.Cgroup) (*specs.Lin
 
 	r := &specs.LinuxResources{CPU: &specs.LinuxCPU{}, Unified: map[string]string{}}
 	if limit := wanted.GetMemoryLimitInBytes(); enforced("memory", limit != 0, limit > 0) {
-		r.Memory = &specs.LinuxMemory{Limit: &limit, Swap: nonZero(wanted.GetMemorySwapLimitInBytes())}
+		swap := cmp.Or(wanted.GetMemorySwapLimitInBytes(), limit) // this counts memory too, so the default is no swap
+		r.Memory = &specs.LinuxMemory{Limit: &limit, Swap: &swap}
 	}
 	if shares := uint64(wanted.GetCpuShares()); enforced("cpu", shares != 0, shares > 2) {
 		r.CPU.Shares = &shares

@@ -28,15 +28,15 @@ func (b *builder) setSeccomp() (err error) {
 	}
 	path := profile.GetLocalhostRef()
 	switch kind := profile.GetProfileType(); {
-	case b.security.GetPrivileged() || kind == cri.SecurityProfile_Unconfined:
+	case b.security.GetPrivileged():
 	case kind == cri.SecurityProfile_Localhost:
-		b.spec.Linux.Seccomp, err = b.loadProfile(path)
+		b.spec.Linux.Seccomp, err = b.loadProfile(strings.TrimPrefix(path, "localhost/"))
 		if err != nil {
 			return cause.Invalid.Errorf("seccomp profile %q: %w", path, err)
 		}
 	case path != "":
 		return cause.Invalid.Errorf("seccomp: localhost_ref %q needs the profile_type Localhost", path)
-	default:
+	case kind != cri.SecurityProfile_Unconfined:
 		b.spec.Linux.Seccomp, err = moby.GetDefaultProfile(b.spec)
 	}
 	return err

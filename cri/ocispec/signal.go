@@ -12,12 +12,25 @@ import (
 
 // StopSignal returns the config's signal, else the image's, else SIGTERM.
 func StopSignal(config cri.Signal, image string) (syscall.Signal, error) {
-	name := image
 	if config != cri.Signal_SIGNAL_RUNTIME_DEFAULT {
-		name = shortName(config)
-	} else if name == "" {
-		return syscall.SIGTERM, nil
+		return parseSignal(shortName(config))
 	}
+	if number, err := parseSignal(image); err == nil {
+		return number, nil
+	}
+	return syscall.SIGTERM, nil
+}
+
+// checkStopSignal only warns of an image whose signal is none: containerd runs that too.
+func (b *builder) checkStopSignal() error {
+	name := b.Image.Config.StopSignal
+	if _, err := parseSignal(name); name != "" && err != nil {
+		b.warn("the image's stop signal is left out: %v", err)
+	}
+	return nil
+}
+
+func parseSignal(name string) (syscall.Signal, error) {
 	number, err := signal.ParseSignal(name)
 	if err != nil || number < 1 || number > signal.SignalMap["RTMAX"] {
 		return 0, cause.Invalid.Errorf("the stop signal %q is not a signal", name)
