@@ -17,7 +17,7 @@ func (a *app) variables() []variable {
 	endpoint := a.layout.Endpoint()
 	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", endpoint}, {"IMAGE_SERVICE_ENDPOINT", endpoint}}
 	if path := kube.FolderOf(a.layout).Kubeconfig(); fileSize(path) > 0 {
-		list = append(list, variable{"KUBECONFIG", path})
+		list = append(list, variable{"KUBECONFIG", kube.KubeconfigVariable(a.layout)})
 	}
 	return list
 }

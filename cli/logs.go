@@ -72,7 +72,7 @@ func copyLog(ctx context.Context, out io.Writer, path string, offset int64) erro
 
 // fileSize returns 0 for a file that is missing or cannot be examined.
 func fileSize(path string) int64 {
-	if info, err := os.Stat(path); err == nil {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
 		return info.Size()
 	}
 	return 0

@@ -14,6 +14,7 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/cause"
+	"crib/sandbox/disk"
 )
 
 // IsImageVolume tells which mounts need an entry in Input.Files.Volumes.
@@ -39,6 +40,10 @@ func (b *builder) volumes() (mounts []specs.Mount, err error) {
 		}
 		if err != nil {
 			return nil, invalidMount(m, err)
+		}
+		// What is one file system on a real node is many mounts here, and the user's home may be among them.
+		if m.GetReadonly() && disk.IsSystemFolder(source) {
+			options = append(options, "rro")
 		}
 		mount := bind(source, destination, options...)
 		if i := slices.Index(mount.Options, "rshared"); i >= 0 && isNodeDev(mount) {

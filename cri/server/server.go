@@ -59,7 +59,7 @@ func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err e
 	unary, streamed := observer.Interceptors()
 	server := grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxMessage), grpc.MaxSendMsgSize(maxMessage),
-		grpc.ChainUnaryInterceptor(append(unary, statusUnary)...),
+		grpc.ChainUnaryInterceptor(append(unary, userLogPath(l), statusUnary)...),
 		grpc.ChainStreamInterceptor(append(streamed, statusStream)...),
 	)
 	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
@@ -73,7 +73,7 @@ func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err e
 	if err != nil {
 		return nil, err
 	}
-	return func() error { return server.Serve(observer.Listener(listener)) }, nil
+	return func() error { return server.Serve(observer.Listener(outsideListener{listener})) }, nil
 }
 
 // lockData waits for the server of an earlier node to end. When a node is killed, the next

@@ -3,7 +3,7 @@ package rpc
 import (
 	"cmp"
 	"context"
-	"net"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -20,7 +20,7 @@ func ListenerPID(ctx context.Context, socket string) (int, error) {
 }
 
 // PeerPID returns the pid at the other end, or 0 if that process is outside the caller's PID namespace.
-func PeerPID(conn *net.UnixConn) (int, error) {
+func PeerPID(conn syscall.Conn) (int, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return 0, err

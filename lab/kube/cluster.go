@@ -131,6 +131,9 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 	if err := f.issue(c.identities()...); err != nil {
 		return err
 	}
+	if err := linkKubeconfig(c.node.Layout); err != nil {
+		return err
+	}
 	users := []string{admin, programs.ControllerManager, programs.Scheduler, programs.Proxy, programs.Kubelet}
 	for _, user := range users {
 		if err := f.writeKubeconfig(f.kubeconfigOf(user), c.nodeName, c.server, user); err != nil {

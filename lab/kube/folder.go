@@ -20,7 +20,7 @@ import (
 type Folder string
 
 // FolderOf returns a sandbox's Folder.
-func FolderOf(l layout.Layout) Folder { return Folder(filepath.Join(l.Data, "kube")) }
+func FolderOf(l layout.Layout) Folder { return Folder(l.Kube()) }
 
 func (f Folder) path(names ...string) string {
 	return filepath.Join(append([]string{string(f)}, names...)...)
@@ -36,7 +36,7 @@ func (f Folder) Manifests() string { return f.path("manifests") }
 func (f Folder) Log(component string) string { return f.path("logs", component+".log") }
 
 func (f Folder) create() error {
-	for _, name := range []string{"pki", "logs", "manifests", "kubelet", "var-log", "pod-logs"} {
+	for _, name := range []string{"pki", "logs", "manifests", "kubelet"} {
 		if err := os.MkdirAll(f.path(name), 0o750); err != nil {
 			return err
 		}

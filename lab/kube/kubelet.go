@@ -72,14 +72,9 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 	if err != nil {
 		return nil, err
 	}
-	// The kubelet uses fixed paths under both targets, whatever its configuration says.
-	for _, folder := range []api.Folder{
-		{Source: f.path("kubelet"), Target: kubeletRoot},
-		{Source: f.path("var-log"), Target: "/var/log"},
-	} {
-		if _, err := api.Bind.Do(ctx, node, folder); err != nil {
-			return nil, err
-		}
+	// The kubelet uses fixed paths under its root, whatever its configuration says.
+	if _, err := api.Bind.Do(ctx, node, api.Folder{Source: f.path("kubelet"), Target: kubeletRoot}); err != nil {
+		return nil, err
 	}
 	address := cmp.Or(k.public.Addr(), k.Node.Addresses.Node).String()
 	hosts := []string{name, address, "127.0.0.1", "localhost"}

@@ -24,7 +24,6 @@ type kubeletConfig struct {
 	FeatureGates             map[string]bool `json:"featureGates,omitempty"`
 	StaticPodPath            string          `json:"staticPodPath"`
 	FileCheckFrequency       string          `json:"fileCheckFrequency"`
-	PodLogsDir               string          `json:"podLogsDir"`
 	VolumePluginDir          string          `json:"volumePluginDir"`
 
 	CgroupsPerQOS          bool     `json:"cgroupsPerQOS"`
@@ -69,7 +68,6 @@ func (k Kubelet) baseConfig() kubeletConfig {
 		ContainerRuntimeEndpoint: k.Node.Layout.Endpoint(),
 		StaticPodPath:            cmp.Or(k.Manifests, f.Manifests()),
 		FileCheckFrequency:       "5s",
-		PodLogsDir:               f.path("pod-logs"), // visible outside the sandbox too, for "crictl logs"
 		VolumePluginDir:          volumePlugins,
 		CgroupsPerQOS:            k.Node.Cgroup.Exists(),
 		EnforceNodeAllocatable:   []string{},

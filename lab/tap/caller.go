@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"syscall"
 
 	"google.golang.org/grpc/peer"
 
@@ -34,7 +35,7 @@ func (l namingListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	// The pid of a caller outside the sandbox is 0, so its name is empty.
-	pid, _ := rpc.PeerPID(conn.(*net.UnixConn))
+	pid, _ := rpc.PeerPID(conn.(syscall.Conn))
 	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
 	return namedConn{conn, cmp.Or(strings.TrimSpace(string(name)), trace.UsersShell)}, nil
 }

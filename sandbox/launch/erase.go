@@ -23,7 +23,7 @@ func Erase(ctx context.Context, l layout.Layout) error {
 	if l.Dangling() {
 		return removeLinkAndSockets(l)
 	}
-	if err := l.Create(); err != nil {
+	if err := prepareFolders(l); err != nil {
 		return err
 	}
 	lock, err := takeLock(ctx, l)

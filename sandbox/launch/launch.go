@@ -62,8 +62,8 @@ func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 	if err := doctor.CheckKernel(doctor.Observe().Kernel); err != nil {
 		return nil, err
 	}
-	err := config.Layout.Create()
-	if errors.As(err, new(*fs.PathError)) { // Create checks the runtime folder first, so this is the data folder
+	err := prepareFolders(config.Layout)
+	if errors.As(err, new(*fs.PathError)) { // the runtime folder is checked first, so this is the data folder
 		return nil, doctor.Data.Wrap(err)
 	}
 	if err != nil {
@@ -74,6 +74,9 @@ func start(ctx context.Context, config api.Config, attached bool) (*exec.Cmd, er
 		return nil, err
 	}
 	defer lock.Close()
+	if err := moveLogsToDisk(config.Layout); err != nil {
+		return nil, fmt.Errorf("move the logs to the node's disk: %w", err)
+	}
 	log, err := openLog(config.Layout)
 	if err != nil {
 		return nil, err

@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"crib/sandbox/api"
+	"crib/sandbox/disk"
 	"crib/sandbox/doctor"
 	"crib/sandbox/layout"
 )
@@ -22,6 +26,9 @@ func Move(ctx context.Context, config api.Config, dir string) (layout.Layout, er
 		return old, err
 	}
 	if _, err := os.Stat(old.Data); err == nil {
+		if err := prepareFolders(old); err != nil {
+			return old, err
+		}
 		lock, err := takeLock(ctx, old)
 		if errors.Is(err, ErrRunning) {
 			return old, fmt.Errorf("sandbox %q is running with its data in %s; stop it first, or use another --name",
@@ -31,7 +38,7 @@ func Move(ctx context.Context, config api.Config, dir string) (layout.Layout, er
 			return old, err
 		}
 		defer lock.Close()
-		if old.HasData() {
+		if hasData(old) {
 			return old, fmt.Errorf("sandbox %q already has data in %s; delete that with \"crib reset\", or use another --name",
 				old.Name, old.Data)
 		}
@@ -41,4 +48,17 @@ func Move(ctx context.Context, config api.Config, dir string) (layout.Layout, er
 		return old, fmt.Errorf("use %s: %w", moved.Data, doctor.Explain(err))
 	}
 	return moved, moved.Replace(old)
+}
+
+// hasData reports whether the data folder holds more than a start leaves.
+func hasData(l layout.Layout) bool {
+	return filepath.WalkDir(l.Data+"/", func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() || slices.Contains([]string{l.Lock(), l.Log(), l.Log() + ".1"}, path) {
+			return err
+		}
+		if info, err := entry.Info(); err == nil && disk.IsStub(info) {
+			return nil
+		}
+		return fs.ErrExist
+	}) != nil
 }

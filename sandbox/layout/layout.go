@@ -112,6 +112,8 @@ func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
 func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }
 func (l Layout) Pods() string       { return filepath.Join(l.Data, "pods") }
 func (l Layout) Containers() string { return filepath.Join(l.Data, "containers") }
+func (l Layout) Disk() string       { return filepath.Join(l.Data, "disk") }
+func (l Layout) Kube() string       { return filepath.Join(l.Data, "kube") }
 
 func (l Layout) Pod(id string) string       { return filepath.Join(l.Pods(), id) }
 func (l Layout) Container(id string) string { return filepath.Join(l.Containers(), id) }

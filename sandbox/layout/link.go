@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 )
@@ -63,16 +62,6 @@ func Nearest(path string) string {
 		}
 	}
 	return path
-}
-
-// HasData reports whether the data folder holds more than a failed start leaves.
-func (l Layout) HasData() bool {
-	return filepath.WalkDir(l.Data+"/", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !slices.Contains([]string{l.Lock(), l.Log(), l.Log() + ".1"}, path) {
-			return fs.ErrExist
-		}
-		return err
-	}) != nil
 }
 
 // Replace deletes the old layout's data folder, and makes Find return this one.

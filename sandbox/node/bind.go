@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"fmt"
-	"io/fs"
 	"os"
 	"sync"
 
@@ -34,13 +33,6 @@ func (b *binds) bind(_ context.Context, folder api.Folder) (rpc.None, error) {
 }
 
 func bindShared(source, target string) error {
-	// If the host has this path too, copy-up has put a link to the host's folder there.
-	info, err := os.Lstat(target)
-	if err == nil && info.Mode().Type() == fs.ModeSymlink {
-		if err := os.Remove(target); err != nil {
-			return err
-		}
-	}
 	if err := os.MkdirAll(target, 0o755); err != nil {
 		return err
 	}

@@ -1,14 +1,16 @@
 package node
 
 import (
+	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 
-	"github.com/rootless-containers/rootlesskit/v3/pkg/copyup/tmpfssymlink"
 	"golang.org/x/sys/unix"
 
 	"crib/internal/thread"
 	"crib/sandbox/api"
+	"crib/sandbox/disk"
 	"crib/sandbox/doctor"
 	"crib/sandbox/initproc/rootfs"
 	"crib/sandbox/layout"
@@ -18,7 +20,7 @@ import (
 
 // prepareNamespaces sets up the mounts in the namespaces that the launcher made. Then it moves
 // the calling thread, and no other, into a new network namespace: the node network.
-func prepareNamespaces(own api.Cgroup) error {
+func prepareNamespaces(config api.Config) error {
 	unix.Umask(0o022) // containers inherit it, and the user's may be anything
 	// As a slave, the sandbox passes no mount to the host, but still gets the host's new ones, such as a USB disk.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
@@ -28,13 +30,14 @@ func prepareNamespaces(own api.Cgroup) error {
 		return doctor.MaskedProc.Errorf("mount /proc: %w; if this is a container, parts of its /proc are masked, "+
 			"so start it with --security-opt systempaths=unconfined", err)
 	}
-	if err := cgroup.Mount(own); err != nil {
+	if err := cgroup.Mount(config.Cgroup); err != nil {
 		return err
 	}
-	// Copy-up swaps a folder for a writable tmpfs of links to what it held.
-	// The kubelet has fixed paths in /var/lib.
-	if _, err := tmpfssymlink.NewChildDriver().CopyUp([]string{"/run", "/var/lib"}); err != nil {
-		return fmt.Errorf("make /run and /var/lib writable: %w", err)
+	if err := disk.MountRun(); err != nil {
+		return fmt.Errorf("make /run writable: %w", err)
+	}
+	if err := mountDisk(config.Layout); err != nil {
+		return err
 	}
 	if err := os.Mkdir(layout.Scratch, 0o700); err != nil {
 		return err
@@ -49,6 +52,22 @@ func prepareNamespaces(own api.Cgroup) error {
 	// Until its execve(2), a child that is started in a container's PID namespace shares the node's
 	// memory. Being non-dumpable keeps that container from reading it through /proc or ptrace(2).
 	return os.NewSyscallError("prctl", unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+func mountDisk(l layout.Layout) error {
+	if l.Data == "" { // a dry run that has no data folder
+		return nil
+	}
+	err := disk.Mount(l)
+	// Start even on a full disk, since the user needs a running sandbox to remove images.
+	if errors.Is(err, disk.ErrFull) {
+		slog.Warn("the node runs without its disk; make room, then restart the sandbox", "error", err)
+		return nil
+	}
+	if err != nil {
+		return doctor.Data.Errorf("mount the node's disk: %w", err)
+	}
+	return nil
 }
 
 // inNodeNetwork calls f on a thread in the node network. A process that f starts is in there too.

@@ -69,10 +69,14 @@ func Main(observer Observer) error {
 		return err
 	}
 	n.config = config
-	err = prepareNamespaces(config.Cgroup)
+	// This comes first, since the binary's mount leaves the namespace with the host's root.
+	binary, err := sealed.Open()
+	if err == nil {
+		err = prepareNamespaces(config)
+	}
 	if err == nil {
 		// This thread is now in the node network. The rest runs on other threads, which are still in the user's.
-		err = <-guard.Start(n.start)
+		err = <-guard.Start(func() error { return n.start(binary) })
 	}
 	launch.Report(launcher, err)
 	if err != nil {
@@ -87,11 +91,7 @@ func Main(observer Observer) error {
 	return nil
 }
 
-func (n *node) start() error {
-	binary, err := sealed.Open()
-	if err != nil {
-		return err
-	}
+func (n *node) start(binary sealed.Binary) error {
 	template, err := container.NewTemplate()
 	if err != nil {
 		return err

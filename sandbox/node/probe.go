@@ -24,7 +24,7 @@ func DryRun() error {
 		return err
 	}
 	n := &node{config: config}
-	err = prepareNamespaces(config.Cgroup)
+	err = prepareNamespaces(config)
 	if err == nil {
 		err = <-guard.Start(n.startNetwork)
 	}
