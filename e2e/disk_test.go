@@ -98,8 +98,8 @@ func TestNodeDiskMergesWhatItHolds(t *testing.T) {
 }
 
 func TestNodeDiskWithoutRoom(t *testing.T) {
-	out := newSandbox(t).nested(`mkdir data; mount -t tmpfs none data; crib up >/dev/null; crib down
-		rm -r data/crib/default/disk; mount -o remount,nr_inodes=$(($(find data | wc -l) + 5)) data
+	out := newSandbox(t).nested(`mkdir data; mount -t tmpfs -o nr_inodes=3000 none data; crib up >/dev/null; crib down
+		rm -r data/crib/default/disk; (cd data; seq 3000 | xargs touch 2>/dev/null || rm 1 2 3 4 5)
 		crib up; crib logs; crib down`).ok()
 	contains(t, out, "is up", "the node runs without its disk")
 }
