@@ -67,7 +67,7 @@ func TestStdioReopensAfterAChangeOfUser(t *testing.T) {
 	s := streamer{up(t), "spdy"}
 	script := `read word </dev/stdin && echo out $word >/dev/stdout && echo err $word >/dev/stderr`
 	if *singleID { // there is no other user, so look at what one would be allowed
-		script = `[ "$(stat -Lc %a /dev/stdin /dev/stdout /dev/stderr | uniq)" = 666 ] && ` + script
+		script = `[ "$(stat -Lc %a /proc/$$/fd/[012] | uniq)" = 666 ] && ` + script
 	} else {
 		script = `echo web:x:33:33::/:/bin/sh >/etc/passwd; echo web:x:33: >/etc/group; su web -c '` + script + `'`
 	}
