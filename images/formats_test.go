@@ -87,6 +87,9 @@ func TestImagesThatContainerdTakes(t *testing.T) {
 			wantList(t, listing(t, mount(t, s, pull(t, s, r.push("app:1", pushed)))), "a=1")
 		})
 	}
+	r.onBlob(mips.data, func(w http.ResponseWriter, request *http.Request) bool { http.NotFound(w, request); return true })
+	lost := indexOf([]string{"linux/" + narrow, "linux/" + runtime.GOARCH}, d, mips)
+	wantError(t, pullError(t, newStore(t), r.push("app:lost", lost)), cause.NotFound, "manifest for linux/")
 	wantError(t, pullError(t, newStore(t), r.push("app:sig", cosign)), cause.Corrupt, "not a container image")
 	wantError(t, pullError(t, newStore(t), r.push("app:sig", plainIndexOf(notation))), cause.Invalid, "not a container image")
 	wantError(t, pullError(t, newStore(t), r.push("app:old", d.edit(func(m *v1.Manifest) { m.SchemaVersion = 1 }))), cause.Invalid, "schema version 1")

@@ -26,6 +26,10 @@ func resolveIndex(ctx context.Context, open opener, entries []v1.Descriptor, dep
 		return plan{}, noPlatformError(entries)
 	}
 	slices.SortStableFunc(candidates, comparePlatforms)
+	// The 32-bit image is for an index that lists no better one, not for a mirror that has lost it.
+	candidates = slices.DeleteFunc(candidates, func(entry v1.Descriptor) bool {
+		return entry.Platform != nil && entryRank(entry) > entryRank(candidates[0])
+	})
 
 	// An entry that names no platform may turn out to be a signature, or an image for another
 	// machine. And a saved archive may hold only some of the entries. So go on to the next.
@@ -85,15 +89,18 @@ func architectureRank(architecture string) int {
 // comparePlatforms puts the best entry first, and those that name no platform last.
 // It prefers the lowest variant, as amd64/v1 over amd64/v3: that runs on every processor of its architecture.
 func comparePlatforms(a, b v1.Descriptor) int {
-	rank := func(p *v1.Platform) (int, string) {
-		if p == nil {
-			return 2, ""
-		}
-		return architectureRank(p.Architecture), p.Variant
+	order := cmp.Compare(entryRank(a), entryRank(b))
+	if order != 0 || a.Platform == nil {
+		return order
 	}
-	rankA, variantA := rank(a.Platform)
-	rankB, variantB := rank(b.Platform)
-	return cmp.Or(cmp.Compare(rankA, rankB), cmp.Compare(variantA, variantB))
+	return cmp.Compare(a.Platform.Variant, b.Platform.Variant)
+}
+
+func entryRank(entry v1.Descriptor) int {
+	if entry.Platform == nil {
+		return 2
+	}
+	return architectureRank(entry.Platform.Architecture)
 }
 
 func noPlatformError(entries []v1.Descriptor) error {
