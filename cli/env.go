@@ -2,12 +2,16 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
 	"crib/lab/kube"
+	"crib/lab/kube/programs"
 )
 
 type variable struct{ name, value string }
@@ -18,6 +22,11 @@ func (a *app) variables() []variable {
 	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", endpoint}, {"IMAGE_SERVICE_ENDPOINT", endpoint}}
 	if path := kube.FolderOf(a.layout).Kubeconfig(); fileSize(path) > 0 {
 		list = append(list, variable{"KUBECONFIG", kube.KubeconfigVariable(a.layout)})
+	}
+	// The clients from "crib kube download" come last, so that the user's own win.
+	search := filepath.SplitList(os.Getenv("PATH"))
+	if dir, ok := programs.ClientDir(); ok && !slices.Contains(search, dir) {
+		list = append(list, variable{"PATH", strings.Join(append(search, dir), ":")})
 	}
 	return list
 }
