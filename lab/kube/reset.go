@@ -29,8 +29,9 @@ func Reset(ctx context.Context, l layout.Layout, removePods func() error) error 
 		f.path("etcd"), f.path(stateFile), f.path("pki"), f.path("logs"),
 		f.Kubeconfig(), f.path("kubelet.yaml"), f.path("resolv.conf"),
 	}
-	// These folders stay, empty, since a running sandbox has them mounted.
-	paths = slices.Concat(paths, f.list("kubelet", ""), f.list("var-log", ""), f.list("pod-logs", ""))
+	// These folders stay, empty, since a running sandbox has them in use.
+	paths = slices.Concat(paths, f.list("kubelet", ""),
+		f.list("../disk/var/log/containers", ""), f.list("../disk/var/log/pods", ""))
 
 	// Volumes hold files of subordinate ids. Collect everything in one folder, for one process to delete as their root.
 	trash := f.path("deleted")

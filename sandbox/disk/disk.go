@@ -56,24 +56,6 @@ func Mount(l layout.Layout) error {
 	return pivot(p.disk)
 }
 
-// MountRun gives the node a /run that it can write to. That is a tmpfs, so it starts afresh with the node.
-func MountRun() error {
-	// The descriptor still leads to the host's /run once the tmpfs covers it.
-	host, err := os.Open("/run")
-	if err != nil {
-		return err
-	}
-	defer host.Close()
-	if err := unix.Mount("tmpfs", "/run", "tmpfs", 0, "mode=755"); err != nil {
-		return fmt.Errorf("mount a tmpfs on /run: %w", err)
-	}
-	p := plan{host: fmt.Sprint("/proc/self/fd/", host.Fd()), disk: "/run"}
-	if err := p.merge("/"); err != nil {
-		return err
-	}
-	return p.mount()
-}
-
 // mount makes the planned bind mounts.
 func (p *plan) mount() error {
 	for _, b := range p.binds {

@@ -81,7 +81,8 @@ func (p *plan) addFolder(path string) error {
 	if err := p.makeRoomForFolder(path); err != nil {
 		return err
 	}
-	inUse := hasEntries(disk) // as when a pod made the folder before the host did
+	info, err := os.Lstat(disk)
+	inUse := err == nil && !IsStub(info) && hasEntries(disk) // as when a pod made the folder before the host did
 	switch {
 	case slices.Contains(kernelFolders, path):
 	case isClosed(host, unix.X_OK):
