@@ -229,6 +229,13 @@ func checkVersions(s *sandbox) {
 	up("--version", "1.34").fails(1, "last ran Kubernetes 1.35.0", "cannot go back to 1.34")
 	up("--bin-dir", binDir+"/kube").fails(1, "cannot go back to 1.34")
 	up().fails(1, "stays at Kubernetes 1.35.0", "/v1.35.0/bin/", "404") // it passes over the 1.34 on PATH
+
+	// The next step deletes the cluster, as this error advises.
+	for _, wal := range must(filepath.Glob(s.kubeFile("etcd/member/wal/*.wal")))(s.t) {
+		check(s.t, os.WriteFile(wal, []byte("junk\n"), 0o600))
+	}
+	check(s.t, os.Truncate(s.kubeFile("etcd/member/snap/db"), 0))
+	up("--bin-dir", s.release("kube-apiserver", "Kubernetes v1.35.0")).fails(1, "etcd died", "crib kube reset")
 }
 
 func checkReset(s *sandbox) {
@@ -248,7 +255,10 @@ func checkReset(s *sandbox) {
     volumeMounts: [{name: h, mountPath: /h, subPath: sub}, {name: e, mountPath: /e}]}]}}`)
 	s.awaitReady("volumes")
 	s.inPod("volumes", "mkdir /e/d && touch /e/d/f && chmod 500 /e/d && { chown -R 7 /e/d || true; }").ok()
+	podLogs := func() int { return len(must(filepath.Glob(s.kubeFile("../disk/var/log/*/*default_*")))(t)) }
+	equal(t, "the pod's folder of logs, and the link to its log", podLogs(), 2)
 	s.crib("kube", "reset", "--yes").ok()
+	equal(t, "logs of pods", podLogs(), 0)
 	s.crib("kube", "status").fails(3, "no running cluster")
 	equal(t, "pods", s.crictl("pods", "-q").ok(), "")
 	equal(t, "images", s.crictl("images", "-q").ok(), images)

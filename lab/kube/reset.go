@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
@@ -28,10 +27,13 @@ func Reset(ctx context.Context, l layout.Layout, removePods func() error) error 
 	paths := []string{
 		f.path("etcd"), f.path(stateFile), f.path("pki"), f.path("logs"),
 		f.Kubeconfig(), f.path("kubelet.yaml"), f.path("resolv.conf"),
+		f.path("pod-logs"), // a link, in a data folder of version 1
 	}
-	// These folders stay, empty, since a running sandbox has them in use.
-	paths = slices.Concat(paths, f.list("kubelet", ""),
-		f.list("../disk/var/log/containers", ""), f.list("../disk/var/log/pods", ""))
+	// These folders stay, empty, since a running sandbox may have them mounted.
+	varLog := filepath.Join(l.Disk(), "var/log")
+	for _, dir := range []string{f.path("kubelet"), varLog + "/pods", varLog + "/containers"} {
+		paths = append(paths, list(dir, "")...)
+	}
 
 	// Volumes hold files of subordinate ids. Collect everything in one folder, for one process to delete as their root.
 	trash := f.path("deleted")

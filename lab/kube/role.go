@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -75,7 +76,8 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 			components: map[string]*component{},
 		}
 		if err := c.up(ctx, report); err != nil {
-			slog.Error("the cluster did not come up", "error", err)
+			summary, _, _ := strings.Cut(err.Error(), "\n") // the rest quotes a component's own log
+			slog.Error("the cluster did not come up", "error", summary)
 			c.stop()
 			err = errors.Join(err, c.saveEtcd())
 			report(Step{Error: err.Error()})

@@ -24,16 +24,16 @@ func (f Folder) tidy() error {
 		}
 	}
 	files := slices.Concat(
-		f.list("", "lock", stateFile, stateFile+".new", "kubeconfig", "kubelet.yaml", "resolv.conf"),
-		f.list("pki", ".crt", ".key", ".kubeconfig"),
-		f.list("logs", ".log"),
+		list(f.path(), "lock", stateFile, stateFile+".new", "kubeconfig", "kubelet.yaml", "resolv.conf"),
+		list(f.path("pki"), ".crt", ".key", ".kubeconfig"),
+		list(f.path("logs"), ".log"),
 	)
 	for _, path := range files {
 		if err := f.expect(path, false); err != nil {
 			return err
 		}
 	}
-	checkpoints := append(f.list("kubelet", "_state"), f.list("kubelet/device-plugins", "_checkpoint")...)
+	checkpoints := append(list(f.path("kubelet"), "_state"), list(f.path("kubelet/device-plugins"), "_checkpoint")...)
 	for _, path := range checkpoints {
 		if data, _ := os.ReadFile(path); json.Valid(data) {
 			continue
@@ -60,12 +60,12 @@ func (f Folder) expect(path string, folder bool) error {
 	return nil
 }
 
-// list returns the paths of the entries of a subfolder whose names have one of the endings.
-func (f Folder) list(subfolder string, endings ...string) (paths []string) {
-	entries, _ := os.ReadDir(f.path(subfolder)) // it may not exist yet
+// list returns the paths of the entries of a folder whose names have one of the endings.
+func list(dir string, endings ...string) (paths []string) {
+	entries, _ := os.ReadDir(dir) // it may not exist yet
 	for _, entry := range entries {
 		if slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(entry.Name(), ending) }) {
-			paths = append(paths, f.path(subfolder, entry.Name()))
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
 	}
 	return paths
