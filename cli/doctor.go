@@ -2,7 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"time"
 
@@ -29,8 +31,8 @@ func (a *app) doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, and say how to fix what crib lacks",
-		Long: "Rehearse a start, and say for each finding what it costs you and how to fix it.\n" +
-			"It leaves nothing behind. The exit code is 1 only if crib cannot start.",
+		Long: "Start a throwaway sandbox, run a container in it, and say for each finding what it costs you and how to fix it.\n" +
+			"It leaves nothing behind. The exit code is 1 only if crib cannot start, or run a container.",
 		Example: "  crib doctor\n  crib doctor -o json | jq '.findings[] | select(.level != \"ok\")'",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -56,9 +58,9 @@ func (a *app) doctor() *cobra.Command {
 	return cmd
 }
 
-// diagnose tries the steps of a start that depend on the host, and checks the images and any running node.
+// diagnose tries the steps of a start that depend on the host, and then a container.
+// It also checks the images and any running node.
 func (a *app) diagnose(ctx context.Context) []doctor.Finding {
-	const timeout = 400 * time.Millisecond // for a reply from systemd, or from the node
 	var trial doctor.Trial
 	trial.Layout, trial.LayoutErr = layout.Find(a.name)
 	if trial.LayoutErr == nil {
@@ -67,7 +69,7 @@ func (a *app) diagnose(ctx context.Context) []doctor.Finding {
 	if trial.LayoutErr != nil {
 		trial.Layout = layout.Layout{}
 	}
-	systemdCtx, cancel := context.WithTimeout(ctx, timeout)
+	systemdCtx, cancel := context.WithTimeout(ctx, 400*time.Millisecond)
 	defer cancel()
 	// This needs no clean-up: systemd removes a scope when its last process exits.
 	trial.Cgroup = cgroup.Delegate(systemdCtx, "doctor")
@@ -76,14 +78,22 @@ func (a *app) diagnose(ctx context.Context) []doctor.Finding {
 	if trial.LayoutErr != nil {
 		return findings
 	}
+	if trial.Err == nil {
+		findings = append(findings, doctor.Container(tryContainer(ctx, trial.Layout)))
+	}
+	_, err := exec.LookPath("crictl")
+	findings = append(findings, doctor.Crictl(err == nil))
 	if uids, gids, err := launch.IDMaps(); err == nil { // a failure is among the findings already
 		findings = append(findings, doctor.Images(images.CountWithOtherIDMap(trial.Layout.Images(), uids, gids)))
 	}
-	nodeCtx, cancel := context.WithTimeout(ctx, timeout)
+	nodeCtx, cancel := context.WithTimeout(ctx, pingTimeout)
 	defer cancel()
-	if info, err := api.Info.Do(nodeCtx, rpc.NewClient(trial.Layout.NodeSocket()), rpc.None{}); err == nil {
-		restart := a.commandLine("down") + " && " + a.commandLine("up")
+	info, err := api.Info.Do(nodeCtx, rpc.NewClient(trial.Layout.NodeSocket()), rpc.None{})
+	restart := a.commandLine("down") + " && " + a.commandLine("up")
+	if err == nil {
 		findings = append(findings, doctor.Release(info.Version, version.String(), restart))
+	} else if !errors.Is(err, rpc.ErrDown) {
+		findings = append(findings, doctor.Silent(restart))
 	}
 	return findings
 }

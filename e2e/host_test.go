@@ -108,7 +108,7 @@ func TestHostDoctorLeavesNothing(t *testing.T) {
 	}
 	check(t, json.Unmarshal([]byte(s.crib("doctor", "-o", "json").ok()), &result))
 	equal(t, "can start", result.CanStart, true)
-	equal(t, "findings", len(result.Findings), 11)
+	equal(t, "findings", len(result.Findings), 13)
 	for _, f := range result.Findings {
 		equal(t, f.Check+" has a cost and a fix", f.Cost != "" && f.Fix != "", f.Level != "ok")
 	}
@@ -119,6 +119,14 @@ func TestHostDoctorLeavesNothing(t *testing.T) {
 	contains(t, s.crib("doctor").ok(), "it is up")
 	equal(t, "pids", s.status().PIDs, before)
 	equal(t, "probes left", len(must(filepath.Glob(s.status().DataDir+"/.crib*"))(t)), 0)
+}
+
+// The test and the node take the two PID namespaces that this host allows, so all is well until a container starts.
+func TestHostDoctorRunsAContainer(t *testing.T) {
+	s := newSandbox(t)
+	doctor := s.nested(`echo 2 >/proc/sys/user/max_pid_namespaces; PATH=/nowhere $(command -v crib) doctor`)
+	equal(t, "exit code", doctor.code(), 1)
+	contains(t, doctor.stdout.String(), "ok       namespaces", "a container does not run", "crictl       it is not on your PATH", "crib kube download")
 }
 
 func TestHostIDsChangedSinceAPull(t *testing.T) {

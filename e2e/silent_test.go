@@ -51,6 +51,7 @@ func TestCommandsGiveUpOnASilentNode(t *testing.T) {
 	}
 	s.wantListed(listedSandbox{"default", "silent"})
 	contains(t, s.crib("logs").ok(), "sandbox is up")
+	contains(t, s.crib("doctor").ok(), "its node does not answer")
 	for _, command := range commands {
 		command.fails(1, `the node of sandbox "default" has not answered`, "crib down")
 	}

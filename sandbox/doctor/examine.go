@@ -156,6 +156,32 @@ func Release(running, binary, restart string) Finding {
 	return passed("sandbox", "it is up, and runs this release")
 }
 
+// Silent is the finding for a sandbox whose node runs, but does not answer.
+func Silent(restart string) Finding {
+	return warning("sandbox", "its node does not answer", "commands and pods hang",
+		"restart it, which stops its pods", restart)
+}
+
+// Container judges an attempt to run a container.
+func Container(err error) Finding {
+	if err != nil {
+		return Finding{
+			Check: "container", Level: Fatal, Summary: "a container does not run: " + err.Error(),
+			Cost: "the sandbox starts, but pods fail", Fix: "see docs/troubleshooting.md for this text",
+		}
+	}
+	return passed("container", "one has run, with a network and an exec")
+}
+
+// Crictl says how to get the usual client of the CRI.
+func Crictl(onPath bool) Finding {
+	if !onPath {
+		return warning("crictl", "it is not on your PATH", "the lessons and most examples need it",
+			"download it, with kubectl and the Kubernetes programs", "crib kube download", `eval "$(crib env)"`)
+	}
+	return passed("crictl", "it is on your PATH")
+}
+
 // Images judges how many stored images were unpacked with ids other than the user's present ones.
 func Images(stale int, err error) Finding {
 	switch {
