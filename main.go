@@ -11,6 +11,7 @@ import (
 	"crib/internal/guard"
 	"crib/internal/thread"
 	"crib/lab/kube"
+	"crib/lab/machine"
 	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
 	_ "crib/sandbox/initproc/rootfs" // runs crib-init in the same way
@@ -29,6 +30,9 @@ func main() {
 	case kube.RoleName:
 		reserveThreads(16)
 		run(kube.Main)
+	case machine.RoleName:
+		reserveThreads(8)
+		run(machine.Main)
 	case kube.NftName:
 		os.Exit(kube.Nft(os.Args[1:]))
 	case launch.DryRunName:

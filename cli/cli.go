@@ -96,7 +96,8 @@ func (a *app) root() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
 	root.AddCommand(
 		a.up(), a.down(), a.restart(), a.reset(), a.list(), a.env(), a.status(), a.doctor(), a.logs(),
-		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.trace(), a.fault(), a.demo(), a.version(),
+		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.nodeCommands(),
+		a.trace(), a.fault(), a.demo(), a.version(),
 	)
 	_ = root.RegisterFlagCompletionFunc("name", completeSandboxes) // fails only for an unknown flag
 	return root

@@ -3,12 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
+	"crib/lab/machine"
 	"crib/sandbox/api"
 )
 
@@ -77,7 +79,7 @@ func (a *app) kubelet() *cobra.Command {
 			if k.Manifests == "" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: static pods go in %s\n", kube.FolderOf(a.layout).Manifests())
 			}
-			return a.runOnNode(ctx, command)
+			return a.runOnNode(ctx, command, a.runKubelet)
 		}),
 	}
 	flags.add(cmd)
@@ -89,4 +91,16 @@ func (a *app) kubelet() *cobra.Command {
 		"with --kubeconfig: your `IP[:PORT]` at which that cluster reaches the kubelet")
 	cmd.MarkFlagsRequiredTogether("kubeconfig", "publish")
 	return cmd
+}
+
+// runKubelet is a remoteRun. The machine role is the kubelet's parent, since that gives it its view of the node.
+func (a *app) runKubelet(
+	ctx context.Context, command api.Command, stdio []*os.File, signals <-chan os.Signal,
+) (int, error) {
+	client, err := machine.Connect(ctx, a.layout)
+	if err != nil {
+		return 0, err
+	}
+	exit, err := machine.RunKubelet.Do(ctx, client, command, stdio, signals)
+	return exit.Code, err
 }

@@ -29,15 +29,24 @@ func (a *app) shell() *cobra.Command {
 			if len(args) == 0 {
 				args = []string{cmp.Or(os.Getenv("SHELL"), "/bin/sh")}
 			}
-			return a.runOnNode(cmd.Context(), args)
+			return a.runOnNode(cmd.Context(), args, a.runInShell)
 		}),
 	}
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }
 
+// remoteRun has a process of the sandbox run a command on these files, and returns its exit code.
+type remoteRun func(context.Context, api.Command, []*os.File, <-chan os.Signal) (int, error)
+
+func (a *app) runInShell(
+	ctx context.Context, command api.Command, stdio []*os.File, signals <-chan os.Signal,
+) (int, error) {
+	return api.Shell.Do(ctx, a.node, command, stdio, signals)
+}
+
 // runOnNode runs a program in the node's namespaces. Its exit code comes back as an exitError.
-func (a *app) runOnNode(ctx context.Context, args []string) error {
+func (a *app) runOnNode(ctx context.Context, args []string, run remoteRun) error {
 	path, err := exec.LookPath(args[0])
 	if err != nil {
 		return exitError{exitNotFound, err}
@@ -46,13 +55,8 @@ func (a *app) runOnNode(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	command := api.Command{
-		Path:     []byte(path),
-		Dir:      []byte(dir),
-		Args:     toBytes(args),
-		Env:      toBytes(a.environment()),
-		Terminal: isTerminal(os.Stdin) && isTerminal(os.Stdout),
-	}
+	command := api.NewCommand(path, dir, args, a.environment())
+	command.Terminal = isTerminal(os.Stdin) && isTerminal(os.Stdout)
 	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
 	if command.Terminal {
 		finish, err := relayTerminal(&stdio)
@@ -65,7 +69,7 @@ func (a *app) runOnNode(ctx context.Context, args []string) error {
 	signal.Notify(signals,
 		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
 	// Signals are forwarded to the command, which decides whether to exit, so they must not cancel the call.
-	code, err := api.Shell.Do(context.WithoutCancel(ctx), a.node, command, stdio[:], signals)
+	code, err := run(context.WithoutCancel(ctx), command, stdio[:], signals)
 	if errors.Is(err, rpc.ErrNoReply) {
 		return errors.New("the sandbox stopped before the command ended")
 	}
@@ -84,11 +88,4 @@ func (a *app) environment() []string {
 		env = append(env, v.name+"="+v.value)
 	}
 	return env
-}
-
-func toBytes(texts []string) (list [][]byte) {
-	for _, text := range texts {
-		list = append(list, []byte(text))
-	}
-	return list
 }

@@ -213,7 +213,7 @@ func checkUntidyFolder(s *sandbox) {
 	contains(t, s.clusterUp().ok(), "Services work")
 	awaitOutput(t, "again", func() *process { return s.inPod("web", "echo ag''ain") })
 	s.crib("kube", "down").ok()
-	equal(t, "processes left", len(descendants(s.status().PIDs.Node)), 1)
+	equal(t, "processes left: the server and the machine", len(descendants(s.status().PIDs.Node)), 2)
 	equal(t, "KUBECONFIG is still set", strings.Contains(s.crib("env").ok(), "KUBECONFIG"), false)
 }
 

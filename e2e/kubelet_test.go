@@ -82,7 +82,7 @@ func TestKubelet(t *testing.T) {
 	equal(t, "containers after the adoption", s.crictl("ps", "-aq").ok(), id)
 
 	check(t, second.Process.Kill())
-	eventually(t, "the kubelet to go with its command", func() bool { return len(descendants(s.status().PIDs.Node)) == 2 })
+	eventually(t, "the kubelet to go with its command", func() bool { return len(descendants(s.status().PIDs.Node)) == 3 }) // the server, the machine and the pod
 }
 
 func TestKubeletConfig(t *testing.T) {

@@ -47,6 +47,9 @@ func NewClient(socket string) *Client {
 	return c
 }
 
+// Close frees the connections that are kept for later calls.
+func (c *Client) Close() { c.http.CloseIdleConnections() }
+
 func (c *Client) dial(ctx context.Context) (*net.UnixConn, error) {
 	conn, err := new(net.Dialer).DialContext(ctx, "unix", c.socket)
 	if err != nil {

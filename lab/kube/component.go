@@ -27,6 +27,7 @@ const (
 // component keeps one program running.
 type component struct {
 	name      string
+	run       runner
 	command   []string
 	caller    Caller
 	log       string
@@ -40,9 +41,14 @@ type component struct {
 	started time.Time
 }
 
-func startComponent(name string, program programs.Program, command []string, caller Caller, log string) *component {
+// runner runs a command until it exits or ctx ends, and returns how it ended.
+type runner func(ctx context.Context, command []string, caller Caller, log *os.File) string
+
+func startComponent(
+	name string, run runner, program programs.Program, command []string, caller Caller, log string,
+) *component {
 	c := &component{
-		name: name, command: command, caller: caller, log: log,
+		name: name, run: run, command: command, caller: caller, log: log,
 		status: ComponentStatus{Name: name, Path: program.Path, Version: program.Version.String(), Running: true},
 	}
 	if info, err := os.Stat(log); err == nil && info.Size() > maxLogSize {
@@ -81,16 +87,20 @@ func (c *component) supervise(ctx context.Context) {
 	}
 }
 
-// runOnce runs the program to its end, and returns how it ended. Signals go to its whole
-// process group, so that they reach both a --wrap command and the program under it.
+// runOnce runs the program to its end, and returns how it ended.
 func (c *component) runOnce(ctx context.Context) string {
 	log, err := os.OpenFile(c.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err.Error()
 	}
 	defer log.Close()
-	cmd := exec.CommandContext(ctx, c.command[0], c.command[1:]...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = c.caller.Dir, c.caller.Env, log, log
+	return c.run(ctx, c.command, c.caller, log)
+}
+
+// runProgram is a runner. Signals go to the program's whole process group, in case it is a script.
+func runProgram(ctx context.Context, command []string, caller Caller, log *os.File) string {
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = caller.Dir, caller.Env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = stopGrace

@@ -22,9 +22,13 @@ func (c *cluster) run(name string, program programs.Program, command []string, c
 	if name == programs.Proxy {
 		caller.Env = append(caller.Env, proxyEnv(c.plan.Caller.Env)...) // the last value of a variable counts
 	}
+	run := runProgram
+	if name == programs.Kubelet {
+		run = c.runKubelet
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.components[name] = startComponent(name, program, command, caller, c.folder.Log(name))
+	c.components[name] = startComponent(name, run, program, command, caller, c.folder.Log(name))
 }
 
 func (c *cluster) component(name string) *component {

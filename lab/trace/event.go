@@ -26,6 +26,7 @@ const (
 	Session Kind = "session" // the upgrade of a streaming URL, or the end of its session
 	Frame   Kind = "frame"   // one frame of a session
 	Fault   Kind = "fault"   // a fault rule took effect
+	Node    Kind = "node"    // something happened to the whole node, such as a reboot
 	Missed  Kind = "missed"  // the reader was too slow for some events
 )
 
@@ -64,6 +65,9 @@ type Event struct {
 	Scope
 	// Text is a summary for people. Its wording may change.
 	Text string `json:"text,omitempty"`
+
+	// Action says what happened to the node, for programs.
+	Action string `json:"action,omitempty"`
 
 	// Polling marks a read-only call from a program that repeats it, such as the kubelet,
 	// and also its reply, unless that is an error.

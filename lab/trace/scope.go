@@ -48,6 +48,7 @@ func (f Filter) Matches(e *Event) bool {
 	anyOf := func(patterns []string, match func(string) bool) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
 	}
-	return e.Kind == Missed || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
+	aboutAll := e.Kind == Missed || e.Kind == Node
+	return aboutAll || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
 		anyOf(f.Methods, func(pattern string) bool { return matches(pattern, e.Method, "") })
 }

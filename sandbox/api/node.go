@@ -74,15 +74,6 @@ type Update struct {
 	StoppedPods []string
 }
 
-// Command is a program for Shell to run. Its text is in bytes, because JSON
-// would replace whatever is not UTF-8.
-type Command struct {
-	Path, Dir []byte
-	Args, Env [][]byte
-	// Terminal makes stdin the controlling terminal.
-	Terminal bool
-}
-
 // Folder asks for a bind mount of Source at Target, which only the sandbox sees.
 type Folder struct{ Source, Target string }
 

@@ -35,23 +35,15 @@ func shell(ctx context.Context, command api.Command, stdio []int, signals <-chan
 
 func startShell(command api.Command, stdio []int) (child *reaper.Child, err error) {
 	attr := syscall.ProcAttr{
-		Dir: string(command.Dir), Env: toStrings(command.Env), Sys: &syscall.SysProcAttr{Setctty: command.Terminal},
+		Dir: string(command.Dir), Env: command.Environ(), Sys: &syscall.SysProcAttr{Setctty: command.Terminal},
 	}
 	for _, fd := range stdio {
 		defer unix.Close(fd)
 		attr.Files = append(attr.Files, uintptr(fd))
 	}
 	err = inNodeNetwork(func() (err error) {
-		child, err = reaper.Start(string(command.Path), toStrings(command.Args), attr)
+		child, err = reaper.Start(string(command.Path), command.Argv(), attr)
 		return err
 	})
 	return child, err
-}
-
-func toStrings(list [][]byte) []string {
-	texts := make([]string, len(list))
-	for i, item := range list {
-		texts[i] = string(item)
-	}
-	return texts
 }

@@ -86,6 +86,8 @@ func (p *Printer) event(e trace.Event) {
 		p.line(e, red, e.Method, fmt.Sprintf("%s in %s  %s", e.Code, took(e), e.Text))
 	case e.Kind == trace.Fault:
 		p.line(e, yellow, "FAULT", e.Text)
+	case e.Kind == trace.Node:
+		p.line(e, yellow, "NODE", e.Text)
 	case e.Kind == trace.Missed:
 		p.line(e, yellow, "MISSED", fmt.Sprintf("%d events came faster than they were read", e.Missed))
 	case e.Frame != nil:

@@ -1,0 +1,10 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+)
+
+func (a *app) nodeCommands() *cobra.Command {
+	cmd := group("node", "Look at the node, and make things happen to it", "  crib node status")
+	return cmd
+}

@@ -1,0 +1,33 @@
+package kube
+
+import (
+	"context"
+	"os"
+	"syscall"
+	"time"
+
+	"crib/lab/machine"
+	"crib/sandbox/api"
+)
+
+// runKubelet is runProgram for the kubelet. The machine role is its parent, since that gives it its view of the node.
+func (c *cluster) runKubelet(ctx context.Context, command []string, caller Caller, log *os.File) string {
+	client, err := machine.Connect(ctx, c.node.Layout)
+	if err != nil {
+		return err.Error()
+	}
+	defer client.Close()
+	signals := make(chan os.Signal, 2)
+	stop := context.AfterFunc(ctx, func() {
+		signals <- syscall.SIGTERM
+		time.Sleep(stopGrace)
+		signals <- syscall.SIGKILL
+	})
+	defer stop()
+	request := api.NewCommand(command[0], caller.Dir, command, caller.Env)
+	exit, err := machine.RunKubelet.Do(context.WithoutCancel(ctx), client, request, []*os.File{os.Stdin, log, log}, signals)
+	if err != nil {
+		return err.Error()
+	}
+	return exit.Text
+}

@@ -1,0 +1,98 @@
+package machine
+
+import (
+	"context"
+	"os"
+	"sync"
+	"syscall"
+
+	"crib/internal/rpc"
+	"crib/sandbox/api"
+)
+
+// RunKubelet runs a kubelet on the three files that come with the call, and returns when it exits.
+// If the machine itself ends the kubelet, as in a reboot, the call goes on with the next one.
+const RunKubelet rpc.FileCall[api.Command, Exit] = "RunKubelet"
+
+// kubelet is the machine's one kubelet, across its restarts.
+type kubelet struct {
+	prepare func() (env []string, err error)
+	turn    sync.Mutex // held by the call of RunKubelet that is being served
+
+	mu       sync.Mutex
+	process  *process      // the latest, which may have exited
+	holds    int           // no kubelet starts while there is one
+	released chan struct{} // gets a value when a hold ends
+}
+
+func newKubelet(prepare func() ([]string, error)) *kubelet {
+	return &kubelet{prepare: prepare, released: make(chan struct{}, 1)}
+}
+
+func (k *kubelet) run(
+	ctx context.Context, command api.Command, fds []int, signals <-chan syscall.Signal,
+) (Exit, error) {
+	var stdio []*os.File
+	for _, fd := range fds {
+		file := os.NewFile(uintptr(fd), "stdio")
+		defer file.Close()
+		stdio = append(stdio, file)
+	}
+	k.turn.Lock() // the kubelet of a caller that was killed may not be gone yet
+	defer k.turn.Unlock()
+	for {
+		p, err := k.startUnlessHeld(command, stdio)
+		if err != nil {
+			return Exit{}, err
+		}
+		if p != nil {
+			signaled := p.wait(ctx, signals)
+			if signaled || !p.replace.Load() {
+				return p.exit, nil
+			}
+			continue
+		}
+		select {
+		case <-k.released:
+		case sig := <-signals:
+			return killedBy(sig), nil
+		case <-ctx.Done():
+			return Exit{}, ctx.Err()
+		}
+	}
+}
+
+// startUnlessHeld returns nil while there is a hold.
+func (k *kubelet) startUnlessHeld(command api.Command, stdio []*os.File) (*process, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.holds > 0 {
+		return nil, nil
+	}
+	p, err := startProcess(command, stdio, k.prepare)
+	if err != nil {
+		return nil, err
+	}
+	k.process = p
+	return p, nil
+}
+
+// killAndHold returns once no kubelet runs. The next one starts after release.
+func (k *kubelet) killAndHold() (release func()) {
+	k.mu.Lock()
+	k.holds++
+	p := k.process
+	k.mu.Unlock()
+	if p != nil {
+		p.killForReplacement()
+	}
+	return sync.OnceFunc(func() {
+		k.mu.Lock()
+		defer k.mu.Unlock()
+		k.holds--
+		select {
+		case k.released <- struct{}{}:
+		default: // run has yet to take the last one
+		}
+	})
+}

@@ -1,0 +1,90 @@
+// Package machine is the computer that a kubelet believes it runs on: its shape, and the things that happen to it.
+//
+//	crib kubelet, or the kube role --RunKubelet--> the machine role --starts--> the kubelet
+//	crib node, or a fault rule     --other calls-->       |
+//	                                                      +--sandbox/api--> the node
+//
+// The role is the kubelet's parent, as systemd is on a real node. So it decides what the kubelet
+// sees, and can end it and start it again without the caller of RunKubelet noticing.
+//
+// Read machine.go first, then kubelet.go.
+package machine
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path/filepath"
+
+	"crib/internal/rpc"
+	"crib/lab/trace"
+	"crib/sandbox/api"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+)
+
+// RoleName is the argv[0] of the role. It runs in the node network, from its first use until "crib down".
+const RoleName = "crib-machine"
+
+// Connect starts the role unless it runs, and returns a client of it.
+func Connect(ctx context.Context, l layout.Layout) (*rpc.Client, error) {
+	node := rpc.NewClient(l.NodeSocket())
+	defer node.Close()
+	if _, err := api.StartRole.Do(ctx, node, RoleName); err != nil {
+		return nil, err
+	}
+	return rpc.NewClient(socket(l)), nil
+}
+
+func socket(l layout.Layout) string { return filepath.Join(l.Run, "mach.sock") }
+
+type machine struct {
+	layout  layout.Layout
+	node    *rpc.Client
+	kubelet *kubelet
+}
+
+// Main runs the role.
+func Main() error {
+	return launch.Serve(func(l layout.Layout) (func() error, error) {
+		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
+		m.kubelet = newKubelet(m.prepareKubelet)
+		listener, err := launch.Listen(socket(l))
+		if err != nil {
+			return nil, err
+		}
+		return func() error { return http.Serve(listener, m.routes()) }, nil
+	})
+}
+
+// routes lists the role's calls. Each is declared in the file that handles it.
+func (m *machine) routes() http.Handler {
+	mux := http.NewServeMux()
+	RunKubelet.Handle(mux, m.kubelet.run)
+	KillKubelet.Handle(mux, m.killKubelet)
+	return mux
+}
+
+// prepareKubelet runs on the thread that is about to start a kubelet, and that ends with it. The kubelet
+// inherits what is done to that thread. It returns variables to add to the kubelet's environment.
+func (m *machine) prepareKubelet() (env []string, err error) {
+	return nil, nil
+}
+
+// KillKubelet ends the kubelet with SIGKILL, and lets the next one start.
+const KillKubelet rpc.Call[rpc.None, rpc.None] = "KillKubelet"
+
+func (m *machine) killKubelet(ctx context.Context, _ rpc.None) (rpc.None, error) {
+	m.record(ctx, "kill-kubelet", "the kubelet is killed")
+	release := m.kubelet.killAndHold()
+	release()
+	return rpc.None{}, nil
+}
+
+// record adds a line to the trace. Programs read the action, so it must not change between releases.
+func (m *machine) record(ctx context.Context, action, format string, args ...any) {
+	if err := trace.RecordNodeEvent(ctx, m.node, action, fmt.Sprintf(format, args...)); err != nil {
+		slog.Warn("an event is missing from the trace", "action", action, "error", err)
+	}
+}
