@@ -4,8 +4,8 @@
 //	in the server:  client --> trace --> log --> faults --> the CRI handler
 //	in the node:    each step and each session --> the trace's hub and the fault rules
 //
-// Read tap.go for the server's side and node.go for the node's. Package methods
-// says what kind of call each method is.
+// Read tap.go for the server's side and node.go for the node's. plugin.go gives the kubelet's
+// plugins the same interceptors as the server. Package methods says what kind of call each method is.
 package tap
 
 import (
@@ -22,17 +22,14 @@ import (
 // serverTap is the server.Observer.
 type serverTap struct {
 	node     *rpc.Client
-	runtime  *cri.Runtime
 	recorder *trace.Recorder
+	runtime  *cri.Runtime // nil in a plugin
+	plugin   string       // empty in the CRI server
 }
 
 // Server is the lab's server.NewObserver.
-func Server(ctx context.Context, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
-	recorder, err := trace.NewRecorder(ctx, node)
-	if err != nil {
-		return nil, err
-	}
-	return serverTap{node, runtime, recorder}, nil
+func Server(_ context.Context, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
+	return serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime}, nil
 }
 
 // Interceptors has the trace outermost, so that it records what the client sees, and the

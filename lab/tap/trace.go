@@ -46,7 +46,9 @@ func (s scopedStream) Context() context.Context { return s.ctx }
 func (t serverTap) recordCall(
 	ctx context.Context, fullMethod string, request proto.Message,
 ) (trace.Scope, func(reply proto.Message, err error)) {
-	scope := trace.Scope{Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx)}
+	scope := trace.Scope{
+		Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx), Plugin: t.plugin,
+	}
 	scope = t.identify(scope, request)
 	byHand := scope.Caller == trace.UsersShell || scope.Caller == "crictl"
 	polling := methods.IsQuery(scope.Method) && !byHand
@@ -72,6 +74,9 @@ func (t serverTap) recordCall(
 
 // identify adds to scope the pod and the container that a request or a reply is about.
 func (t serverTap) identify(scope trace.Scope, message proto.Message) trace.Scope {
+	if t.runtime == nil {
+		return scope // no call of a plugin names a pod
+	}
 	named := methods.TargetOf(message)
 	found := t.runtime.Identify(named.PodID, named.ContainerID)
 	scope.Pod = cmp.Or(found.PodID, scope.Pod)

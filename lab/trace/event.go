@@ -49,6 +49,7 @@ type Scope struct {
 	Call          uint64 `json:"call,omitempty"`
 	Method        string `json:"method,omitempty"`
 	Caller        string `json:"caller,omitempty"`
+	Plugin        string `json:"plugin,omitempty"` // the plugin that is called, or none for the runtime
 	Pod           string `json:"pod,omitempty"`
 	PodName       string `json:"podName,omitempty"`
 	Container     string `json:"container,omitempty"`

@@ -15,9 +15,9 @@ import (
 
 const (
 	// The hub's calls.
-	follow    rpc.Feed[Query, []Event]    = "Trace"
-	record    rpc.Call[[]Event, rpc.None] = "TraceRecord"
-	firstCall rpc.Call[rpc.None, uint64]  = "TraceFirstCall"
+	follow  rpc.Feed[Query, []Event]    = "Trace"
+	record  rpc.Call[[]Event, rpc.None] = "TraceRecord"
+	reserve rpc.Call[rpc.None, uint64]  = "TraceReserve" // returns the first of callBlock unused call numbers
 
 	watched Flag = "trace-watched" // someone is reading the trace
 	secrets Flag = "trace-secrets" // a reader has asked for unredacted messages
@@ -56,12 +56,12 @@ func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Even
 // Hub keeps recent events and passes new ones to the readers. It is in the node, so it outlives the server.
 type Hub struct {
 	watching, payloads atomic.Bool
+	reserved           atomic.Uint64 // the highest call number that a recorder has been given
 
 	mu         sync.Mutex
 	calls      queue // the ring of past events, other than polls and frames
 	highVolume queue // the ring of past polls and frames
 	readers    []*reader
-	lastCall   uint64
 }
 
 type reader struct {
@@ -80,13 +80,8 @@ func (h *Hub) Handle(mux *http.ServeMux) {
 		}
 		return rpc.None{}, nil
 	})
-	firstCall.Handle(mux, func(context.Context, rpc.None) (uint64, error) {
-		h.mu.Lock()
-		defer h.mu.Unlock()
-		if h.lastCall > 0 { // skip the numbers that a killed server may have used but not yet reported
-			h.lastCall += 2*recorderQueue - h.lastCall%recorderQueue
-		}
-		return h.lastCall + 1, nil
+	reserve.Handle(mux, func(context.Context, rpc.None) (uint64, error) {
+		return h.reserved.Add(callBlock) - callBlock + 1, nil
 	})
 }
 
@@ -109,7 +104,6 @@ func (h *Hub) Publish(e Event) {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
-	h.lastCall = max(h.lastCall, e.Call)
 	for _, r := range h.readers {
 		r.enqueue(e)
 	}

@@ -3,6 +3,7 @@ package trace
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,16 +16,20 @@ import (
 
 const (
 	recorderQueue = 1000
+	// callBlock is how many call numbers a recorder takes at a time, so that few calls wait for the node.
+	callBlock = 1000
 	// batchDelay lets a burst of calls finish before the server spends time on recording them.
 	batchDelay = 20 * time.Millisecond
 )
 
-// Recorder runs in the CRI server. It numbers the calls and sends their events to the hub.
+// Recorder runs in the process of a gRPC server. It numbers the calls and sends their events to the hub.
 type Recorder struct {
-	node     *rpc.Client
-	lastCall atomic.Uint64
-	queue    chan entry
-	missed   atomic.Int64
+	node   *rpc.Client
+	queue  chan entry
+	missed atomic.Int64
+
+	mu        sync.Mutex
+	next, end uint64 // the call numbers that are left of its block
 }
 
 type entry struct {
@@ -32,17 +37,28 @@ type entry struct {
 	message proto.Message
 }
 
-// NewRecorder returns a recorder whose call numbers continue from those of any earlier server.
-func NewRecorder(ctx context.Context, node *rpc.Client) (*Recorder, error) {
-	first, err := firstCall.Do(ctx, node, rpc.None{})
+// NewRecorder returns a recorder that lasts as long as its process.
+func NewRecorder(node *rpc.Client) *Recorder {
 	r := &Recorder{node: node, queue: make(chan entry, recorderQueue)}
-	r.lastCall.Store(first - 1)
 	guard.Go(r.sendQueued)
-	return r, err
+	return r
 }
 
-// NextCall returns a new number for Scope.Call.
-func (r *Recorder) NextCall() uint64 { return r.lastCall.Add(1) }
+// NextCall returns a number for Scope.Call that no other call in the sandbox has, or 0 if the node gives none.
+func (r *Recorder) NextCall() uint64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.next == r.end {
+		first, err := reserve.Do(context.Background(), r.node, rpc.None{})
+		if err != nil {
+			slog.Warn("a call has no number in the trace", "error", err)
+			return 0
+		}
+		r.next, r.end = first, first+callBlock
+	}
+	r.next++
+	return r.next - 1
+}
 
 // Record publishes a call or a reply. The message must not change afterwards.
 //

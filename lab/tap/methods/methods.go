@@ -1,5 +1,5 @@
-// Package methods is the lab's one table of CRI methods. The log, the trace and the
-// fault rules all read it, so a new CRI call needs one row here and no other edit.
+// Package methods is the lab's one table of the methods that a kubelet calls: the CRI's and its plugins'.
+// The log, the trace and the fault rules all read it, so a new call needs one row here and no other edit.
 package methods
 
 import (
@@ -46,7 +46,7 @@ type Method struct {
 	Reply   Reply
 }
 
-// A test holds this against the CRI's protobuf definition.
+// A test holds this against the protobuf definitions.
 var table = map[string]Method{
 	"Version":             {Query, Node, Single},
 	"Status":              {Query, Node, Single},
@@ -96,6 +96,19 @@ var table = map[string]Method{
 	"ImageFsInfo":  {Query, Node, Single},
 	"ListImages":   {Query, Node, Single},
 	"StreamImages": {Query, Node, Stream},
+
+	// A device plugin.
+	"GetDevicePluginOptions": {Other, Node, Single},
+	"ListAndWatch":           {Other, Node, Stream},
+	"GetPreferredAllocation": {Other, Node, Single},
+	"Allocate":               {Change, Node, Single},
+	"PreStartContainer":      {Change, Node, Single},
+
+	// A DRA plugin, and its registration.
+	"NodePrepareResources":     {Change, Node, Single},
+	"NodeUnprepareResources":   {Change, Node, Single},
+	"GetInfo":                  {Other, Node, Single},
+	"NotifyRegistrationStatus": {Other, Node, Single},
 }
 
 // Named returns a method's row, or a zero one for an unknown name.

@@ -6,15 +6,26 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+	dra "k8s.io/kubelet/pkg/apis/dra/v1"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
 
-func TestTableAgreesWithTheCRI(t *testing.T) {
-	services := new(cri.VersionRequest).ProtoReflect().Descriptor().ParentFile().Services()
+func TestTableAgreesWithTheAPIs(t *testing.T) {
 	count := 0
-	for s := range services.Len() {
-		for m := range services.Get(s).Methods().Len() {
+	for _, name := range []string{
+		cri.RuntimeService_ServiceDesc.ServiceName, cri.ImageService_ServiceDesc.ServiceName,
+		deviceplugin.DevicePlugin_ServiceDesc.ServiceName, dra.DRAPlugin_ServiceDesc.ServiceName,
+		registration.Registration_ServiceDesc.ServiceName,
+	} {
+		service, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		declared := service.(protoreflect.ServiceDescriptor).Methods()
+		for m := range declared.Len() {
 			count++
-			method := services.Get(s).Methods().Get(m)
+			method := declared.Get(m)
 			row, listed := table[string(method.Name())]
 			want := Method{row.Effect, subjectOf(t, method.Input()), replyOf(method)}
 			if !listed || row != want {
@@ -23,7 +34,7 @@ func TestTableAgreesWithTheCRI(t *testing.T) {
 		}
 	}
 	if len(table) != count {
-		t.Errorf("the table has %d methods, and the CRI %d", len(table), count)
+		t.Errorf("the table has %d methods, and the APIs %d", len(table), count)
 	}
 }
 

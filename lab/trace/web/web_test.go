@@ -35,7 +35,7 @@ func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
 	covers(glossary.Frames, "open", "accept", "data", "resize", "status", "close", "reset", "ping", "pong", "goodbye", "control")
 	covers(glossary.Streams, "stdin", "stdout", "stderr", "error", "resize", "data")
 	covers(glossary.Transports, "spdy", "websocket", "tunnel")
-	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Missed))
+	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed))
 }
 
 // serve runs a server whose source yields one event, and then the error if there is one.
