@@ -51,6 +51,7 @@ func (a *app) stopComponents(ctx context.Context) (wasRunning bool, err error) {
 	if errors.Is(err, rpc.ErrDown) {
 		return false, nil
 	}
+	_, _ = a.reconnect(ctx) // or the next cluster could not start; a host without nftables has nothing to end
 	_, err = api.StopRole.Do(ctx, a.node, kube.RoleName)
 	return true, err
 }

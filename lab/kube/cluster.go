@@ -2,6 +2,7 @@ package kube
 
 import (
 	"context"
+	"net/netip"
 	"os"
 	"slices"
 	"sync"
@@ -16,6 +17,10 @@ import (
 	"crib/lab/kube/services"
 	"crib/sandbox/api"
 )
+
+// apiForKubelet is an address of the API server that only the kubelet uses,
+// so that "crib node disconnect" can tell its packets from the other components'.
+var apiForKubelet = netip.AddrFrom4([4]byte{127, 0, 0, 2})
 
 // cluster is a one-node cluster. It lives as long as the kube role's process.
 type cluster struct {
@@ -134,11 +139,15 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 	if err := linkKubeconfig(c.node.Layout); err != nil {
 		return err
 	}
-	users := []string{admin, programs.ControllerManager, programs.Scheduler, programs.Proxy, programs.Kubelet}
+	users := []string{admin, programs.ControllerManager, programs.Scheduler, programs.Proxy}
 	for _, user := range users {
 		if err := f.writeKubeconfig(f.kubeconfigOf(user), c.nodeName, c.server, user); err != nil {
 			return err
 		}
+	}
+	server := "https://" + netip.AddrPortFrom(apiForKubelet, c.plan.API.Port()).String()
+	if err := f.writeKubeconfig(f.kubeconfigOf(programs.Kubelet), c.nodeName, server, programs.Kubelet); err != nil {
+		return err
 	}
 	config, err := clientcmd.BuildConfigFromFlags("", f.kubeconfigOf(admin))
 	if err != nil {

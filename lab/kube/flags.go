@@ -28,7 +28,7 @@ func (c *cluster) identities() []identity {
 		{file: etcdClient, authority: etcdCA, user: programs.APIServer},
 		{file: frontProxyClient, authority: frontProxyCA, user: frontProxyClient},
 		{file: apiServing, authority: clusterCA, user: programs.APIServer, hosts: []string{
-			"127.0.0.1", "localhost", c.plan.API.Addr().String(), c.node.Addresses.Node.String(),
+			"127.0.0.1", "localhost", apiForKubelet.String(), c.plan.API.Addr().String(), c.node.Addresses.Node.String(),
 			c.plan.Services.Addr().Next().String(), // the address of the Service "kubernetes"
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
 		}},

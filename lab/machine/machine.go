@@ -16,6 +16,8 @@ import (
 	"log/slog"
 	"net/http"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"crib/internal/rpc"
 	"crib/lab/trace"
@@ -43,6 +45,11 @@ type machine struct {
 	layout  layout.Layout
 	node    *rpc.Client
 	kubelet *kubelet
+
+	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
+	logind        logind
+	disconnection disconnection
+	clockMu       sync.Mutex // held while the clock is stepped
 }
 
 // Main runs the role.
@@ -50,6 +57,9 @@ func Main() error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
 		m.kubelet = newKubelet(m.prepareKubelet)
+		if err := m.startLogind(); err != nil {
+			return nil, err
+		}
 		listener, err := launch.Listen(socket(l))
 		if err != nil {
 			return nil, err
@@ -61,15 +71,18 @@ func Main() error {
 // routes lists the role's calls. Each is declared in the file that handles it.
 func (m *machine) routes() http.Handler {
 	mux := http.NewServeMux()
-	RunKubelet.Handle(mux, m.kubelet.run)
+	RunKubelet.Handle(mux, m.runKubelet)
 	KillKubelet.Handle(mux, m.killKubelet)
+	Disconnect.Handle(mux, m.disconnect)
+	Reconnect.Handle(mux, m.reconnect)
+	StepClock.Handle(mux, m.stepClock)
 	return mux
 }
 
 // prepareKubelet runs on the thread that is about to start a kubelet, and that ends with it. The kubelet
 // inherits what is done to that thread. It returns variables to add to the kubelet's environment.
 func (m *machine) prepareKubelet() (env []string, err error) {
-	return nil, nil
+	return []string{m.busEnv()}, nil
 }
 
 // KillKubelet ends the kubelet with SIGKILL, and lets the next one start.

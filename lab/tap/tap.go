@@ -1,7 +1,7 @@
 // Package tap is where the lab attaches to the runtime. It implements the two
 // observers that the runtime declares, and main.go plugs them in:
 //
-//	in the server:  client --> trace --> log --> faults --> the CRI handler
+//	in the server:  client --> trace --> log --> faults --> clock --> the CRI handler
 //	in the node:    each step and each session --> the trace's hub and the fault rules
 //
 // Read tap.go for the server's side and node.go for the node's. plugin.go gives the kubelet's
@@ -33,8 +33,8 @@ func Server(_ context.Context, node *rpc.Client, runtime *cri.Runtime) (server.O
 }
 
 // Interceptors has the trace outermost, so that it records what the client sees, and the
-// faults innermost, so that a fault is logged and traced like a real failure.
+// faults inside the log, so that a fault is logged and traced like a real failure.
 func (t serverTap) Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor) {
-	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary},
-		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream}
+	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, clockUnary},
+		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream}
 }

@@ -1,0 +1,73 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"crib/lab/machine"
+)
+
+func (a *app) nodeClock() *cobra.Command {
+	var steps []string
+	return &cobra.Command{
+		Use:   "clock STEP",
+		Short: "Step the runtime's clock back or forwards",
+		Long: "Step the clock of the runtime's timestamps by STEP, until \"crib down\". Steps add up.\n" +
+			"Earlier timestamps keep their values. The kubelet's own clock, and the pods', stay real.",
+		Example:            "  crib node clock -1h\n  crib node clock +90s",
+		DisableFlagParsing: true, // cobra would take -1h for the flags -1 and -h
+		Args: func(cmd *cobra.Command, args []string) (err error) {
+			steps, err = parseWithNegatives(cmd.Flags(), args)
+			if err != nil {
+				return err
+			}
+			return cobra.ExactArgs(1)(cmd, steps)
+		},
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			step, err := time.ParseDuration(steps[0])
+			if err != nil || step == 0 {
+				return usageError(fmt.Errorf("%q is not a step of the clock, such as -1h or +90s", steps[0]))
+			}
+			client, err := machine.Connect(cmd.Context(), a.layout)
+			if err != nil {
+				return err
+			}
+			offset, err := machine.StepClock.Do(cmd.Context(), client, step)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "The runtime's clock is %s.\n", describeOffset(offset))
+			return nil
+		}),
+	}
+}
+
+// parseWithNegatives parses the flags in args, and returns the arguments. One that starts as a negative number is no flag.
+func parseWithNegatives(flags *pflag.FlagSet, args []string) ([]string, error) {
+	var negatives, rest []string
+	for _, arg := range args {
+		if len(arg) > 1 && arg[0] == '-' && strings.ContainsAny(arg[1:2], "0123456789.") {
+			negatives = append(negatives, arg)
+		} else {
+			rest = append(rest, arg)
+		}
+	}
+	if err := flags.Parse(rest); err != nil {
+		return nil, err
+	}
+	if flags.Changed("help") {
+		return nil, pflag.ErrHelp
+	}
+	return append(negatives, flags.Args()...), nil
+}
+
+func describeOffset(offset time.Duration) string {
+	if offset == 0 {
+		return "at the real time"
+	}
+	return fmt.Sprint(offset.Abs(), ifElse(offset < 0, " behind", " ahead of"), " the real time")
+}

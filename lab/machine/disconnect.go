@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"crib/internal/cause"
+	"crib/internal/guard"
+	"crib/internal/rpc"
+)
+
+const (
+	// Disconnect drops every packet between the kubelet and its API server for that long, and returns at once
+	// with the time at which that will end. It replaces an earlier disconnection.
+	Disconnect rpc.Call[time.Duration, time.Time] = "Disconnect"
+	// Reconnect ends a disconnection early, and reports whether there was one.
+	Reconnect rpc.Call[rpc.None, bool] = "Reconnect"
+)
+
+// disconnection is the current one, if there is one.
+type disconnection struct {
+	mu    sync.Mutex
+	until time.Time // zero while the kubelet is connected
+}
+
+// disconnectedUntil returns the zero time if the kubelet is connected.
+func (m *machine) disconnectedUntil() time.Time {
+	m.disconnection.mu.Lock()
+	defer m.disconnection.mu.Unlock()
+	return m.disconnection.until
+}
+
+func (m *machine) disconnect(ctx context.Context, duration time.Duration) (time.Time, error) {
+	if duration <= 0 {
+		return time.Time{}, cause.Invalid.Errorf("a disconnection cannot last %v; give a time such as 60s", duration)
+	}
+	server, err := m.apiServer(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	d := &m.disconnection
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := dropPackets(server, duration); err != nil {
+		return time.Time{}, fmt.Errorf("set the node's nftables (try `sudo modprobe nf_tables`): %w", err)
+	}
+	until := time.Now().Add(duration)
+	d.until = until
+	time.AfterFunc(duration, guard.Func(func() { m.expireDisconnection(until) }))
+	m.record(ctx, "disconnect", "the kubelet cannot reach the API server for %v", duration)
+	return until, nil
+}
+
+// expireDisconnection ends the disconnection that lasts until then, unless it has been ended or replaced.
+func (m *machine) expireDisconnection(until time.Time) {
+	m.disconnection.mu.Lock()
+	defer m.disconnection.mu.Unlock()
+	if !m.disconnection.until.Equal(until) {
+		return
+	}
+	if _, err := m.reconnectLocked(context.Background()); err != nil {
+		slog.Error("cannot end the disconnection", "error", err)
+	}
+}
+
+func (m *machine) reconnect(ctx context.Context, _ rpc.None) (bool, error) {
+	m.disconnection.mu.Lock()
+	defer m.disconnection.mu.Unlock()
+	return m.reconnectLocked(ctx)
+}
+
+func (m *machine) reconnectLocked(ctx context.Context) (bool, error) {
+	dropped, err := passPackets()
+	if err != nil {
+		return false, fmt.Errorf("set the node's nftables: %w", err)
+	}
+	m.disconnection.until = time.Time{}
+	if dropped {
+		m.record(ctx, "reconnect", "the kubelet can reach the API server again")
+	}
+	return dropped, nil
+}
+
+// apiServer returns the addresses that the kubelet dials to reach its API server.
+func (m *machine) apiServer(ctx context.Context) ([]netip.AddrPort, error) {
+	const fix = `start a cluster with "crib kube up", or join one with "crib kubelet --kubeconfig"`
+	kubelet := m.invocation.Load()
+	if kubelet == nil {
+		return nil, cause.WrongState.Errorf("no kubelet is running, so there is no API server to lose; %s", fix)
+	}
+	kubeconfig := kubelet.pathFlag("--kubeconfig")
+	if kubeconfig == "" {
+		return nil, cause.WrongState.Errorf("the kubelet has no API server to lose; %s", fix)
+	}
+	hop, err := kubelet.firstHop(kubeconfig)
+	if err != nil {
+		return nil, fmt.Errorf("find the API server in %s: %w", kubeconfig, err)
+	}
+	defaultPorts := map[string]string{"http": "80", "https": "443", "socks5": "1080"}
+	port, err := net.DefaultResolver.LookupPort(ctx, "tcp", cmp.Or(hop.Port(), defaultPorts[hop.Scheme]))
+	if err != nil {
+		return nil, fmt.Errorf("find the API server's port: %w", err)
+	}
+	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip4", hop.Hostname())
+	if err != nil {
+		return nil, fmt.Errorf("find the API server's address: %w", err)
+	}
+	var addresses []netip.AddrPort
+	for _, ip := range ips {
+		addresses = append(addresses, netip.AddrPortFrom(ip.Unmap(), uint16(port)))
+	}
+	return addresses, nil
+}
+
+// firstHop returns the URL of the kubeconfig's server, or of the proxy through which the kubelet calls that.
+func (i invocation) firstHop(kubeconfig string) (*url.URL, error) {
+	config, err := clientcmd.BuildConfigFromFlags("", kubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	server, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
+	if config.Proxy != nil {
+		return config.Proxy(&http.Request{URL: server})
+	}
+	env := httpproxy.Config{
+		HTTPProxy:  i.getenv("HTTP_PROXY", "http_proxy"),
+		HTTPSProxy: i.getenv("HTTPS_PROXY", "https_proxy"),
+		NoProxy:    i.getenv("NO_PROXY", "no_proxy"),
+	}
+	proxy, err := env.ProxyFunc()(server)
+	return cmp.Or(proxy, server), err
+}
