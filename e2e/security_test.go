@@ -136,7 +136,6 @@ func TestWhatIsOutOfScopeIsRefused(t *testing.T) {
 		"AppArmor profiles": func(c *cri.ContainerConfig) {
 			c.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_RuntimeDefault}
 		},
-		"CDI":       func(c *cri.ContainerConfig) { c.CDIDevices = []*cri.CDIDevice{{Name: "a/b=c"}} },
 		"id-mapped": func(c *cri.ContainerConfig) { c.Mounts[0].UidMappings = []*cri.IDMapping{{Length: 1}} },
 	} {
 		config := containerConfig(idle)

@@ -29,12 +29,17 @@ func (b *builder) devices() (mounts []specs.Mount, err error) {
 		if len(found) == 0 {
 			return nil, cause.Invalid.Errorf("device %q is neither a device nor a folder with any", device.GetHostPath())
 		}
-		if p := device.GetPermissions(); p != "" && (!strings.Contains(p, "r") || !strings.Contains(p, "w")) {
-			b.warn("the permissions %q of device %s are not enforced: that takes the real root", p, source)
-		}
+		b.checkPermissions(source, device.GetPermissions())
 		mounts = append(mounts, found...)
 	}
 	return mounts, nil
+}
+
+// checkPermissions warns of a device cgroup rule that would deny reading or writing.
+func (b *builder) checkPermissions(device, permissions string) {
+	if permissions != "" && (!strings.Contains(permissions, "r") || !strings.Contains(permissions, "w")) {
+		b.warn("the permissions %q of device %s are not enforced: that takes the real root", permissions, device)
+	}
 }
 
 // standardDevices are set up for every container anyway, so devicesBelow skips the host's.

@@ -12,7 +12,8 @@ import (
 
 const defaultPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
-// setEnvironment lets the config override the image, and the image the defaults. It must run after setHome.
+// setEnvironment lets CDI devices override the config, that the image, and that the defaults.
+// It must run after setHome.
 func (b *builder) setEnvironment() error {
 	env := environment{values: map[string]string{}}
 	env.set("PATH=" + defaultPath)
@@ -32,6 +33,9 @@ func (b *builder) setEnvironment() error {
 			return cause.Invalid.Errorf("the environment variable %q has a NUL byte; mount it as a file", pair.GetKey())
 		}
 		env.set(strings.ToValidUTF8(variable, "\uFFFD")) // see BinaryEnv
+	}
+	for _, variable := range b.cdi.env {
+		env.set(variable)
 	}
 	if env.values["HOME"] == "" {
 		env.set("HOME=" + b.home)

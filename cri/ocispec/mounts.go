@@ -23,6 +23,9 @@ func (b *builder) setMounts() error {
 	if err != nil {
 		return err
 	}
+	for _, m := range b.cdi.mounts {
+		volumes = withMount(volumes, m)
+	}
 	declared, err := b.declaredVolumes(volumes)
 	if err != nil {
 		return err

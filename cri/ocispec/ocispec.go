@@ -41,6 +41,7 @@ type builder struct {
 	Input
 	security *cri.LinuxContainerSecurityContext
 	spec     *specs.Spec
+	cdi      cdiEdits
 	home     string
 	warnings []string
 }
@@ -55,8 +56,8 @@ func Build(in Input) (*specs.Spec, []string, error) {
 		Linux:   &specs.Linux{},
 	}
 	for _, step := range []func() error{
-		b.checkSupported, b.setCommand, b.setUser, b.setMounts, b.setHome, b.setEnvironment, b.setCapabilities,
-		b.setNamespaces, b.setMaskedPaths, b.setSeccomp, b.setResources, b.checkStopSignal,
+		b.checkSupported, b.findCDIEdits, b.setCommand, b.setUser, b.setMounts, b.setHome, b.setEnvironment,
+		b.setCapabilities, b.setNamespaces, b.setMaskedPaths, b.setSeccomp, b.setResources, b.checkStopSignal,
 	} {
 		if err := step(); err != nil {
 			return nil, nil, err

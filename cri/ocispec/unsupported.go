@@ -14,9 +14,6 @@ import (
 // a container that asks for an AppArmor profile, and runs one that has an SELinux label.
 
 func (b *builder) checkSupported() error {
-	if len(b.Config.GetCDIDevices()) > 0 {
-		return unsupported("CDI devices")
-	}
 	if wantsAppArmor(b.security) {
 		return unsupported("AppArmor profiles")
 	}

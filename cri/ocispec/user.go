@@ -105,7 +105,7 @@ func (b *builder) wantedUser() (name, group string, err error) {
 func (b *builder) setGroups(fromImage []int) error {
 	// List the primary group too. Otherwise a setgid program could drop it, and
 	// open files that deny access to that group (CVE-2023-25173).
-	gids := []uint32{b.spec.Process.User.GID}
+	gids := append([]uint32{b.spec.Process.User.GID}, b.cdi.gids...)
 	for _, gid := range b.security.GetSupplementalGroups() {
 		if err := b.checkID("gid", gid, b.IDs.GIDs); err != nil {
 			return err
