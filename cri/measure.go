@@ -2,14 +2,12 @@ package cri
 
 import (
 	"context"
-	"io/fs"
-	"path/filepath"
 	"sync"
-	"syscall"
 	"time"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"crib/internal/du"
 	"crib/sandbox/api"
 )
 
@@ -129,24 +127,9 @@ func (m *meter) disk(dir string) diskUsage {
 	defer m.mu.Unlock()
 	start := time.Now()
 	if start.After(m.nextWalk) {
-		m.layer = measureDir(dir)
+		bytes, inodes := du.Measure(dir)
+		m.layer = diskUsage{start, bytes, inodes}
 		m.nextWalk = start.Add(20 * time.Since(start))
 	}
 	return m.layer
-}
-
-// measureDir adds up disk blocks as du(1) does, and counts a hard-linked file once.
-func measureDir(dir string) diskUsage {
-	total, seen := diskUsage{at: time.Now()}, map[uint64]bool{}
-	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
-		var stat syscall.Stat_t
-		err := syscall.Lstat(path, &stat) // fails if the container has just deleted the file
-		if err == nil && !seen[stat.Ino] {
-			seen[stat.Ino] = true
-			total.inodes++
-			total.bytes += uint64(stat.Blocks) * 512
-		}
-		return nil
-	})
-	return total
 }

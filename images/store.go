@@ -172,8 +172,18 @@ func (s *Store) LayerDir(layer string) string {
 func (s *Store) Usage() Usage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	usage := Usage{Dir: s.dir}
-	for _, layer := range s.index.Layers {
+	return s.index.usage(s.dir)
+}
+
+// ReadUsage is Usage for a process that does not have the store in dir open.
+func ReadUsage(dir string) (Usage, error) {
+	x, err := readIndex(dir)
+	return x.usage(dir), err
+}
+
+func (x index) usage(dir string) Usage {
+	usage := Usage{Dir: dir}
+	for _, layer := range x.Layers {
 		usage.Bytes += layer.Bytes
 		usage.Inodes += layer.Inodes
 	}
