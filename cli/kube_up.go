@@ -13,11 +13,13 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
+	"crib/lab/machine"
 	"crib/sandbox/api"
 )
 
 func (a *app) kubeUp() *cobra.Command {
 	var options api.Options
+	var shape machine.Shape
 	var flags clusterFlags
 	cmd := &cobra.Command{
 		Use:   "up [flags] [-- KUBELET FLAGS]",
@@ -30,6 +32,9 @@ func (a *app) kubeUp() *cobra.Command {
 		Args:    exactArgsBeforeDash(0),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			began := time.Now()
+			if err := shape.AddTo(&options); err != nil {
+				return usageError(err)
+			}
 			_, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})
 			if !errors.Is(err, cause.Unavailable) {
 				return a.reportAlreadyUp(cmd, options, &flags, args)
@@ -55,6 +60,7 @@ func (a *app) kubeUp() *cobra.Command {
 	flags.source.add(cmd)
 	addTimeoutFlag(cmd, &flags.timeout)
 	addOptionFlags(cmd, &options)
+	addShapeFlags(cmd, &shape)
 	set := cmd.Flags()
 	set.StringArrayVar(&flags.gates, "feature-gates", nil,
 		"set gates, as `[COMPONENT:]GATE=true,...`; without a component, for all (repeatable)")

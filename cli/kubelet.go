@@ -16,6 +16,7 @@ import (
 
 func (a *app) kubelet() *cobra.Command {
 	var options api.Options
+	var shape machine.Shape
 	var source programFlags
 	var flags kubeletFlags
 	var printConfig bool
@@ -31,6 +32,9 @@ func (a *app) kubelet() *cobra.Command {
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel() // releases the lock and the port that Prepare takes
+			if err := shape.AddTo(&options); err != nil {
+				return usageError(err)
+			}
 			var k kube.Kubelet
 			if err := flags.apply(cmd, args, &k.KubeletOptions); err != nil {
 				return err
@@ -85,6 +89,7 @@ func (a *app) kubelet() *cobra.Command {
 	flags.add(cmd)
 	source.add(cmd)
 	addOptionFlags(cmd, &options)
+	addShapeFlags(cmd, &shape)
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "print the kubelet's configuration, and do not run it")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "join the cluster in this `FILE` as a node")
 	cmd.Flags().StringVar(&public, "publish", "",

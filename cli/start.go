@@ -15,6 +15,7 @@ import (
 	"crib/internal/aside"
 	"crib/internal/rpc"
 	"crib/internal/version"
+	"crib/lab/machine"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
@@ -75,6 +76,10 @@ func (a *app) launch(ctx context.Context, config api.Config, attached bool) (*ex
 		config.IDs.Mode == api.SingleID && info.IDs.Mode != api.SingleID {
 		return nil, fmt.Errorf("sandbox %q is running with other options; to change them, run \"%s\" first",
 			a.name, a.commandLine("down"))
+	}
+	if unmet := machine.Unmet(options, info.Options); len(unmet) > 0 {
+		return nil, fmt.Errorf("sandbox %q is running with other options; to change its %s, run \"%s\" first",
+			a.name, strings.Join(unmet, " and "), a.commandLine("down"))
 	}
 	return nil, nil
 }

@@ -14,12 +14,14 @@ import (
 
 	"crib/images"
 	"crib/internal/rpc"
+	"crib/lab/machine"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 )
 
 func (a *app) up() *cobra.Command {
 	var options api.Options
+	var shape machine.Shape
 	var foreground, singleID bool
 	var dataDir string
 	cmd := &cobra.Command{
@@ -29,6 +31,9 @@ func (a *app) up() *cobra.Command {
 		Example: "  crib up\n  crib up --name test --registry-mirror '*=http://127.0.0.1:5000'",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			if err := shape.AddTo(&options); err != nil {
+				return usageError(err)
+			}
 			config, err := a.config(options)
 			if err != nil {
 				return err
@@ -65,6 +70,7 @@ func (a *app) up() *cobra.Command {
 		}),
 	}
 	addOptionFlags(cmd, &options)
+	addShapeFlags(cmd, &shape)
 	cmd.Flags().BoolVar(&foreground, "foreground", false, "stay attached and show the log; Ctrl-C stops the sandbox")
 	cmd.Flags().StringVar(&dataDir, "data-dir", "", "keep a new sandbox's data in `DIR`/crib/NAME, until \"crib reset\"")
 	cmd.Flags().BoolVar(&singleID, "single-id", false,

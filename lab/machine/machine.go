@@ -46,6 +46,10 @@ type machine struct {
 	node    *rpc.Client
 	kubelet *kubelet
 
+	shape           Shape
+	view            view
+	topologyWritten func() error // writes the view's CPUs and NUMA nodes, the first time
+
 	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
 	logind        logind
 	disconnection disconnection
@@ -57,6 +61,9 @@ func Main() error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
 		m.kubelet = newKubelet(m.prepareKubelet)
+		if err := m.loadShape(); err != nil {
+			return nil, err
+		}
 		if err := m.startLogind(); err != nil {
 			return nil, err
 		}
@@ -68,9 +75,24 @@ func Main() error {
 	})
 }
 
+// loadShape gets the shape from the node, and readies the view.
+func (m *machine) loadShape() error {
+	info, err := api.Info.Do(context.Background(), m.node, rpc.None{})
+	if err != nil {
+		return err
+	}
+	m.shape, err = ShapeOf(info.Options)
+	if err != nil {
+		return err
+	}
+	m.view, m.topologyWritten = kubeletView, sync.OnceValue(m.writeTopology)
+	return m.view.ensureBootID()
+}
+
 // routes lists the role's calls. Each is declared in the file that handles it.
 func (m *machine) routes() http.Handler {
 	mux := http.NewServeMux()
+	Inspect.Handle(mux, m.inspect)
 	RunKubelet.Handle(mux, m.runKubelet)
 	KillKubelet.Handle(mux, m.killKubelet)
 	Disconnect.Handle(mux, m.disconnect)
@@ -82,6 +104,15 @@ func (m *machine) routes() http.Handler {
 // prepareKubelet runs on the thread that is about to start a kubelet, and that ends with it. The kubelet
 // inherits what is done to that thread. It returns variables to add to the kubelet's environment.
 func (m *machine) prepareKubelet() (env []string, err error) {
+	if err := m.view.enter(); err != nil {
+		return nil, err
+	}
+	if err := m.view.cover(bootIDFile); err != nil {
+		return nil, err
+	}
+	if err := m.showShape(); err != nil {
+		return nil, err
+	}
 	return []string{m.busEnv()}, nil
 }
 

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"encoding/json"
 	"net/netip"
 	"time"
 
@@ -20,6 +21,10 @@ type Config struct {
 type Options struct {
 	RegistryMirrors   []string
 	AllowHostLoopback bool
+	// InventedCPUs says that clients name CPUs and NUMA nodes which need not exist. A cpuset is then only recorded.
+	InventedCPUs bool
+	// Lab is kept for the lab's roles. The runtime does not read it.
+	Lab json.RawMessage `json:",omitempty"`
 }
 
 // IDMode says which user and group ids a sandbox has.

@@ -1,0 +1,66 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"crib/internal/rpc"
+	"crib/lab/machine"
+)
+
+func (a *app) nodeStatus() *cobra.Command {
+	var output outputFormat
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the node as a kubelet sees it",
+		Example: "  crib node status\n  crib node status -o json | jq .capacity.cpus",
+		Args:    cobra.NoArgs,
+		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
+			client, err := machine.Connect(cmd.Context(), a.layout)
+			if err != nil {
+				return err
+			}
+			status, err := machine.Inspect.Do(cmd.Context(), client, rpc.None{})
+			if err != nil {
+				return err
+			}
+			if output == "json" {
+				return printJSON(cmd.OutOrStdout(), status)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "The node of sandbox %q, as a kubelet sees it:\n", a.name)
+			printMachine(cmd.OutOrStdout(), status)
+			return nil
+		}),
+	}
+	output.addFlag(cmd)
+	return cmd
+}
+
+func printMachine(out io.Writer, status machine.Status) {
+	printRow(out, "boot id", "%s", status.BootID)
+	printCapacity(out, status.Capacity, status.Shape)
+	if status.ClockOffsetSeconds != 0 {
+		printRow(out, "clock", "%s", describeOffset(time.Duration(status.ClockOffsetSeconds*float64(time.Second))))
+	}
+	if !status.DisconnectedUntil.IsZero() {
+		printRow(out, "network", "cut off from the API server for another %v",
+			time.Until(status.DisconnectedUntil).Round(time.Second))
+	}
+}
+
+func printCapacity(out io.Writer, have, asked machine.Shape) {
+	mark := func(invented bool) string { return ifElse(invented, " (pretended)", "") }
+	printRow(out, "cpus", "%d%s", have.CPUs, mark(asked.CPUs != 0))
+	printRow(out, "numa", "%d%s", have.NUMA, mark(asked.NUMA != 0))
+	printRow(out, "memory", "%v%s", have.Memory, mark(asked.Memory != 0))
+	printRow(out, "swap", "%v%s", have.Swap, mark(asked.Swap != nil))
+	for _, size := range slices.Sorted(maps.Keys(have.HugePages)) {
+		printRow(out, "pages", "%d of %v%s", have.HugePages[size], size, mark(asked.HugePages != nil))
+	}
+	printRow(out, "disk", "%v%s", have.Disk, mark(asked.Disk != 0))
+}

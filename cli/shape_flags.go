@@ -1,0 +1,72 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"crib/lab/machine"
+)
+
+// addShapeFlags adds the flags that say which computer a kubelet sees.
+func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
+	set := cmd.Flags()
+	set.Func("cpus", "show the kubelet `N` CPUs, up to 1024", countFlag(&shape.CPUs))
+	set.Func("numa", "spread CPUs, memory and devices over `N` NUMA nodes, up to 64", countFlag(&shape.NUMA))
+	set.Func("memory", "show the kubelet this `SIZE` of memory, such as 256Gi", sizeFlag(&shape.Memory))
+	set.Func("disk", "show the kubelet a disk of this `SIZE`", sizeFlag(&shape.Disk))
+	set.Func("swap", "show the kubelet this `SIZE` of swap; 0 hides yours", func(text string) error {
+		size, err := machine.ParseSize(text)
+		shape.Swap = &size
+		return err
+	})
+	set.Func("hugepages", "show the kubelet huge pages, as `SIZE=COUNT` (repeatable)", func(text string) error {
+		return addHugePages(shape, text)
+	})
+}
+
+// countFlag and sizeFlag refuse 0, which in a shape stands for the real machine's figure.
+func countFlag(count *int) func(string) error {
+	return func(text string) (err error) {
+		*count, err = strconv.Atoi(text)
+		if err != nil || *count < 1 {
+			return errors.New("want a whole number, 1 or more")
+		}
+		return nil
+	}
+}
+
+func sizeFlag(size *machine.Size) func(string) error {
+	return func(text string) (err error) {
+		*size, err = machine.ParseSize(text)
+		if err == nil && *size == 0 {
+			return errors.New("want more than 0")
+		}
+		return err
+	}
+}
+
+func addHugePages(shape *machine.Shape, list string) error {
+	if shape.HugePages == nil {
+		shape.HugePages = map[machine.Size]int{}
+	}
+	for item := range strings.SplitSeq(list, ",") {
+		sizeText, countText, _ := strings.Cut(item, "=")
+		count, err := strconv.Atoi(countText)
+		if err != nil {
+			return errors.New("want SIZE=COUNT, as in 2Mi=512")
+		}
+		size, err := machine.ParseSize(sizeText)
+		if err != nil {
+			return err
+		}
+		if _, repeated := shape.HugePages[size]; repeated {
+			return fmt.Errorf("pages of %v are given twice", size)
+		}
+		shape.HugePages[size] = count
+	}
+	return nil
+}

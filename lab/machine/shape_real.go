@@ -1,0 +1,47 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// complete fills in what the shape leaves out, except the disk, with what the kubelet then sees.
+func (s Shape) complete() (Shape, error) {
+	var info unix.Sysinfo_t
+	if err := unix.Sysinfo(&info); err != nil {
+		return s, os.NewSyscallError("sysinfo", err)
+	}
+	cpuinfo, err := os.ReadFile("/proc/cpuinfo")
+	if err != nil {
+		return s, err
+	}
+	if !s.inventsTopology() {
+		nodes, _ := filepath.Glob("/sys/devices/system/node/node[0-9]*") // none on a kernel without NUMA
+		s.NUMA, s.HugePages = len(nodes), realHugePages()
+	}
+	s.NUMA = s.NUMANodes()
+	s.CPUs = cmp.Or(s.CPUs, strings.Count("\n"+string(cpuinfo), "\nprocessor"))
+	s.Memory = cmp.Or(s.Memory, Size(info.Totalram)*Size(info.Unit))
+	s.Swap = cmp.Or(s.Swap, new(Size(info.Totalswap)*Size(info.Unit)))
+	return s, nil
+}
+
+func realHugePages() map[Size]int {
+	pages := map[Size]int{}
+	entries, _ := os.ReadDir(hugePagesDir) // none on a kernel without huge pages
+	for _, entry := range entries {
+		text, _ := os.ReadFile(filepath.Join(hugePagesDir, entry.Name(), "nr_hugepages"))
+		var kB int64
+		var count int
+		_, err := fmt.Sscanf(entry.Name()+" "+string(text), "hugepages-%dkB %d", &kB, &count)
+		if err == nil && count > 0 {
+			pages[Size(kB)*kibibyte] = count
+		}
+	}
+	return pages
+}

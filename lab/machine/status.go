@@ -1,0 +1,55 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/rpc"
+)
+
+// Inspect returns the state of the machine.
+const Inspect rpc.Call[rpc.None, Status] = "Inspect"
+
+// Status is the output of "crib node status -o json". Fields may be added, but never changed.
+type Status struct {
+	BootID string `json:"bootID"`
+	// Capacity is what the kubelet sees: Shape, with the real machine's figures for what that leaves out.
+	Capacity Shape `json:"capacity"`
+	Shape    Shape `json:"shape"`
+
+	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the runtime's clock is ahead
+	DisconnectedUntil  time.Time `json:"disconnectedUntil,omitzero"`
+}
+
+func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) {
+	status.Shape = m.shape
+	status.Capacity, err = m.capacity()
+	if err != nil {
+		return status, err
+	}
+	clock, err := ReadClock()
+	if err != nil {
+		return status, err
+	}
+	status.ClockOffsetSeconds = clock.Offset().Seconds()
+	status.DisconnectedUntil = m.disconnectedUntil()
+	status.BootID, err = m.view.bootID()
+	return status, err
+}
+
+// capacity returns the shape with every figure filled in.
+func (m *machine) capacity() (Shape, error) {
+	s, err := m.shape.complete()
+	if err != nil || s.Disk != 0 {
+		return s, err
+	}
+	var disk unix.Statfs_t
+	if err := unix.Statfs(m.layout.Data, &disk); err != nil {
+		return s, fmt.Errorf("statfs %s: %w", m.layout.Data, err)
+	}
+	s.Disk = min(Size(disk.Blocks)*Size(disk.Frsize), maxSize)
+	return s, nil
+}
