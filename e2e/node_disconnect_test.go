@@ -10,7 +10,7 @@ import (
 
 func TestDisconnect(t *testing.T) {
 	lan := lanAddress(t)
-	control := exclusiveSandbox(t)
+	control := newSandbox(t)
 	worker := sandboxIn(t, control.dir, "worker")
 	worker.up()
 	worker.crib("node", "disconnect", "soon").fails(2, `"soon" is not a length of time`)

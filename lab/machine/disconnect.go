@@ -98,7 +98,7 @@ func (m *machine) apiServer(ctx context.Context) ([]netip.AddrPort, error) {
 	const fix = `start a cluster with "crib kube up", or join one with "crib kubelet --kubeconfig"`
 	kubelet := m.invocation.Load()
 	if kubelet == nil {
-		return nil, cause.WrongState.Errorf("no kubelet is running, so there is no API server to lose; %s", fix)
+		return nil, cause.WrongState.Errorf("no kubelet is running, so none can lose its API server; %s", fix)
 	}
 	kubeconfig := kubelet.pathFlag("--kubeconfig")
 	if kubeconfig == "" {

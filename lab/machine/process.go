@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"sync/atomic"
 	"syscall"
 
@@ -55,7 +56,7 @@ func (p *process) run(
 	}
 	child, err := os.StartProcess(string(command.Path), command.Argv(), &os.ProcAttr{
 		Dir:   string(command.Dir),
-		Env:   append(env, command.Environ()...), // of two values, a program takes the first
+		Env:   (&exec.Cmd{Env: append(command.Environ(), env...)}).Environ(), // drops all but a variable's last value
 		Files: stdio,
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: command.Terminal, Pdeathsig: syscall.SIGKILL},
 	})
