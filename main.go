@@ -9,9 +9,11 @@ import (
 	"crib/cli"
 	"crib/cri/server"
 	"crib/internal/guard"
+	"crib/internal/rpc"
 	"crib/internal/thread"
 	"crib/lab/kube"
 	"crib/lab/machine"
+	"crib/lab/plugins"
 	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
 	_ "crib/sandbox/initproc/rootfs" // runs crib-init in the same way
@@ -32,7 +34,7 @@ func main() {
 		run(kube.Main)
 	case machine.RoleName:
 		reserveThreads(8)
-		run(machine.Main)
+		run(func() error { return machine.Main(pluginTap) })
 	case kube.NftName:
 		os.Exit(kube.Nft(os.Args[1:]))
 	case launch.DryRunName:
@@ -43,6 +45,8 @@ func main() {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 }
+
+func pluginTap(node *rpc.Client) plugins.Tap { return tap.NewPlugins(node) }
 
 // reserveThreads lets a role outlast a container that fills the process limit. It does not delay the role's start.
 func reserveThreads(extra int) { guard.Go(func() { thread.Reserve(extra) }) }

@@ -26,6 +26,7 @@ func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
 	set.Func("hugepages", "show the kubelet huge pages, as `SIZE=COUNT` (repeatable)", func(text string) error {
 		return addHugePages(shape, text)
 	})
+	addDeviceFlags(cmd, &shape.Config)
 }
 
 // countFlag and sizeFlag refuse 0, which in a shape stands for the real machine's figure.

@@ -160,6 +160,9 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 // kubeletCommand sets the sandbox up for the cluster's kubelet, and returns its command line.
 func (c *cluster) kubeletCommand(ctx context.Context, options KubeletOptions) ([]string, error) {
 	options.Flags = slices.Concat(c.plan.Flags[programs.Kubelet], options.Flags)
-	kubelet := Kubelet{KubeletOptions: options, Node: c.node, kubeconfig: c.folder.kubeconfigOf(programs.Kubelet)}
+	kubelet := Kubelet{
+		KubeletOptions: options, Node: c.node,
+		kubeconfig: c.folder.kubeconfigOf(programs.Kubelet), pluginConfig: c.folder.kubeconfigOf(admin),
+	}
 	return kubelet.configure(ctx, c.client)
 }

@@ -42,7 +42,7 @@ func (k *Kubelet) Join(kubeconfig, public string) (err error) {
 	if err != nil {
 		return fmt.Errorf("--kubeconfig %s: %w", kubeconfig, err)
 	}
-	k.kubeconfig, k.joinedCA = kubeconfig, config.CAData
+	k.kubeconfig, k.pluginConfig, k.joinedCA = kubeconfig, kubeconfig, config.CAData
 
 	// Inside the node network, a loopback address and the public address both lead to the node
 	// itself. An API server at either must be reached by forwarding to the user's network.

@@ -25,8 +25,16 @@ func linkKubeconfig(l layout.Layout) error {
 	if link == path {
 		return nil
 	}
+	return setLink(link, path)
+}
+
+// setLink replaces a link. With no target, it only removes that.
+func setLink(link, target string) error {
 	if err := os.Remove(link); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return os.Symlink(path, link)
+	if target == "" {
+		return nil
+	}
+	return os.Symlink(target, link)
 }

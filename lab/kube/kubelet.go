@@ -10,6 +10,7 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/kube/programs"
+	"crib/lab/machine"
 	"crib/net/dns"
 	"crib/sandbox/api"
 )
@@ -38,6 +39,7 @@ type Kubelet struct {
 	Node api.NodeInfo
 
 	kubeconfig   string         // empty without an API server
+	pluginConfig string         // the kubeconfig of its DRA plugins, which need more rights than a node has
 	public       netip.AddrPort // how another cluster reaches it, if it has joined one
 	forwardedAPI netip.AddrPort // that cluster's API server, if the node network cannot reach it by itself
 	joinedCA     []byte         // that cluster's certificate authority
@@ -87,6 +89,9 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 		return nil, err
 	}
 	if err := os.WriteFile(f.path("kubelet.yaml"), config, 0o600); err != nil {
+		return nil, err
+	}
+	if err := setLink(machine.PluginKubeconfig(k.Node.Layout), k.pluginConfig); err != nil {
 		return nil, err
 	}
 

@@ -23,17 +23,22 @@ func (m *machine) runKubelet(
 	return m.kubelet.run(ctx, command, fds, signals)
 }
 
-// pathFlag returns the path that a flag such as "--config" names, or "". As for the kubelet, the last one counts.
-func (i invocation) pathFlag(flag string) string {
+// flag returns the value of a flag such as "--config", or "". As for the kubelet, the last one counts.
+func (i invocation) flag(name string) (value string) {
 	args := api.Command(i).Argv()
-	var path string
 	for n, arg := range args {
-		if value, ok := strings.CutPrefix(arg, flag+"="); ok {
-			path = value
-		} else if arg == flag && n+1 < len(args) {
-			path = args[n+1]
+		if rest, ok := strings.CutPrefix(arg, name+"="); ok {
+			value = rest
+		} else if arg == name && n+1 < len(args) {
+			value = args[n+1]
 		}
 	}
+	return value
+}
+
+// pathFlag is flag for one that names a file. It returns an absolute path, or "".
+func (i invocation) pathFlag(name string) string {
+	path := i.flag(name)
 	if path == "" || filepath.IsAbs(path) {
 		return path
 	}

@@ -20,6 +20,7 @@ import (
 	"sync/atomic"
 
 	"crib/internal/rpc"
+	"crib/lab/plugins"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
@@ -49,6 +50,7 @@ type machine struct {
 	shape           Shape
 	view            view
 	topologyWritten func() error // writes the view's CPUs and NUMA nodes, the first time
+	plugins         *plugins.Set
 
 	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
 	logind        logind
@@ -56,14 +58,15 @@ type machine struct {
 	clockMu       sync.Mutex // held while the clock is stepped
 }
 
-// Main runs the role.
-func Main() error {
+// Main runs the role. It is given the plugins' tap, because package tap itself calls this one.
+func Main(newTap func(node *rpc.Client) plugins.Tap) error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
 		m.kubelet = newKubelet(m.prepareKubelet)
 		if err := m.loadShape(); err != nil {
 			return nil, err
 		}
+		m.plugins = plugins.New(m.shape.Config, m.shape.NUMANodes(), newTap(m.node))
 		if err := m.startLogind(); err != nil {
 			return nil, err
 		}
@@ -98,12 +101,19 @@ func (m *machine) routes() http.Handler {
 	Disconnect.Handle(mux, m.disconnect)
 	Reconnect.Handle(mux, m.reconnect)
 	StepClock.Handle(mux, m.stepClock)
+	SetDeviceHealth.Handle(mux, m.setDeviceHealth)
+	StopPlugin.Handle(mux, m.stopPlugin)
+	StartPlugin.Handle(mux, m.startPlugin)
+	RestartPlugin.Handle(mux, m.restartPlugin)
 	return mux
 }
 
 // prepareKubelet runs on the thread that is about to start a kubelet, and that ends with it. The kubelet
 // inherits what is done to that thread. It returns variables to add to the kubelet's environment.
 func (m *machine) prepareKubelet() (env []string, err error) {
+	if err := m.bootPlugins(); err != nil {
+		return nil, err
+	}
 	if err := m.view.enter(); err != nil {
 		return nil, err
 	}

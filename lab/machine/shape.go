@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"crib/internal/cause"
+	"crib/lab/plugins"
 	"crib/sandbox/api"
 )
 
@@ -32,6 +33,8 @@ type Shape struct {
 	Swap      *Size        `json:"swap,omitempty"`      // 0 hides the machine's
 	HugePages map[Size]int `json:"hugepages,omitempty"` // how many pages of each size
 	Disk      Size         `json:"disk,omitempty"`
+
+	plugins.Config // devices and dra-devices
 }
 
 // NUMANodes is how many NUMA nodes there are to spread things over.
@@ -45,6 +48,9 @@ func (s Shape) inventsTopology() bool {
 
 // Validate refuses a shape that no computer could have.
 func (s Shape) Validate() error {
+	if err := s.Config.Validate(); err != nil {
+		return err
+	}
 	switch {
 	case s.CPUs < 0 || s.CPUs > maxCPUs:
 		return cause.Invalid.Errorf("--cpus %d: want 1 to %d", s.CPUs, maxCPUs)

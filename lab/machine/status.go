@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/rpc"
+	"crib/lab/plugins"
 )
 
 // Inspect returns the state of the machine.
@@ -20,12 +21,15 @@ type Status struct {
 	Capacity Shape `json:"capacity"`
 	Shape    Shape `json:"shape"`
 
+	Plugins []plugins.Status `json:"plugins"`
+
 	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the runtime's clock is ahead
 	DisconnectedUntil  time.Time `json:"disconnectedUntil,omitzero"`
 }
 
 func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) {
 	status.Shape = m.shape
+	status.Plugins = m.plugins.Status()
 	status.Capacity, err = m.capacity()
 	if err != nil {
 		return status, err
