@@ -25,6 +25,19 @@ const (
 	Shell rpc.FileCall[Command, int] = "Shell"
 )
 
+// The steps of a reboot, in order. The node's process and network go on, and so does all that it runs but the
+// server and the pods.
+const (
+	// TerminateContainers sends every container SIGTERM, and SIGKILL after the given time.
+	TerminateContainers rpc.Call[time.Duration, rpc.None] = "TerminateContainers"
+	// PowerOff ends the server, the containers and the pods in one instant. No end goes on record.
+	PowerOff rpc.Call[rpc.None, rpc.None] = "PowerOff"
+	// ResetMounts removes what has been mounted, or put in /run, since the sandbox started. A Bind stays.
+	ResetMounts rpc.Call[rpc.None, rpc.None] = "ResetMounts"
+	// PowerOn returns once a new server listens.
+	PowerOn rpc.Call[rpc.None, rpc.None] = "PowerOn"
+)
+
 // Calls for programs that run on the node beside the pods, such as a kubelet.
 const (
 	// StartRole runs crib again in the node network, with the given argv[0], unless that role runs already.

@@ -58,9 +58,10 @@ func (c Cgroup) Exists() bool { return c.Dir != "" }
 // NodeInfo describes a running sandbox.
 type NodeInfo struct {
 	Config
-	StartedAt time.Time
-	StreamURL string
-	Addresses Addresses
+	StartedAt  time.Time // at the last PowerOn, if there was one
+	PoweredOff bool
+	StreamURL  string
+	Addresses  Addresses
 }
 
 // Addresses are those of the node network.

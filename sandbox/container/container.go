@@ -17,6 +17,7 @@ import (
 	"log/slog"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -59,6 +60,8 @@ type Container struct {
 	startAborted context.Context
 	abortStart   context.CancelFunc
 
+	frozen atomic.Bool // see Freeze
+
 	mu     sync.Mutex
 	status api.Status
 }
@@ -90,13 +93,21 @@ func (c *Container) Status() api.Status {
 func (c *Container) update(change func(*api.Status)) {
 	status := c.Status()
 	change(&status)
+	if c.frozen.Load() {
+		c.setStatus(status)
+		return
+	}
 	if err := record.Write(c.runtime.Layout.ContainerStatus(c.ID), status); err != nil {
 		slog.Error("the container's status will not outlive the node", "container", c.ID, "error", err)
 	}
-	c.mu.Lock()
-	c.status = status
-	c.mu.Unlock()
+	c.setStatus(status)
 	c.runtime.Changed(status)
+}
+
+func (c *Container) setStatus(status api.Status) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status = status
 }
 
 // finish makes the container Exited. exit says how it ended.

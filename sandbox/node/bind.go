@@ -3,7 +3,9 @@ package node
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -30,6 +32,12 @@ func (b *binds) bind(_ context.Context, folder api.Folder) (rpc.None, error) {
 	}
 	b.targets[folder.Target] = true
 	return rpc.None{}, nil
+}
+
+func (b *binds) list() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return slices.Collect(maps.Keys(b.targets))
 }
 
 func bindShared(source, target string) error {

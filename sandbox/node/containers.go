@@ -26,6 +26,12 @@ func (n *node) container(id string) (*container.Container, error) {
 	return nil, cause.WrongState.Errorf("container %s is not running", id)
 }
 
+func (n *node) allContainers() []*container.Container {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Collect(maps.Values(n.containers))
+}
+
 func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (api.Container, error) {
 	p, err := n.pod(files.PodID)
 	if err != nil {
@@ -37,7 +43,7 @@ func (n *node) createContainer(ctx context.Context, files api.ContainerFiles) (a
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if ctx.Err() != nil { // the server has died; see runPod
+	if n.serverGone(ctx) { // see runPod
 		return api.Container{}, c.Remove(ctx)
 	}
 	n.containers[c.ID] = c
@@ -83,10 +89,7 @@ func (n *node) removeContainer(ctx context.Context, id string) (api.Status, erro
 
 // killContainers kills those that match, all at once, and returns their statuses.
 func (n *node) killContainers(ctx context.Context, match func(*container.Container) bool) ([]api.Status, error) {
-	n.mu.Lock()
-	containers := slices.Collect(maps.Values(n.containers))
-	n.mu.Unlock()
-	containers = slices.DeleteFunc(containers, func(c *container.Container) bool { return !match(c) })
+	containers := slices.DeleteFunc(n.allContainers(), func(c *container.Container) bool { return !match(c) })
 	exits := make([]api.Status, len(containers))
 	var kills errgroup.Group
 	for i, c := range containers {

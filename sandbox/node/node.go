@@ -24,6 +24,7 @@ import (
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/container"
+	"crib/sandbox/disk"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 	"crib/sandbox/pod"
@@ -33,7 +34,6 @@ import (
 
 type node struct {
 	config    api.Config
-	startedAt time.Time
 	network   *nodenet.Network
 	streams   *stream.Server
 	streamURL string
@@ -43,8 +43,11 @@ type node struct {
 	observer  Observer
 	roles     roles
 	binds     binds
+	firstBoot disk.Snapshot
+	power     sync.Mutex // held by each step of a reboot
 
 	mu         sync.Mutex
+	startedAt  time.Time
 	pods       map[string]*pod.Pod
 	containers map[string]*container.Container
 }
@@ -110,11 +113,18 @@ func (n *node) start(binary sealed.Binary) error {
 	serverUp := guard.Start(func() error { return n.server.restart(0) })
 
 	probed := guard.Start(func() error { return probeData(n.config.Layout.Data) })
+	listed := guard.Start(func() (err error) {
+		n.firstBoot, err = disk.TakeSnapshot()
+		return err
+	})
 	if err := n.startNetwork(); err != nil {
 		return fmt.Errorf("set up the network: %w", err)
 	}
 	if err := n.startStreams(); err != nil {
 		return fmt.Errorf("start the streaming server: %w", err)
+	}
+	if err := <-listed; err != nil {
+		return err
 	}
 	serve("control", control, (&http.Server{Handler: n.routes()}).Serve)
 	if err := <-probed; err != nil {

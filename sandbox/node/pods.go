@@ -31,7 +31,7 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 	defer n.mu.Unlock()
 	// If the server died during this call, the next one may have listed the node's pods
 	// already. It would never learn of this one, so undo it.
-	if ctx.Err() != nil {
+	if n.serverGone(ctx) {
 		return api.Pod{}, p.Stop()
 	}
 	n.pods[p.ID] = p

@@ -23,6 +23,11 @@ func (n *node) routes() http.Handler {
 	api.Watch.Handle(mux, n.watch)
 	api.Shell.Handle(mux, shell)
 
+	api.TerminateContainers.Handle(mux, n.terminateContainers)
+	api.PowerOff.Handle(mux, n.powerOff)
+	api.ResetMounts.Handle(mux, n.resetMounts)
+	api.PowerOn.Handle(mux, n.powerOn)
+
 	n.observer.Handle(mux)
 
 	api.StartRole.Handle(mux, n.startRole)
@@ -57,8 +62,11 @@ func (n *node) routes() http.Handler {
 }
 
 func (n *node) info(context.Context, rpc.None) (api.NodeInfo, error) {
+	n.mu.Lock()
+	startedAt := n.startedAt
+	n.mu.Unlock()
 	return api.NodeInfo{
-		Config: n.config, StartedAt: n.startedAt, StreamURL: n.streamURL,
+		Config: n.config, StartedAt: startedAt, PoweredOff: n.server.off.Load(), StreamURL: n.streamURL,
 		Addresses: api.Addresses(n.network.Addresses()),
 	}, nil
 }

@@ -4,13 +4,16 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"crib/internal/cause"
 	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
+	"crib/sandbox/process/proctable"
 	"crib/sandbox/process/reaper"
 	"crib/sandbox/process/sealed"
 )
@@ -23,6 +26,7 @@ const retryDelay = 250 * time.Millisecond
 type supervisor struct {
 	binary sealed.Binary
 	layout layout.Layout
+	off    atomic.Bool // the node is powered off, and no server may start
 
 	mu            sync.Mutex // held while a server starts or stops
 	server        *reaper.Child
@@ -34,6 +38,9 @@ type supervisor struct {
 func (s *supervisor) restart(downFor time.Duration) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.off.Load() {
+		return cause.WrongState.Errorf(`the node is down for a reboot; "crib node reboot" brings it back now`)
+	}
 	s.stopLocked()
 	s.downOnRequest = downFor > 0
 	if s.downOnRequest {
@@ -58,6 +65,23 @@ func (s *supervisor) starting() bool {
 	return !s.downOnRequest && (s.server == nil || s.server.Exited())
 }
 
+// freeze stops the server where it is, for a power cut. No other starts until off is cleared.
+func (s *supervisor) freeze() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.off.Store(true)
+	s.downOnRequest = true
+	if s.server != nil && !s.server.Exited() {
+		proctable.StopAll(proctable.InSession(s.server.PID))
+	}
+}
+
+func (s *supervisor) kill() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stopLocked()
+}
+
 // stop never releases the lock, so that nothing can start another server while the node shuts down.
 func (s *supervisor) stop() {
 	s.mu.Lock()
@@ -79,7 +103,7 @@ func (s *supervisor) startLaterLocked(delay time.Duration) {
 	s.nextStart = time.AfterFunc(delay, guard.Func(func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.server == nil {
+		if s.server == nil && !s.off.Load() {
 			_ = s.startLocked() // on failure it logs, and tries again
 		}
 	}))

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -41,9 +42,9 @@ func mountNamespace(pid int) uint64 {
 	return stat.Ino
 }
 
-// InMountNamespace matches the processes in one mount namespace.
-func InMountNamespace(namespace uint64) Match {
-	return func(pid int) bool { return mountNamespace(pid) == namespace }
+// InMountNamespace matches the processes in any of the mount namespaces.
+func InMountNamespace(namespaces ...uint64) Match {
+	return func(pid int) bool { return slices.Contains(namespaces, mountNamespace(pid)) }
 }
 
 // PIDs lists the processes of the sandbox.
