@@ -23,6 +23,8 @@ type kubelet struct {
 	process  *process      // the latest, which may have exited
 	holds    int           // no kubelet starts while there is one
 	released chan struct{} // gets a value when a hold ends
+	wanted   bool          // see KubeletState
+	failure  string
 }
 
 func newKubelet(prepare func() ([]string, error)) *kubelet {
@@ -40,14 +42,21 @@ func (k *kubelet) run(
 	}
 	k.turn.Lock() // the kubelet of a caller that was killed may not be gone yet
 	defer k.turn.Unlock()
+	k.setWanted(true)
+	defer k.setWanted(false)
 	for {
 		p, err := k.startUnlessHeld(command, stdio)
 		if err != nil {
+			k.setFailure(err.Error())
 			return Exit{}, err
 		}
 		if p != nil {
 			signaled := p.wait(ctx, signals)
-			if signaled || !p.replace.Load() {
+			if signaled {
+				return p.exit, nil
+			}
+			if !p.replace.Load() {
+				k.setFailure(p.exit.Text)
 				return p.exit, nil
 			}
 			continue
@@ -60,6 +69,18 @@ func (k *kubelet) run(
 			return Exit{}, ctx.Err()
 		}
 	}
+}
+
+func (k *kubelet) setWanted(wanted bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.wanted = wanted
+}
+
+func (k *kubelet) setFailure(failure string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.failure = failure
 }
 
 // startUnlessHeld returns nil while there is a hold.
@@ -78,18 +99,24 @@ func (k *kubelet) startUnlessHeld(command api.Command, stdio []*os.File) (*proce
 }
 
 // killAndHold returns once no kubelet runs. The next one starts after release.
-func (k *kubelet) killAndHold() (release func()) {
+func (k *kubelet) killAndHold() (release func()) { return k.hold((*process).killForReplacement) }
+
+// freezeAndHold stops the kubelet where it is, with its connections open. The caller must go on to kill it.
+func (k *kubelet) freezeAndHold() (release func()) { return k.hold((*process).freeze) }
+
+func (k *kubelet) hold(stop func(*process)) (release func()) {
 	k.mu.Lock()
 	k.holds++
 	p := k.process
 	k.mu.Unlock()
 	if p != nil {
-		p.killForReplacement()
+		stop(p)
 	}
 	return sync.OnceFunc(func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		k.holds--
+		k.failure = ""
 		select {
 		case k.released <- struct{}{}:
 		default: // run has yet to take the last one

@@ -56,6 +56,7 @@ type machine struct {
 	logind        logind
 	disconnection disconnection
 	clockMu       sync.Mutex // held while the clock is stepped
+	power         power
 }
 
 // Main runs the role. It is given the plugins' tap, because package tap itself calls this one.
@@ -105,6 +106,8 @@ func (m *machine) routes() http.Handler {
 	StopPlugin.Handle(mux, m.stopPlugin)
 	StartPlugin.Handle(mux, m.startPlugin)
 	RestartPlugin.Handle(mux, m.restartPlugin)
+	InspectKubelet.Handle(mux, m.kubelet.inspect)
+	Reboot.Handle(mux, m.reboot)
 	return mux
 }
 

@@ -97,10 +97,23 @@ func (p *process) wait(ctx context.Context, signals <-chan syscall.Signal) (sign
 
 // signal goes to the whole process group, as a terminal's would.
 func (p *process) signal(sig syscall.Signal) {
-	select {
-	case <-p.done: // its pid may be another's by now
-	default:
+	if !p.exited() { // else its pid may be another's by now
 		_ = syscall.Kill(-p.pid, sig)
+	}
+}
+
+func (p *process) exited() bool {
+	select {
+	case <-p.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (p *process) freeze() {
+	if !p.exited() {
+		proctable.StopAll(proctable.InSession(p.pid))
 	}
 }
 
