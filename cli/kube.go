@@ -19,7 +19,7 @@ func (a *app) kube() *cobra.Command {
 	cmd := group("kube", "Run a one-node Kubernetes cluster in the sandbox",
 		"  crib kube up\n  eval \"$(crib env)\"\n  kubectl get nodes")
 	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeReset(), a.kubeStatus(), a.kubeLogs(), a.kubeRestart(),
-		a.kubeDownload())
+		a.kubeStop(), a.kubeStart(), a.kubeDownload())
 	return cmd
 }
 

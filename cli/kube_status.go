@@ -8,7 +8,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"crib/internal/rpc"
 	"crib/lab/kube"
 )
 
@@ -17,13 +16,14 @@ func (a *app) kubeStatus() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status",
 		Short: "Show the cluster's components",
-		Long: "Show the cluster's components, and the end of the log of any that has died.\n" +
-			"The exit code is 1 if one is dead, crash-looping or not answering, and 3 if there is no cluster.",
+		Long: "Show the cluster's components, with the pids that kill takes in your shell, and the end of the log\n" +
+			"of any that has died.\n" +
+			"The exit code is 1 if one is stopped, dead, crash-looping or not answering, and 3 if there is no cluster.",
 		Example: "  crib kube status",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
-			status, err := kube.Inspect.Do(cmd.Context(), a.cluster(), rpc.None{})
+			status, err := kube.InspectWithOwnPIDs(cmd.Context(), a.layout)
 			if output == "json" {
 				printErr := printJSON(out, status) // even without a cluster, so that a script always gets JSON
 				return errors.Join(printErr, a.explainNoCluster(err), status.Err())
@@ -45,7 +45,8 @@ func printCluster(out io.Writer, status kube.Status) {
 		status.Server, health, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
 	for _, c := range status.Components {
 		state := cmp.Or(c.Problem, ifElse(c.Running, "running", "dead"))
-		fmt.Fprintf(out, "  %-24s %-13s %-9s %s\n", c.Name, state, c.Version, printable(c.Path))
+		pid := ifElse(c.PID == 0, "", fmt.Sprint("pid ", c.PID))
+		fmt.Fprintf(out, "  %-24s %-13s %-11s %-9s %s\n", c.Name, state, pid, c.Version, printable(c.Path))
 		switch {
 		case c.Exits == 0:
 		case c.Problem == "":

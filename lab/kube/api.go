@@ -17,6 +17,9 @@ const (
 	Inspect rpc.Call[rpc.None, Status]         = "KubeInspect"
 	Restart rpc.Call[RestartRequest, []string] = "KubeRestart" // returns warnings
 	Stop    rpc.Call[rpc.None, rpc.None]       = "KubeStop"
+	// StopComponent keeps the named component down until StartComponent, or Restart.
+	StopComponent  rpc.Call[string, Change]       = "KubeStopComponent"
+	StartComponent rpc.Call[StartRequest, Change] = "KubeStartComponent"
 	// CurrentPlan returns what the cluster runs with.
 	CurrentPlan rpc.Call[rpc.None, Plan] = "KubeCurrentPlan"
 )
@@ -62,6 +65,18 @@ type RestartRequest struct {
 	Caller    Caller
 }
 
+// StartRequest is the request to start a stopped component as it last ran.
+type StartRequest struct {
+	Component string
+	Timeout   time.Duration
+}
+
+// Change is the outcome of a stop or a start.
+type Change struct {
+	Already  bool // there was nothing to do
+	Warnings []string
+}
+
 // Status is the output of "crib kube status -o json". Fields may be added, but never changed.
 type Status struct {
 	Running    bool              `json:"running"`
@@ -79,26 +94,37 @@ type ComponentStatus struct {
 	Path     string `json:"path"`
 	Version  string `json:"version"`
 	Running  bool   `json:"running"`
+	PID      int    `json:"pid,omitempty"` // the sandbox's, unless from InspectWithOwnPIDs
 	Exits    int    `json:"deaths"`
 	LastExit string `json:"lastExit,omitempty"`
 	LogTail  string `json:"logTail,omitempty"`
-	// Problem is "dead", "crash-looping", "not answering", or empty. Fix is advice for it.
+	// Problem is Stopped, Rebooting, "dead", "crash-looping", "not answering", or empty. Fix is advice for it.
 	Problem string `json:"problem,omitempty"`
 	Fix     string `json:"fix,omitempty"`
+}
+
+// The Problems that a user has asked for.
+const (
+	Stopped   = "stopped"
+	Rebooting = "rebooting" // only of the kubelet, while the node is down
+)
+
+// Err describes the component's Problem, or returns nil if it has none.
+func (c ComponentStatus) Err() error {
+	switch {
+	case c.Problem == "":
+		return nil
+	case c.Exits == 0, c.Problem == Stopped, c.Problem == Rebooting:
+		return fmt.Errorf("%s is %s. %s", c.Name, c.Problem, c.Fix)
+	}
+	return fmt.Errorf("%s is %s; it last died (%s) after:\n%s\n%s", c.Name, c.Problem, c.LastExit, c.LogTail, c.Fix)
 }
 
 // Err describes the components that have a Problem, or returns nil if none has.
 func (s Status) Err() error {
 	var problems []error
 	for _, c := range s.Components {
-		switch {
-		case c.Problem == "":
-		case c.Exits == 0:
-			problems = append(problems, fmt.Errorf("%s is %s. %s", c.Name, c.Problem, c.Fix))
-		default:
-			problems = append(problems, fmt.Errorf("%s is %s; it last died (%s) after:\n%s\n%s",
-				c.Name, c.Problem, c.LastExit, c.LogTail, c.Fix))
-		}
+		problems = append(problems, c.Err())
 	}
 	return errors.Join(problems...)
 }

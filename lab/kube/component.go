@@ -2,12 +2,9 @@ package kube
 
 import (
 	"context"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -28,6 +25,7 @@ const (
 type component struct {
 	name      string
 	run       runner
+	program   programs.Program
 	command   []string
 	caller    Caller
 	log       string
@@ -39,16 +37,18 @@ type component struct {
 	// streak counts the deaths since the program last ran for stableAfter.
 	streak  int
 	started time.Time
+	stopped bool
 }
 
 // runner runs a command until it exits or ctx ends, and returns how it ended.
-type runner func(ctx context.Context, command []string, caller Caller, log *os.File) string
+// If the process is its own child, it passes the pid to started.
+type runner func(ctx context.Context, command []string, caller Caller, log *os.File, started func(pid int)) string
 
 func startComponent(
 	name string, run runner, program programs.Program, command []string, caller Caller, log string,
 ) *component {
 	c := &component{
-		name: name, run: run, command: command, caller: caller, log: log,
+		name: name, run: run, program: program, command: command, caller: caller, log: log,
 		status: ComponentStatus{Name: name, Path: program.Path, Version: program.Version.String(), Running: true},
 	}
 	if info, err := os.Stat(log); err == nil && info.Size() > maxLogSize {
@@ -61,6 +61,7 @@ func startComponent(
 	c.stop = func() {
 		cancel()
 		<-stopped
+		c.markStopped()
 	}
 	go func() {
 		defer close(stopped)
@@ -94,11 +95,11 @@ func (c *component) runOnce(ctx context.Context) string {
 		return err.Error()
 	}
 	defer log.Close()
-	return c.run(ctx, c.command, c.caller, log)
+	return c.run(ctx, c.command, c.caller, log, c.setPID)
 }
 
 // runProgram is a runner. Signals go to the program's whole process group, in case it is a script.
-func runProgram(ctx context.Context, command []string, caller Caller, log *os.File) string {
+func runProgram(ctx context.Context, command []string, caller Caller, log *os.File, started func(pid int)) string {
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = caller.Dir, caller.Env, log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -107,6 +108,7 @@ func runProgram(ctx context.Context, command []string, caller Caller, log *os.Fi
 	if err := cmd.Start(); err != nil {
 		return err.Error()
 	}
+	started(cmd.Process.Pid)
 	_ = cmd.Wait()
 	killGroup(cmd.Process.Pid)
 	return cmd.ProcessState.String()
@@ -130,6 +132,18 @@ func (c *component) markStarted() {
 	c.status.Running, c.started = true, time.Now()
 }
 
+func (c *component) setPID(pid int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status.PID = pid
+}
+
+func (c *component) markStopped() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.status.Running, c.status.PID, c.stopped = false, 0, true
+}
+
 // markDead records a death, and returns how long to wait before the next start.
 func (c *component) markDead(exit string) time.Duration {
 	c.mu.Lock()
@@ -139,7 +153,8 @@ func (c *component) markDead(exit string) time.Duration {
 	}
 	c.streak++
 	c.status.Exits++
-	c.status.Running, c.status.LastExit, c.status.LogTail = false, exit, c.tail()
+	c.status.Running, c.status.PID = false, 0
+	c.status.LastExit, c.status.LogTail = exit, c.tail()
 	return min(time.Second<<min(c.streak-1, 10), maxBackoff)
 }
 
@@ -148,44 +163,12 @@ func (c *component) inspect() ComponentStatus {
 	defer c.mu.Unlock()
 	status := c.status
 	switch {
+	case c.stopped:
+		status.Problem = Stopped
 	case c.streak > 1 && (!status.Running || time.Since(c.started) < stableAfter):
 		status.Problem = "crash-looping"
 	case !status.Running:
 		status.Problem = "dead"
 	}
 	return status
-}
-
-// output returns the end of what the component has logged.
-func (c *component) output() string {
-	file, err := os.Open(c.log)
-	if err != nil {
-		return err.Error()
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err.Error()
-	}
-	from := min(max(c.logOffset, info.Size()-256<<10), info.Size())
-	data := make([]byte, info.Size()-from)
-	n, _ := file.ReadAt(data, from)
-	return string(data[:n])
-}
-
-// tail returns the last lines of the log, indented for an error message.
-func (c *component) tail() string {
-	lines := strings.Split(strings.TrimSpace(c.output()), "\n")
-	// Show a panic from its first line; the goroutine dump after it is noise.
-	for i, line := range slices.Backward(lines) {
-		if strings.HasPrefix(line, "panic: ") || strings.HasPrefix(line, "fatal error: ") {
-			lines = lines[i:min(i+tailLines, len(lines))]
-			break
-		}
-	}
-	var tail strings.Builder
-	for _, line := range lines[max(0, len(lines)-tailLines):] {
-		fmt.Fprintf(&tail, "    %.400s\n", line)
-	}
-	return strings.TrimSuffix(tail.String(), "\n")
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"crib/lab/kube/programs"
+	"crib/lab/machine"
 	"crib/sandbox/layout"
 )
 
@@ -48,6 +49,9 @@ func (c *cluster) inspect(ctx context.Context) Status {
 
 // diagnose fills in a component's Problem and Fix.
 func (c *cluster) diagnose(ctx context.Context, s *ComponentStatus) {
+	if s.Name == programs.Kubelet && s.Running {
+		c.inspectKubelet(ctx, s)
+	}
 	if s.Problem == "" && !c.answers(ctx, s.Name) {
 		s.Problem = "not answering"
 	}
@@ -65,25 +69,11 @@ func (c *cluster) answers(ctx context.Context, component string) bool {
 	case programs.APIServer:
 		return c.admin.ok(ctx, "/readyz")
 	case programs.Kubelet:
-		return kubeletAnswers(ctx)
+		return machine.KubeletAnswers(ctx)
 	case programs.Proxy:
 		return localClient(proxyHealthPort).ok(ctx, "/healthz")
 	}
 	return true
-}
-
-// kubeletAnswers tries the socket for device plugins, which the kubelet opens once its resource
-// managers have started. Its /healthz is green earlier, while any of those can still end it.
-func kubeletAnswers(ctx context.Context) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", kubeletRoot+"/device-plugins/kubelet.sock")
-	if err != nil {
-		return false
-	}
-	defer conn.Close()
-	deadline, _ := ctx.Deadline()
-	_ = conn.SetDeadline(deadline)
-	_, err = conn.Read(make([]byte, 1)) // a gRPC server speaks first
-	return err == nil
 }
 
 func localClient(port int) adminClient {
@@ -101,6 +91,10 @@ func (c *cluster) fix(s ComponentStatus) string {
 	}
 	match := staleCheckpoint.FindStringSubmatch(s.LogTail)
 	switch {
+	case s.Problem == Stopped:
+		return fmt.Sprintf("%q brings it back.", c.commandLine("kube start "+s.Name))
+	case s.Problem == Rebooting:
+		return fmt.Sprintf("It comes back with the node; %q brings that back now.", c.commandLine("node reboot"))
 	case match != nil:
 		checkpoint := c.folder.path("kubelet", strings.ToLower(match[1])+"_manager_state")
 		return fmt.Sprintf("The kubelet's checkpoint does not suit its settings. Delete %s, then run %q.",

@@ -47,6 +47,8 @@ func Main() error {
 		CurrentPlan.Handle(mux, r.currentPlan)
 		Restart.Handle(mux, r.restart)
 		Stop.Handle(mux, r.stop)
+		StopComponent.Handle(mux, r.stopComponent)
+		StartComponent.Handle(mux, r.startComponent)
 		listener, err := launch.Listen(Socket(l))
 		if err != nil {
 			return nil, err

@@ -6,12 +6,13 @@ import (
 	"syscall"
 	"time"
 
+	"crib/internal/rpc"
 	"crib/lab/machine"
 	"crib/sandbox/api"
 )
 
 // runKubelet is runProgram for the kubelet. The machine role is its parent, since that gives it its view of the node.
-func (c *cluster) runKubelet(ctx context.Context, command []string, caller Caller, log *os.File) string {
+func (c *cluster) runKubelet(ctx context.Context, command []string, caller Caller, log *os.File, _ func(int)) string {
 	client, err := machine.Connect(ctx, c.node.Layout)
 	if err != nil {
 		return err.Error()
@@ -30,4 +31,18 @@ func (c *cluster) runKubelet(ctx context.Context, command []string, caller Calle
 		return err.Error()
 	}
 	return exit.Text
+}
+
+// inspectKubelet adds what only the kubelet's parent knows.
+func (c *cluster) inspectKubelet(ctx context.Context, s *ComponentStatus) {
+	client, err := machine.Connect(ctx, c.node.Layout)
+	if err != nil {
+		return // the kubelet has died with it, or is about to be found not answering
+	}
+	defer client.Close()
+	state, _ := machine.InspectKubelet.Do(ctx, client, rpc.None{})
+	s.PID = state.PID
+	if state.Held {
+		s.Running, s.Problem = false, Rebooting
+	}
 }

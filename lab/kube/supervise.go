@@ -72,12 +72,17 @@ func (c *cluster) restart(ctx context.Context, r RestartRequest) (warnings []str
 	}
 	old.stop()
 	c.run(r.Component, program, command, r.Caller)
-	if err := c.awaitRestarted(ctx, r); err != nil {
+	return c.awaitHealthy(ctx, r.Component, r.Caller)
+}
+
+// awaitHealthy waits for a component that has just been started again, and returns what is wrong with the others.
+func (c *cluster) awaitHealthy(ctx context.Context, name string, caller Caller) (warnings []string, err error) {
+	if err := c.awaitRestarted(ctx, name, caller); err != nil {
 		return nil, err
 	}
 	status := c.inspect(ctx)
 	for _, s := range status.Components {
-		if s.Name == r.Component && s.Problem != "" {
+		if s.Name == name && s.Problem != "" {
 			return nil, status.Err()
 		}
 	}
@@ -87,19 +92,19 @@ func (c *cluster) restart(ctx context.Context, r RestartRequest) (warnings []str
 	return append(warnings, status.Problems...), nil
 }
 
-func (c *cluster) awaitRestarted(ctx context.Context, r RestartRequest) error {
-	watched, started := []string{r.Component}, time.Now()
+func (c *cluster) awaitRestarted(ctx context.Context, name string, caller Caller) error {
+	watched, started := []string{name}, time.Now()
 	// Two components open no port to ask on. A bad flag makes them exit well within a second.
 	healthy := func(ctx context.Context) bool {
-		return time.Since(started) > time.Second && c.answers(ctx, r.Component)
+		return time.Since(started) > time.Second && c.answers(ctx, name)
 	}
-	if err := c.waitFor(ctx, r.Caller, watched, r.Component, r.Component+" is healthy", healthy); err != nil {
+	if err := c.waitFor(ctx, caller, watched, name, name+" is healthy", healthy); err != nil {
 		return err
 	}
-	if r.Component != programs.Proxy {
+	if name != programs.Proxy {
 		return nil
 	}
-	_, err := c.awaitServices(ctx, r.Caller, watched)
+	_, err := c.awaitServices(ctx, caller, watched)
 	return err
 }
 

@@ -1,0 +1,63 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+
+	"crib/lab/trace"
+)
+
+func (r *role) stopComponent(ctx context.Context, name string) (Change, error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	c, old, err := r.find(name)
+	if err != nil {
+		return Change{}, err
+	}
+	if old.inspect().Problem == Stopped {
+		return Change{Already: true}, nil
+	}
+	c.record(ctx, "kube-stop", name+" is stopped")
+	old.stop()
+	return Change{}, nil
+}
+
+func (r *role) startComponent(ctx context.Context, request StartRequest) (Change, error) {
+	r.changing.Lock()
+	defer r.changing.Unlock()
+	c, old, err := r.find(request.Component)
+	if err != nil {
+		return Change{}, err
+	}
+	status := old.inspect()
+	if status.Problem != Stopped {
+		c.diagnose(ctx, &status)
+		return Change{Already: true}, status.Err()
+	}
+	c.record(ctx, "kube-start", request.Component+" is started")
+	caller := old.caller
+	caller.Timeout = request.Timeout
+	c.run(request.Component, old.program, old.command, caller)
+	warnings, err := c.awaitHealthy(ctx, request.Component, caller)
+	return Change{Warnings: warnings}, err
+}
+
+func (r *role) find(name string) (*cluster, *component, error) {
+	c := r.cluster.Load()
+	if c == nil {
+		return nil, nil, errNoCluster
+	}
+	found := c.component(name)
+	if found == nil {
+		return nil, nil, fmt.Errorf("%s was never started", name)
+	}
+	return c, found, nil
+}
+
+// record adds a line to the trace. Programs read the action, so it must not change between releases.
+func (c *cluster) record(ctx context.Context, action, text string) {
+	if err := trace.RecordNodeEvent(ctx, c.client, action, text); err != nil {
+		slog.Warn("an event is missing from the trace", "action", action, "error", err)
+	}
+}
