@@ -68,6 +68,9 @@ func (a *app) stopGracefully(ctx context.Context, grace time.Duration) error {
 	if _, err := a.stopComponents(ctx); err != nil {
 		return err
 	}
+	if a.poweredOff(ctx) {
+		return nil
+	}
 	conn, err := client.Dial(a.layout.CRISocket())
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ func (a *app) kubeDown() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if wasRunning {
+			if wasRunning && !a.poweredOff(cmd.Context()) {
 				if err := a.eachKubeletPod(cmd.Context(), stopPod); err != nil {
 					return err
 				}
