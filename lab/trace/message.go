@@ -131,7 +131,7 @@ func summarise(message proto.Message) string {
 	case interface{ GetUrl() string }:
 		return m.GetUrl()
 	}
-	return ""
+	return summarisePlugin(message)
 }
 
 func shortID(id string) string { return fmt.Sprintf("%.13s", strings.TrimPrefix(id, "sha256:")) }

@@ -107,6 +107,7 @@ var table = map[string]Method{
 	// A DRA plugin, and its registration.
 	"NodePrepareResources":     {Change, Node, Single},
 	"NodeUnprepareResources":   {Change, Node, Single},
+	"NodeWatchResources":       {Other, Node, Stream},
 	"GetInfo":                  {Other, Node, Single},
 	"NotifyRegistrationStatus": {Other, Node, Single},
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
+	health "k8s.io/kubelet/pkg/apis/dra-health/v1"
 	dra "k8s.io/kubelet/pkg/apis/dra/v1"
 	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
@@ -16,7 +17,7 @@ func TestTableAgreesWithTheAPIs(t *testing.T) {
 	for _, name := range []string{
 		cri.RuntimeService_ServiceDesc.ServiceName, cri.ImageService_ServiceDesc.ServiceName,
 		deviceplugin.DevicePlugin_ServiceDesc.ServiceName, dra.DRAPlugin_ServiceDesc.ServiceName,
-		registration.Registration_ServiceDesc.ServiceName,
+		health.DRAResourceHealth_ServiceDesc.ServiceName, registration.Registration_ServiceDesc.ServiceName,
 	} {
 		service, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(name))
 		if err != nil {

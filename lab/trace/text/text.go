@@ -3,6 +3,7 @@ package text
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -157,7 +158,7 @@ func (p *Printer) line(e trace.Event, colour, what, detail string) {
 	if e.Kind == trace.Call {
 		caller = e.Caller
 	}
-	subject := strings.TrimSuffix(e.PodName+"/"+e.ContainerName, "/")
+	subject := cmp.Or(e.Plugin, strings.TrimSuffix(e.PodName+"/"+e.ContainerName, "/"))
 	p.write(colour, fmt.Sprintf("%s %5s %-10.10s %s %-18s %-20s %s",
 		e.Time.Local().Format("15:04:05.000"), call, caller, arrow, what, shorten(subject, 20), detail))
 }
