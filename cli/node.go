@@ -6,6 +6,7 @@ import (
 
 func (a *app) nodeCommands() *cobra.Command {
 	cmd := group("node", "Look at the node, and make things happen to it", "  crib node status")
-	cmd.AddCommand(a.nodeStatus(), a.nodeDevice(), a.nodeReboot(), a.nodeClock(), a.nodeDisconnect(), a.nodeReconnect())
+	cmd.AddCommand(a.nodeStatus(), a.nodeDevice(), a.nodeReboot(), a.nodePressure())
+	cmd.AddCommand(a.nodeClock(), a.nodeDisconnect(), a.nodeReconnect())
 	return cmd
 }

@@ -44,6 +44,7 @@ func (a *app) nodeStatus() *cobra.Command {
 func printMachine(out io.Writer, status machine.Status) {
 	printRow(out, "boot id", "%s", status.BootID)
 	printCapacity(out, status.Capacity, status.Shape)
+	printUsage(out, status)
 	printPlugins(out, status.Plugins)
 	if status.ClockOffsetSeconds != 0 {
 		printRow(out, "clock", "%s", describeOffset(time.Duration(status.ClockOffsetSeconds*float64(time.Second))))

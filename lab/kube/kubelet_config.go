@@ -8,6 +8,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"crib/lab/kube/services"
+	"crib/lab/machine"
 )
 
 const (
@@ -33,8 +34,10 @@ type kubeletConfig struct {
 
 	ImageGCHighThresholdPercent int `json:"imageGCHighThresholdPercent"`
 	EvictionHard                struct {
-		NodeFS  string `json:"nodefs.available"`
-		ImageFS string `json:"imagefs.available"`
+		Memory  string `json:"memory.available,omitempty"`
+		NodeFS  string `json:"nodefs.available,omitempty"`
+		ImageFS string `json:"imagefs.available,omitempty"`
+		PID     string `json:"pid.available,omitempty"`
 	} `json:"evictionHard"`
 
 	ResolvConf    string   `json:"resolvConf"`
@@ -81,9 +84,14 @@ func (k Kubelet) baseConfig() kubeletConfig {
 	if c.CgroupsPerQOS {
 		c.EnforceNodeAllocatable = []string{"pods"}
 	}
-	// Turn off image garbage collection and disk eviction. The disk is shared with the user's
-	// other files, and they should not lose images and pods because it is nearly full.
-	c.ImageGCHighThresholdPercent, c.EvictionHard.NodeFS, c.EvictionHard.ImageFS = 100, "0%", "0%"
+	// The kubelet sees only the node's own usage, so the rest of the computer cannot cross a threshold. That for memory
+	// is the kubelet's default. Images may have been loaded by hand, so they go only when the node's disk is all but full.
+	// Where the kubelet does see the whole computer, it has no threshold at all.
+	c.ImageGCHighThresholdPercent = 100 // off
+	if machine.CheckUsage() == nil {
+		hard := &c.EvictionHard
+		hard.Memory, hard.NodeFS, hard.ImageFS, hard.PID = "100Mi", "1Mi", "1Mi", "100"
+	}
 
 	// Pods can reach the kubelet's port, so it requires a client certificate even without an API server.
 	c.Authentication.X509.ClientCAFile, c.Authorization.Mode = f.cert(clusterCA), "AlwaysAllow"

@@ -51,6 +51,7 @@ type machine struct {
 	view            view
 	topologyWritten func() error // writes the view's CPUs and NUMA nodes, the first time
 	plugins         *plugins.Set
+	meter           *meter
 
 	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
 	logind        logind
@@ -64,6 +65,7 @@ func Main(newTap func(node *rpc.Client) plugins.Tap) error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
 		m.kubelet = newKubelet(m.prepareKubelet)
+		m.meter = m.newMeter()
 		if err := m.loadShape(); err != nil {
 			return nil, err
 		}
@@ -99,6 +101,8 @@ func (m *machine) routes() http.Handler {
 	Inspect.Handle(mux, m.inspect)
 	RunKubelet.Handle(mux, m.runKubelet)
 	KillKubelet.Handle(mux, m.killKubelet)
+	AddPressure.Handle(mux, m.addPressure)
+	EndPressure.Handle(mux, m.endPressure)
 	Disconnect.Handle(mux, m.disconnect)
 	Reconnect.Handle(mux, m.reconnect)
 	StepClock.Handle(mux, m.stepClock)
@@ -124,6 +128,9 @@ func (m *machine) prepareKubelet() (env []string, err error) {
 		return nil, err
 	}
 	if err := m.showShape(); err != nil {
+		return nil, err
+	}
+	if err := m.showUsage(); err != nil {
 		return nil, err
 	}
 	return []string{m.busEnv()}, nil

@@ -17,7 +17,7 @@ const (
 	maxCPUs = 1024
 	maxNUMA = 64 // the kubelet keeps a set of NUMA nodes in 64 bits
 
-	minMemory = 64 * mebibyte // for each NUMA node
+	minMemory = 128 * mebibyte // for each NUMA node; the kubelet holds 100Mi back, as its eviction threshold
 	minDisk   = mebibyte
 	maxSize   = 1 << 50 // the kubelet counts in thousandths of a byte, in an int64
 )
@@ -58,6 +58,8 @@ func (s Shape) Validate() error {
 		return cause.Invalid.Errorf("--numa %d: want 1 to %d", s.NUMA, maxNUMA)
 	case s.Disk != 0 && s.Disk < minDisk:
 		return cause.Invalid.Errorf("--disk %v: want at least %v", s.Disk, minDisk)
+	case s.Disk != 0 && CheckUsage() != nil:
+		return cause.Unsupported.Errorf("--disk cannot work here: %w", CheckUsage())
 	case !s.inventsTopology():
 		return nil
 	}

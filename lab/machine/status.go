@@ -23,6 +23,11 @@ type Status struct {
 
 	Plugins []plugins.Status `json:"plugins"`
 
+	// Usage is missing where the kubelet sees the whole computer's, and WhyNoUsage then gives the reason.
+	Usage      *Usage     `json:"usage,omitempty"`
+	WhyNoUsage string     `json:"whyNoUsage,omitempty"`
+	Pressure   []Resource `json:"pressure"`
+
 	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the runtime's clock is ahead
 	DisconnectedUntil  time.Time `json:"disconnectedUntil,omitzero"`
 }
@@ -33,6 +38,9 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 	status.Capacity, err = m.capacity()
 	if err != nil {
 		return status, err
+	}
+	if err := m.inspectUsage(&status); err != nil {
+		return status, fmt.Errorf("measure the node's usage: %w", err)
 	}
 	clock, err := ReadClock()
 	if err != nil {

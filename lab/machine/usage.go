@@ -1,0 +1,161 @@
+package machine
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"crib/images"
+	"crib/internal/du"
+	"crib/sandbox/api"
+)
+
+// Usage is what the kubelet takes the node to be using: its own pods' and images' share, and nothing else of the
+// user's computer. So a browser cannot get a pod evicted. A resource that is under pressure is used up.
+type Usage struct {
+	Memory Share `json:"memory"` // in bytes of working set
+	Disk   Share `json:"disk"`   // in bytes
+	PIDs   Share `json:"pids"`   // each thread takes one
+}
+
+// Share is how much of a resource is in use.
+type Share struct {
+	Used     uint64 `json:"used"`
+	Capacity uint64 `json:"capacity"`
+}
+
+// meter has what is kept from one look at the usage to the next.
+type meter struct {
+	capacity  func() (Shape, error)
+	processes sampler[processUsage]
+	files     sampler[fileUsage]
+}
+
+type processUsage struct{ workingSet, threads uint64 }
+
+type fileUsage struct {
+	bytes, inodes uint64
+	containers    []string // whose layers are counted
+}
+
+func (m *machine) newMeter() *meter {
+	return &meter{
+		capacity:  sync.OnceValues(m.capacity),
+		processes: sampler[processUsage]{measure: m.measureProcesses},
+		files:     sampler[fileUsage]{measure: m.measureFiles, restFactor: 20},
+	}
+}
+
+func (m *machine) inspectUsage(status *Status) error {
+	status.Pressure = m.pressure()
+	if why := CheckUsage(); why != nil {
+		status.WhyNoUsage = why.Error()
+		return nil
+	}
+	memory, pids, err := m.processShares()
+	if err != nil {
+		return err
+	}
+	disk, _, err := m.diskShare()
+	if err != nil {
+		return err
+	}
+	status.Usage = &Usage{Memory: memory, Disk: disk, PIDs: pids}
+	return nil
+}
+
+func (m *machine) shareOf(r Resource, used, capacity uint64) Share {
+	if m.isUnderPressure(r) {
+		used = capacity
+	}
+	return Share{min(used, capacity), capacity} // the kubelet subtracts them without a sign
+}
+
+func (m *machine) processShares() (memory, pids Share, err error) {
+	capacity, err := m.meter.capacity()
+	if err != nil {
+		return memory, pids, err
+	}
+	maxPIDs, err := maxPIDs()
+	if err != nil {
+		return memory, pids, err
+	}
+	used := m.meter.processes.get()
+	maxMemory := uint64(capacity.Memory / kibibyte * kibibyte) // as in /proc/meminfo
+	return m.shareOf(Memory, used.workingSet, maxMemory), m.shareOf(PID, used.threads, maxPIDs), nil
+}
+
+// diskShare shows at once what the kubelet has freed by deleting images and containers.
+// It looks again right after that, and would evict a pod if nothing had changed.
+func (m *machine) diskShare() (disk Share, inodes uint64, err error) {
+	capacity, err := m.meter.capacity()
+	if err != nil {
+		return disk, 0, err
+	}
+	store, err := images.ReadUsage(m.layout.Images())
+	if err != nil {
+		return disk, 0, err
+	}
+	files := m.meter.files.get()
+	if slices.ContainsFunc(files.containers, func(id string) bool { return !exists(m.layout.Container(id)) }) {
+		m.meter.files.expire()
+		files = m.meter.files.get()
+	}
+	return m.shareOf(Disk, store.Bytes+files.bytes, uint64(capacity.Disk)), store.Inodes + files.inodes, nil
+}
+
+// measureProcesses asks the node, since a CRI call would show in the trace and meet the fault rules.
+func (m *machine) measureProcesses() (sum processUsage, err error) {
+	ids, err := m.containerIDs()
+	if err != nil {
+		return sum, err
+	}
+	samples, err := api.Measure.Do(context.Background(), m.node, ids)
+	for _, sample := range samples {
+		sum.workingSet += sample.WorkingSet
+		sum.threads += sample.Threads
+	}
+	return sum, err
+}
+
+// measureFiles adds up the containers' layers, the pods' logs and volumes, and all else on the node's disk.
+func (m *machine) measureFiles() (sum fileUsage, err error) {
+	sum.containers, err = m.containerIDs()
+	if err != nil {
+		return sum, err
+	}
+	for _, dir := range []string{m.layout.Containers(), m.layout.Disk(), "/var/lib/kubelet"} {
+		bytes, inodes := du.Measure(dir)
+		sum.bytes += bytes
+		sum.inodes += inodes
+	}
+	return sum, nil
+}
+
+func (m *machine) containerIDs() (ids []string, err error) {
+	folders, err := os.ReadDir(m.layout.Containers())
+	for _, folder := range folders {
+		ids = append(ids, folder.Name())
+	}
+	return ids, err
+}
+
+// maxPIDs takes the lower of the kernel's two limits, as the kubelet does.
+func maxPIDs() (uint64, error) {
+	var limits [2]uint64
+	for i, path := range []string{"/proc/sys/kernel/pid_max", "/proc/sys/kernel/threads-max"} {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return 0, err
+		}
+		limits[i], err = strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
+		if err != nil {
+			return 0, fmt.Errorf("read %s: %w", path, err)
+		}
+	}
+	return min(limits[0], limits[1]), nil
+}
