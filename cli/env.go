@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -28,7 +29,18 @@ func (a *app) variables() []variable {
 	if dir, ok := programs.ClientDir(); ok && !slices.Contains(search, dir) {
 		list = append(list, variable{"PATH", strings.Join(append(search, dir), ":")})
 	}
+	// crictl warns on every call if it finds no configuration file, and an empty one will do.
+	if os.Getenv("CRI_CONFIG_FILE") == "" && !hasCrictlConfig() {
+		list = append(list, variable{"CRI_CONFIG_FILE", os.DevNull})
+	}
 	return list
+}
+
+// hasCrictlConfig looks where crictl does: in /etc, and beside its binary.
+func hasCrictlConfig() bool {
+	crictl, err := exec.LookPath("crictl")
+	beside := filepath.Join(filepath.Dir(crictl), "crictl.yaml")
+	return fileSize("/etc/crictl.yaml") > 0 || err == nil && fileSize(beside) > 0
 }
 
 func (a *app) env() *cobra.Command {

@@ -53,3 +53,10 @@ func TestCrictl(t *testing.T) {
 		})
 	}
 }
+
+func TestCrictlDoesNotWarnAfterEnv(t *testing.T) {
+	s := up(t)
+	version := start(t, s.command("sh", "-ec", `eval "$(crib env)"; crictl --timeout 1m version`))
+	contains(t, version.ok(), "crib")
+	equal(t, "warnings", version.stderr.String(), "")
+}
