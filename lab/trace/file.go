@@ -15,8 +15,11 @@ import (
 // MaxFile is the size of the largest saved trace that Open takes.
 const MaxFile = 512 << 20
 
-// batchBytes is about how much of a file is in memory at a time.
-const batchBytes = 256 << 10
+// A batch is how much of a file is in memory at a time. It ends at either limit.
+const (
+	batchBytes  = 256 << 10
+	batchEvents = 500
+)
 
 // errTruncated means that the last event is incomplete, as when the writer was killed.
 var errTruncated = errors.New("the file ends in the middle of an event")
@@ -97,7 +100,7 @@ func decode(file io.Reader) iter.Seq2[[]Event, error] {
 				return
 			}
 			batch = append(batch, e)
-			if decoder.InputOffset()-batchStart < batchBytes {
+			if len(batch) < batchEvents && decoder.InputOffset()-batchStart < batchBytes {
 				continue
 			}
 			if !yield(batch, nil) {
