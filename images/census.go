@@ -16,7 +16,8 @@ type census struct {
 
 func takeCensus(dir string) (census, error) {
 	var c census
-	err := filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+	// With the slash, the walk follows the link that a shared layer is.
+	err := filepath.WalkDir(dir+"/", func(_ string, entry fs.DirEntry, err error) error {
 		c.Entries++
 		if err != nil || !entry.Type().IsRegular() {
 			return err

@@ -116,7 +116,7 @@ func (s *Store) publish(dir, name string, record layerRecord) error {
 		}
 	}
 	err := os.Rename(dir, s.LayerDir(name))
-	if errors.Is(err, fs.ErrExist) {
+	if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.ENOTDIR) { // a shared layer is a link
 		err = replace(dir, s.LayerDir(name))
 	}
 	if err != nil {

@@ -32,10 +32,17 @@ func (s *Store) Pull(ctx context.Context, ref string, credentials Credentials, p
 	return image, nil
 }
 
-// pullFromAny tries each mirror and then the registry, until one succeeds.
+// pullFromAny tries the shared store, each mirror and then the registry, until one succeeds.
 func (s *Store) pullFromAny(
 	ctx context.Context, named reference.Named, credentials Credentials, progress func(Progress),
 ) (Image, error) {
+	shared, err := s.pullShared(named)
+	if err != nil {
+		return Image{}, err
+	}
+	if len(shared) > 0 {
+		return shared[0], nil
+	}
 	list, err := endpoints(s.mirrors, named)
 	if err != nil {
 		return Image{}, err

@@ -21,11 +21,13 @@ type Options struct {
 	Dir     string // a folder in the data folder, where what the store cannot use is set aside
 	Mirrors []Mirror
 	InUse   [][]string // the Layers of each existing container, as if acquired
+	Shared  string     // the Dir of another store, whose images this one has too; see shared.go
 }
 
 // Store holds images in a directory, which no other process may use. It is safe for concurrent use.
 type Store struct {
 	dir     string
+	shared  string
 	mirrors []Mirror
 	ids     idMap
 	limits  limits
@@ -40,6 +42,7 @@ type Store struct {
 func Open(options Options) (*Store, error) {
 	s := &Store{
 		dir:     filepath.Clean(options.Dir),
+		shared:  options.Shared,
 		mirrors: options.Mirrors,
 		limits:  defaultLimits,
 		refs:    map[string]*layerRef{},
@@ -60,6 +63,9 @@ func (s *Store) open() (err error) {
 		return err
 	}
 	if err := s.repair(); err != nil {
+		return err
+	}
+	if err := s.shareAll(); err != nil {
 		return err
 	}
 	for _, record := range s.index.Images {
