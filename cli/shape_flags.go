@@ -29,23 +29,16 @@ func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
 	addDeviceFlags(cmd, &shape.Config)
 }
 
-// countFlag and sizeFlag refuse 0, which in a shape stands for the real machine's figure.
 func countFlag(count *int) func(string) error {
 	return func(text string) (err error) {
-		*count, err = strconv.Atoi(text)
-		if err != nil || *count < 1 {
-			return errors.New("want a whole number, 1 or more")
-		}
-		return nil
+		*count, err = machine.ParseCount(text)
+		return err
 	}
 }
 
 func sizeFlag(size *machine.Size) func(string) error {
 	return func(text string) (err error) {
-		*size, err = machine.ParseSize(text)
-		if err == nil && *size == 0 {
-			return errors.New("want more than 0")
-		}
+		*size, err = machine.ParsePositiveSize(text)
 		return err
 	}
 }

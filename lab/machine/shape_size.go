@@ -1,7 +1,9 @@
 package machine
 
 import (
+	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -30,6 +32,24 @@ func ParseSize(text string) (Size, error) {
 		return 0, fmt.Errorf("%s is more than the limit of %v", text, Size(maxSize))
 	}
 	return Size(quantity.Value()), nil
+}
+
+// ParsePositiveSize is ParseSize, but refuses 0, which in a Shape stands for the real machine's figure.
+func ParsePositiveSize(text string) (Size, error) {
+	size, err := ParseSize(text)
+	if err == nil && size == 0 {
+		return 0, errors.New("want more than 0")
+	}
+	return size, err
+}
+
+// ParseCount reads a number of CPUs or NUMA nodes. Like ParsePositiveSize, it refuses 0.
+func ParseCount(text string) (int, error) {
+	count, err := strconv.Atoi(text)
+	if err != nil || count < 1 {
+		return 0, errors.New("want a whole number, 1 or more")
+	}
+	return count, nil
 }
 
 func (s Size) String() string { return resource.NewQuantity(int64(s), resource.BinarySI).String() }
