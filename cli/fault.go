@@ -18,9 +18,9 @@ import (
 )
 
 func (a *app) fault() *cobra.Command {
-	cmd := group("fault", "Make CRI calls and streams fail on purpose",
+	cmd := group("fault", "Make a kubelet's calls and streams fail on purpose",
 		"  crib fault add ListContainers --error Internal --times 1\n  crib fault list\n  crib fault clear")
-	cmd.AddCommand(a.faultAdd(), a.faultApply(), a.faultList(), a.faultRelease(), a.faultClear())
+	cmd.AddCommand(a.faultAdd(), a.faultApply(), a.faultList(), a.faultWait(), a.faultRelease(), a.faultClear())
 	return cmd
 }
 
@@ -28,14 +28,19 @@ func (a *app) faultAdd() *cobra.Command {
 	var rule fault.Rule
 	cmd := &cobra.Command{
 		Use:   "add METHOD",
-		Short: "Add a fault to a CRI method",
-		Long: "Add a fault to a CRI method. It is in force when the command returns, " +
+		Short: "Add a fault to a method of the CRI or of a plugin",
+		Long: "Add a fault to a method of the CRI or of a plugin. It is in force when the command returns, " +
 			"and until \"crib fault clear\" or \"crib down\".",
 		Example: `  crib fault add ListContainers --error Internal --times 1
   crib fault add RunPodSandbox --delay 3m --pod 'web-*'
   crib fault add StartContainer --error DeadlineExceeded --after
   crib fault add PullImage --error Unavailable --rate 0.3 --seed 7
-  crib fault add CreateContainer --hold
+  crib fault add CreateContainer --hold --caller kubelet
+  crib fault add StartContainer --container main --do power-cut --times 1
+  crib fault add CreateContainer --after --do kill-kubelet --skip 2 --times 1
+  crib fault add ContainerStatus --edit '.status.exitCode = 137'
+  crib fault add GetContainerEvents --drop --container main --times 1
+  crib fault add NodePrepareResources --error Unavailable --times 1
   crib fault add Exec --refuse websocket
   crib fault add PortForward --throttle 64KiB --cut-after 1MB
   crib fault add Status --not-ready network`,
@@ -69,7 +74,7 @@ func (a *app) faultAdd() *cobra.Command {
 	})
 	for _, option := range fault.Options {
 		define := cmd.Flags().Func
-		if option.Switch {
+		if option.Type == fault.Boolean {
 			define = cmd.Flags().BoolFunc
 		}
 		define(option.Name, option.Usage, func(value string) error {
@@ -143,7 +148,10 @@ func (a *app) faultList() *cobra.Command {
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "ID\tHITS\tWAITING\tRULE")
 			for _, s := range states {
-				fmt.Fprintf(table, "%d\t%s\t%d\t%v\n", s.ID, faultHits(s), s.Waiting, s.Rule)
+				fmt.Fprintf(table, "%d\t%s\t%d\t%v\n", s.ID, faultHits(s), s.Waiting, printable(s.Rule.String()))
+				if s.Problem != "" {
+					fmt.Fprintf(table, "\t\t\tfailed: %s\n", printable(s.Problem))
+				}
 			}
 			return table.Flush()
 		}),
@@ -193,15 +201,23 @@ func (a *app) faultClear() *cobra.Command {
 }
 
 // callWithFaultIDs parses args as the ids of faults, and passes them to a call of the node.
-func (a *app) callWithFaultIDs(ctx context.Context, call rpc.Call[[]int, int], args []string) (_ int, err error) {
-	ids := make([]int, len(args))
+func (a *app) callWithFaultIDs(ctx context.Context, call rpc.Call[[]int, int], args []string) (int, error) {
+	ids, err := a.parseFaultIDs(args)
+	if err != nil {
+		return 0, err
+	}
+	return call.Do(ctx, a.node, ids)
+}
+
+func (a *app) parseFaultIDs(args []string) (ids []int, err error) {
+	ids = make([]int, len(args))
 	for i, arg := range args {
 		ids[i], err = strconv.Atoi(arg)
 		if err != nil {
-			return 0, usageError(fmt.Errorf("%q is not the id of a fault; see \"%s\"", arg, a.commandLine("fault list")))
+			return nil, usageError(fmt.Errorf("%q is not the id of a fault; see \"%s\"", arg, a.commandLine("fault list")))
 		}
 	}
-	return call.Do(ctx, a.node, ids)
+	return ids, nil
 }
 
 func faultHits(s fault.State) string {
@@ -214,5 +230,8 @@ func faultHits(s fault.State) string {
 func printFaults(out io.Writer, states []fault.State) {
 	for _, s := range states {
 		printRow(out, "fault", "%d: %v (hits %s, waiting %d)", s.ID, s.Rule, faultHits(s), s.Waiting)
+		if s.Problem != "" {
+			printRow(out, "", "failed: %s", s.Problem)
+		}
 	}
 }

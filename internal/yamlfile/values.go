@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.yaml.in/yaml/v3"
@@ -106,7 +107,7 @@ func Scalar[T any](target *T, parse func(string) (T, error)) Reader {
 		switch {
 		case node.Kind != yaml.ScalarNode:
 			return errors.New("it takes a single value; put text that starts with [ or { in quotes")
-		case node.Style&yaml.TaggedStyle != 0:
+		case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"): // such as !!str, which is meant
 			return errors.New("YAML takes a leading ! for a tag; put the value in quotes")
 		}
 		*target, err = parse(node.Value)

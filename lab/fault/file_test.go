@@ -38,7 +38,7 @@ func TestReadRefusals(t *testing.T) {
 		"version: one\nfaults: []":       "line 1: the version must be 1",
 		"version: 1\nfautls:\n  - {}":    `line 2: there is no key "fautls"; did you mean faults?`,
 		head + "  method: Exec":          "line 3: faults must be a list",
-		head + "  []\n---\n" + head:      "line 4: a second document",
+		head + "  []\n---\n" + head:      "line 5: a second document",
 		head + "- method: Exec\n  hld: ": `line 4: there is no key "hld"; did you mean hold?`,
 		strings.Repeat("#", maxFile+1):   "larger than 1 MiB",
 	}

@@ -3,82 +3,138 @@ package fault
 import (
 	"context"
 	"fmt"
-	"slices"
+	"log/slog"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+	"google.golang.org/protobuf/proto"
 
 	"crib/internal/guard"
 	"crib/internal/rpc"
 )
 
-// Active reports whether any rule could hit a call. If not, the server need not ask the node.
+// Active reports whether any rule could hit a call. If not, a server need not ask the node.
 func Active() bool { return activeFlag.IsSet() }
 
-// Inject runs in the CRI server. It calls work, the handler of the CRI call in ctx, and
-// applies the matching rules around it: they may delay the call, fail it or change its reply.
-func Inject(ctx context.Context, node *rpc.Client, work func(context.Context) (any, error)) (any, error) {
-	detached := context.WithoutCancel(ctx)
-	hits, err := match.Do(detached, node, rpc.None{})
-	if err != nil {
-		return nil, fmt.Errorf("look up the faults: %w", err)
-	}
-	before, after, workCtx := hits, []State(nil), ctx
-	if i := slices.IndexFunc(hits, func(s State) bool { return s.After }); i >= 0 {
-		before, after, workCtx = hits[:i], hits[i:], detached // the work must finish even if the client gives up
-	}
-	appliedBefore, err := applyHits(ctx, node, before)
+// Call is what the rules need to know besides the trace.Scope, which travels in the context.
+type Call struct {
+	// Kubelet and Server are the pids at the two ends, or 0 for any other caller and for a plugin.
+	Kubelet, Server int
+	// Message is set for one message of a streamed call, and is its summary.
+	Message string
+}
+
+// Inject runs in the CRI server or in a plugin. It calls work, the handler of the call in ctx, and applies
+// the matching rules around it: they may delay the call, fail it, change its reply or upset the node.
+func Inject(
+	ctx context.Context, node *rpc.Client, call Call, work func(context.Context) (proto.Message, error),
+) (proto.Message, error) {
+	before, err := ask(ctx, node, applyBefore, call)
 	if err != nil {
 		return nil, err
+	}
+	workCtx := ctx
+	if len(before.After) > 0 {
+		workCtx = context.WithoutCancel(ctx) // the work must finish even if the client gives up
 	}
 	reply, workErr := work(workCtx)
-	appliedAfter, err := applyHits(ctx, node, after)
+	after, err := askAfter(ctx, node, call, before.After)
 	if err != nil {
 		return nil, err
 	}
-	if reply, ok := reply.(*cri.StatusResponse); ok {
-		for _, hit := range slices.Concat(appliedBefore, appliedAfter) {
-			for _, condition := range reply.GetStatus().GetConditions() {
-				if condition.GetType() == conditions[hit.NotReady] {
-					condition.Status, condition.Reason, condition.Message = false, "CribFault", hit.reason()
-				}
-			}
-		}
+	if workErr != nil || reply == nil {
+		return nil, workErr
 	}
-	return reply, workErr
+	replies, err := changeAll(ctx, node, append(before.Applied, after.Applied...), reply)
+	if err != nil {
+		return nil, err
+	}
+	return replies[0], nil
 }
 
-// applyHits applies each rule in turn, and returns those that were not cleared meanwhile.
-func applyHits(ctx context.Context, node *rpc.Client, hits []State) (applied []State, _ error) {
+// InjectMessage is Inject for one message of a streamed call, where the work is to send it.
+func InjectMessage(
+	ctx context.Context, node *rpc.Client, call Call, message proto.Message, send func(proto.Message) error,
+) error {
+	before, err := ask(ctx, node, applyBefore, call)
+	if err != nil {
+		return err
+	}
+	messages, err := changeAll(ctx, node, before.Applied, message)
+	if err != nil {
+		return err
+	}
+	for _, message := range messages {
+		if err := send(message); err != nil {
+			return err
+		}
+	}
+	_, err = askAfter(ctx, node, call, before.After)
+	return err
+}
+
+// changeAll passes a message through each rule in turn. A filter that fails makes the call fail, since
+// the reply as it was would look like a run in which the fault had done no harm.
+func changeAll(ctx context.Context, node *rpc.Client, hits []State, message proto.Message) ([]proto.Message, error) {
+	messages := []proto.Message{message}
 	for _, hit := range hits {
-		result, err := triggerAndWait(ctx, node, hit.ID)
-		switch {
-		case err != nil && ctx.Err() != nil:
+		var err error
+		messages, err = hit.changeEach(ctx, messages)
+		if ctx.Err() != nil {
 			return nil, status.FromContextError(ctx.Err()).Err()
-		case err != nil:
-			return nil, fmt.Errorf("wait for fault %d: %w", hit.ID, err)
-		case result == cleared:
-		case hit.Error != "":
-			return nil, status.Error(errorCodes[hit.Error], hit.reason())
-		default:
-			applied = append(applied, hit)
+		}
+		if hit.Edit != "" {
+			tellOfEdit(ctx, node, hit.ID, err)
+		}
+		if err != nil {
+			return nil, status.Errorf(codes.Internal, "crib fault %d cannot edit the reply: %v", hit.ID, err)
 		}
 	}
-	return applied, nil
+	return messages, nil
 }
 
-// triggerAndWait triggers a rule, and waits for its delay or hold. Cancelling ctx has
-// an effect only once the wait has begun, so the trace shows the fault even if the client has left.
-func triggerAndWait(ctx context.Context, node *rpc.Client, id int) (result outcome, err error) {
+func tellOfEdit(ctx context.Context, node *rpc.Client, id int, failure error) {
+	result := editResult{ID: id}
+	if failure != nil {
+		result.Problem = failure.Error()
+	}
+	if _, err := reportEdit.Do(ctx, node, result); err != nil {
+		slog.Warn("the result of a fault's edit is not on record", "fault", id, "error", err)
+	}
+}
+
+func askAfter(ctx context.Context, node *rpc.Client, call Call, ids []int) (verdict, error) {
+	if len(ids) == 0 {
+		return verdict{}, nil
+	}
+	return ask(ctx, node, applyAfter, afterWork{call, ids})
+}
+
+// ask returns once the node lets the call go on, with the error of any rule that fails it. Cancelling ctx has
+// an effect only once a wait has begun, so the trace shows a fault even if the client has left.
+func ask[Req any](ctx context.Context, node *rpc.Client, feed rpc.Feed[Req, verdict], request Req) (verdict, error) {
 	detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
-	stop := func() bool { return false }
-	for result, err = range trigger.Follow(detached, node, id) {
-		if err != nil || result != waiting {
-			break
+	var last verdict
+	waited := false
+	for next, err := range feed.Follow(detached, node, request) {
+		switch {
+		case waited && ctx.Err() != nil:
+			return verdict{}, status.FromContextError(ctx.Err()).Err()
+		case err == nil:
+			last = next
+		case !last.Final: // after that, the feed's end is read only to keep the connection
+			return verdict{}, fmt.Errorf("apply the faults: %w", err)
 		}
-		stop = context.AfterFunc(ctx, guard.Func(cancel))
+		if !last.Final && !waited {
+			waited = true
+			defer context.AfterFunc(ctx, guard.Func(cancel))()
+		}
 	}
-	stop()
-	return result, err
+	for _, hit := range last.Applied {
+		if hit.Error != "" {
+			return verdict{}, status.Error(errorCodes[hit.Error], hit.reason())
+		}
+	}
+	return last, nil
 }

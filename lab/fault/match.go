@@ -10,129 +10,178 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/trace"
-	"crib/stream"
 )
 
-// The calls that the CRI server makes to the node. Each carries the trace.Scope of the CRI call in its context.
+// The calls that a server makes to the node. Each carries the trace.Scope of a gRPC call in its context.
 const (
-	// match returns the rules that hit a CRI call, and counts the hits.
-	match rpc.Call[rpc.None, []State] = "FaultMatch"
-	// trigger records one of those rules in the trace, and ends when its delay or hold is over.
-	trigger rpc.Feed[int, outcome] = "FaultTrigger"
+	// applyBefore counts the hits on a call, and applies those that come before its work.
+	applyBefore rpc.Feed[Call, verdict] = "FaultBefore"
+	// applyAfter applies the rest.
+	applyAfter rpc.Feed[afterWork, verdict] = "FaultAfter"
+	// reportEdit tells the node how a rule's filter has fared, since the server runs it.
+	reportEdit rpc.Call[editResult, rpc.None] = "FaultEdited"
 )
 
-// outcome is what trigger tells the server.
-type outcome string
+// verdict is what the node tells a server. One that is not Final says only that the call waits.
+type verdict struct {
+	Final   bool
+	Applied []State // whose error or change of the reply is left to the server
+	After   []int   // the rules that have hit, and are for applyAfter
+}
 
-const (
-	waiting outcome = "waiting" // another outcome follows
-	done    outcome = "done"    // the wait is over, or the rule has none
-	cleared outcome = "cleared" // the rule was removed, so its error or not-ready does not apply
-)
+type afterWork struct {
+	Call
+	IDs []int
+}
 
-func (r *Rules) match(ctx context.Context, _ rpc.None) (hits []State, _ error) {
-	scope := trace.ScopeOf(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	defer func() {
-		if slices.ContainsFunc(hits, State.Spent) {
-			r.updateFlagLocked()
+type editResult struct {
+	ID      int
+	Problem string // empty if the edit was made
+}
+
+// visit is one call's way through the rules. It holds their lock except while the call waits, so no other
+// call comes between a hit and the start of its action, and whoever sees a hold in the trace can release it.
+type visit struct {
+	*Rules
+	ctx   context.Context
+	scope trace.Scope
+	call  Call
+	yield func(verdict) bool
+}
+
+func (r *Rules) applyBefore(ctx context.Context, call Call) iter.Seq[verdict] {
+	return r.visit(ctx, call, (*visit).matchLocked)
+}
+
+func (r *Rules) applyAfter(ctx context.Context, request afterWork) iter.Seq[verdict] {
+	return r.visit(ctx, request.Call, func(*visit) ([]*entry, []int) {
+		unwanted := func(e *entry) bool { return !slices.Contains(request.IDs, e.ID) }
+		return slices.DeleteFunc(slices.Clone(r.entries), unwanted), nil
+	})
+}
+
+// visit applies the rules that choose returns for now.
+func (r *Rules) visit(ctx context.Context, call Call, choose func(*visit) ([]*entry, []int)) iter.Seq[verdict] {
+	return func(yield func(verdict) bool) {
+		v := &visit{r, ctx, trace.ScopeOf(ctx), call, yield}
+		if result := v.run(choose); result.Final {
+			yield(result)
 		}
-	}()
-	for _, after := range []bool{false, true} {
-		for _, e := range r.entries {
-			if e.onCall() && e.After == after && e.tryHit(scope) {
-				hits = append(hits, e.State)
-				if e.Error != "" {
-					return hits, nil // the call fails here, so later rules must not count it
-				}
+	}
+}
+
+// run returns a zero verdict if the server hangs up while the call waits.
+func (v *visit) run(choose func(*visit) (now []*entry, after []int)) verdict {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.forgetReplacedLocked(v.call)
+	if !v.awaitDoomLocked() {
+		return verdict{}
+	}
+	now, after := choose(v)
+	if slices.ContainsFunc(now, (*entry).Spent) || len(after) > 0 {
+		v.updateFlagLocked()
+	}
+	result := verdict{Final: true, After: after}
+	for _, e := range now {
+		if !e.removed && !v.applyLocked(e) {
+			return verdict{}
+		}
+		if !e.removed {
+			result.Applied = append(result.Applied, e.State)
+		}
+	}
+	return result
+}
+
+// matchLocked counts the hits.
+func (v *visit) matchLocked() (before []*entry, after []int) {
+	isMessage := v.call.Message != ""
+	for _, late := range []bool{false, true} {
+		for _, e := range v.entries {
+			if !e.onCall() || e.After != late || e.onMessages() != isMessage || !e.tryHit(v.scope) {
+				continue
+			}
+			if late {
+				after = append(after, e.ID)
+			} else {
+				before = append(before, e)
+			}
+			if e.Error != "" || e.Drop || e.Do.ends(v.call) {
+				return before, after // the call gets no further, so later rules must not count it
 			}
 		}
 	}
-	return hits, nil
+	return before, after
 }
 
-func (r *Rules) trigger(ctx context.Context, id int) iter.Seq[outcome] {
-	return func(yield func(outcome) bool) {
-		wake := make(chan outcome, 1)
-		e := r.begin(trace.ScopeOf(ctx), id, wake)
-		switch {
-		case e == nil:
-			yield(cleared)
-			return
-		case !e.waits():
-			yield(done)
-			return
-		}
-		defer func() {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			delete(e.waiters, wake)
-		}()
-		var delayOver <-chan time.Time
-		if e.Delay > 0 {
-			delayOver = time.After(time.Duration(e.Delay))
-		}
-		if !yield(waiting) {
-			return
-		}
-		select {
-		case result := <-wake:
-			yield(result)
-		case <-delayOver:
-			yield(done)
-		case <-ctx.Done():
-		}
+// applyLocked does the node's part of a hit, and reports whether the call is still there.
+func (v *visit) applyLocked(e *entry) bool {
+	text := e.Rule.String()
+	if v.call.Message != "" {
+		text += " (" + v.call.Message + ")"
 	}
+	v.publish(trace.Server, v.scope, e.ID, text)
+	v.reachLocked(e, hitBegun)
+	if e.waits() && !v.delayOrHoldLocked(e) {
+		return false
+	}
+	if e.Do == "" || e.removed {
+		return true
+	}
+	over := v.startActionLocked(v.ctx, e, v.call)
+	return v.pauseLocked(over, nil) && v.awaitDoomLocked()
 }
 
-// begin registers a waiting call and publishes the fault under one lock, so whoever
-// sees a hold in the trace can release it. It returns nil if the rule is gone.
-func (r *Rules) begin(scope trace.Scope, id int, wake chan outcome) *entry {
+func (v *visit) delayOrHoldLocked(e *entry) bool {
+	wake := make(chan struct{})
+	e.waiters[wake] = true
+	var delayOver <-chan time.Time
+	if e.Delay > 0 {
+		delayOver = time.After(time.Duration(e.Delay))
+	}
+	present := v.pauseLocked(wake, delayOver)
+	delete(e.waiters, wake)
+	return present && v.awaitDoomLocked()
+}
+
+// pauseLocked waits without the lock, and reports whether the call is still there.
+func (v *visit) pauseLocked(until <-chan struct{}, timeout <-chan time.Time) bool {
+	v.mu.Unlock()
+	defer v.mu.Lock()
+	if !v.yield(verdict{}) {
+		return false
+	}
+	select {
+	case <-until:
+	case <-timeout:
+	case <-v.ctx.Done():
+	}
+	return v.ctx.Err() == nil
+}
+
+func (r *Rules) reportEdit(ctx context.Context, result editResult) (rpc.None, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := r.findLocked(id)
-	if e == nil {
-		return nil
+	switch e := r.findLocked(result.ID); {
+	case e == nil: // it has been cleared meanwhile
+	case result.Problem != "":
+		r.failLocked(trace.ScopeOf(ctx), e, "edit: "+result.Problem)
+	default:
+		r.reachLocked(e, replyEdited)
 	}
-	if e.waits() {
-		e.waiters[wake] = true
-	}
-	r.publish(trace.Server, scope, e.State)
-	return e
+	return rpc.None{}, nil
 }
 
-// ForSession says what to do to a session whose client asks for transport: spdy or websocket.
-func (r *Rules) ForSession(scope trace.Scope, transport string) (combined stream.Interference) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	for _, e := range r.entries {
-		if e.Refuse == transport && e.onSession() && e.tryHit(scope) {
-			r.publish(trace.Streams, scope, e.State)
-			return stream.Interference{Refuse: e.reason()}
-		}
-	}
-	for _, e := range r.entries {
-		if e.Refuse == "" && e.onSession() && e.tryHit(scope) {
-			r.publish(trace.Streams, scope, e.State)
-			combined.BytesPerSecond = minLimit(combined.BytesPerSecond, e.Throttle)
-			combined.CutAfter = minLimit(combined.CutAfter, e.CutAfter)
-		}
-	}
-	return combined
+func (r *Rules) failLocked(scope trace.Scope, e *entry, text string) {
+	e.Problem = text
+	r.publish(trace.Server, scope, e.ID, "failed: "+text)
+	r.announceLocked()
 }
 
-// minLimit returns the lower of two limits, where 0 means no limit.
-func minLimit(a, b int64) int64 {
-	if a == 0 || b == 0 {
-		return max(a, b)
-	}
-	return min(a, b)
-}
-
-func (r *Rules) publish(from trace.Party, scope trace.Scope, s State) {
-	text := fmt.Sprintf("fault %d: %v", s.ID, s.Rule)
-	r.trace.Publish(trace.Event{Kind: trace.Fault, From: from, To: trace.Client, Scope: scope, Text: text})
+func (r *Rules) publish(from trace.Party, scope trace.Scope, id int, text string) {
+	text = fmt.Sprintf("fault %d: %s", id, text)
+	r.trace.Publish(trace.Event{Kind: trace.Fault, From: from, To: trace.Client, Scope: scope, Rule: id, Text: text})
 }
 
 // reason is what the client is told.

@@ -1,52 +1,15 @@
 package fault
 
 import (
-	"errors"
-	"fmt"
-	"maps"
-	"math"
-	"path"
-	"slices"
 	"strconv"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
-	"github.com/dustin/go-humanize"
 	"google.golang.org/grpc/codes"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
-	"crib/internal/usertext"
+	"crib/lab/jq"
+	"crib/lab/trace"
 )
-
-// Option is both a flag of "crib fault add" and a key of the file.
-type Option struct {
-	Name, Usage string
-	Switch      bool     // the flag takes no value
-	Choices     []string // all valid values, if they are few
-	noun        string   // what an error calls one of the Choices
-	set         func(r *Rule, value string) error
-}
-
-// maxText keeps a message well within what clients accept in gRPC's trailers.
-const maxText = 1024
-
-// Set reads the option's value into the rule.
-func (o Option) Set(r *Rule, value string) error {
-	switch {
-	case value == "":
-		return errors.New("the value is missing")
-	case len(value) > maxText:
-		return fmt.Errorf("the value is longer than %d bytes", maxText)
-	case !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl):
-		return errors.New("the value must be one line of text")
-	case o.Choices != nil:
-		if err := usertext.CheckName(o.noun, value, o.Choices); err != nil {
-			return err
-		}
-	}
-	return o.set(r, value)
-}
 
 var (
 	errorCodes = func() map[string]codes.Code {
@@ -89,20 +52,66 @@ var Options = []Option{
 		},
 	},
 	{
-		Name:   "hold",
-		Usage:  `make the call wait for "crib fault release"`,
-		Switch: true,
+		Name:  "hold",
+		Usage: `make the call wait for "crib fault release"`,
+		Type:  Boolean,
 		set: func(r *Rule, v string) (err error) {
 			r.Hold, err = strconv.ParseBool(v)
 			return require(err == nil, "use true or false")
 		},
 	},
 	{
-		Name:   "after",
-		Usage:  "do the work first, then delay, hold or lose the reply",
-		Switch: true,
+		Name:  "after",
+		Usage: "do the work first, and the rest before the reply",
+		Type:  Boolean,
 		set: func(r *Rule, v string) (err error) {
 			r.After, err = strconv.ParseBool(v)
+			return require(err == nil, "use true or false")
+		},
+	},
+	{
+		Name:    "do",
+		Usage:   "make this `event` happen at the call: kill-kubelet, restart-runtime, reboot, power-cut or disconnect",
+		Choices: []string{string(KillKubelet), string(RestartRuntime), string(Reboot), string(PowerCut), string(Disconnect)},
+		noun:    "event",
+		set: func(r *Rule, v string) error {
+			r.Do = Action(v)
+			return nil
+		},
+	},
+	{
+		Name:  "down-for",
+		Usage: "with --do, keep the runtime, the node or its connection down for this `duration`",
+		set: func(r *Rule, v string) error {
+			err := r.DownFor.UnmarshalText([]byte(v))
+			return require(err == nil && r.DownFor > 0, "use a time above 0 with a unit, such as 30s")
+		},
+	},
+	{
+		Name:  "edit",
+		Usage: "change the reply, or each message, with this jq `filter`",
+		Type:  Filter,
+		set: func(r *Rule, v string) error {
+			filter, err := jq.Compile(v)
+			r.Edit = filter.String()
+			return err
+		},
+	},
+	{
+		Name:  "drop",
+		Usage: "lose a message of a streamed call",
+		Type:  Boolean,
+		set: func(r *Rule, v string) (err error) {
+			r.Drop, err = strconv.ParseBool(v)
+			return require(err == nil, "use true or false")
+		},
+	},
+	{
+		Name:  "each",
+		Usage: "hit each message of a streamed call, and not its start",
+		Type:  Boolean,
+		set: func(r *Rule, v string) (err error) {
+			r.Each, err = strconv.ParseBool(v)
 			return require(err == nil, "use true or false")
 		},
 	},
@@ -128,6 +137,7 @@ var Options = []Option{
 	},
 	{
 		Name:  "throttle",
+		Type:  Size,
 		Usage: "slow each direction of a session to this `size` a second, such as 64KiB",
 		set: func(r *Rule, v string) (err error) {
 			r.Throttle, err = parseSize(strings.TrimSuffix(v, "/s"))
@@ -136,6 +146,7 @@ var Options = []Option{
 	},
 	{
 		Name:  "cut-after",
+		Type:  Size,
 		Usage: "break a session's connection once this `size` has passed, such as 1MB",
 		set: func(r *Rule, v string) (err error) {
 			r.CutAfter, err = parseSize(v)
@@ -159,7 +170,43 @@ var Options = []Option{
 		},
 	},
 	{
+		Name:  "image",
+		Usage: "only for images, and their containers, that match this `pattern`",
+		set: func(r *Rule, v string) error {
+			r.Image = v
+			return checkPattern(v)
+		},
+	},
+	{
+		Name:  "plugin",
+		Usage: "only for the plugins of devices whose name matches this `pattern`",
+		set: func(r *Rule, v string) error {
+			r.Plugin = v
+			return checkPattern(v)
+		},
+	},
+	{
+		Name:    "caller",
+		Usage:   "only for calls from this `client`: kubelet, or crictl for all others",
+		Choices: []string{trace.Kubelet, "crictl"},
+		noun:    "caller",
+		set: func(r *Rule, v string) error {
+			r.Caller = v
+			return nil
+		},
+	},
+	{
+		Name:  "skip",
+		Usage: "spare this `number` of matches first",
+		Type:  Integer,
+		set: func(r *Rule, v string) (err error) {
+			r.Skip, err = strconv.Atoi(v)
+			return require(err == nil && r.Skip >= 0, "use a whole number that is not negative")
+		},
+	},
+	{
 		Name:  "times",
+		Type:  Integer,
 		Usage: "stop after this `number` of hits",
 		set: func(r *Rule, v string) (err error) {
 			r.Times, err = strconv.Atoi(v)
@@ -168,6 +215,7 @@ var Options = []Option{
 	},
 	{
 		Name:  "rate",
+		Type:  Number,
 		Usage: "hit only this `fraction` of what matches, such as 0.3",
 		set: func(r *Rule, v string) (err error) {
 			r.Rate, err = strconv.ParseFloat(v, 64)
@@ -176,6 +224,7 @@ var Options = []Option{
 	},
 	{
 		Name:  "seed",
+		Type:  Integer,
 		Usage: "make --rate choose by this `number`, the same way in every run",
 		set: func(r *Rule, v string) error {
 			seed, err := strconv.ParseUint(v, 10, 64)
@@ -183,29 +232,4 @@ var Options = []Option{
 			return require(err == nil, "use a whole number that is not negative")
 		},
 	},
-}
-
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-// require returns advice as an error, unless valid.
-func require(valid bool, advice string) error {
-	if valid {
-		return nil
-	}
-	return errors.New(advice)
-}
-
-func parseSize(text string) (int64, error) {
-	size, err := humanize.ParseBytes(text)
-	hasComma := strings.Contains(text, ",") // ParseBytes drops commas, so it would read 1,5MB as 15MB
-	valid := err == nil && size > 0 && size <= math.MaxInt64 && !hasComma
-	return int64(size), require(valid, "use a size above 0, such as 4096, 64KiB or 1.5MB")
-}
-
-func checkPattern(pattern string) error {
-	if strings.Contains(pattern, ",") || strings.ContainsFunc(pattern, unicode.IsSpace) {
-		return errors.New("use one pattern, without commas or spaces, and a rule for each")
-	}
-	_, err := path.Match(pattern, "")
-	return err
 }

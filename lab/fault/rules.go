@@ -13,15 +13,22 @@ import (
 )
 
 // The calls of "crib fault". Release and Clear take ids, or none for all rules.
+// Add and Apply need a new name when Rule gets a field, which an older node would ignore.
 const (
-	Add     rpc.Call[Rule, State]       = "FaultAdd"
-	Apply   rpc.Call[[]Rule, int]       = "FaultApply" // replaces all rules, and returns how many there were
+	Add     rpc.Call[Rule, State]       = "FaultAddRule"
+	Apply   rpc.Call[[]Rule, int]       = "FaultApplyRules" // replaces all rules, and returns how many there were
 	List    rpc.Call[rpc.None, []State] = "FaultList"
 	Release rpc.Call[[]int, int]        = "FaultRelease" // returns how many held calls it released
 	Clear   rpc.Call[[]int, int]        = "FaultClear"   // returns how many rules are gone
 )
 
-// activeFlag is set while some rule could hit a call.
+// The names that older commands use. This node knows each field of their rules.
+const (
+	firstAdd   rpc.Call[Rule, State] = "FaultAdd"
+	firstApply rpc.Call[[]Rule, int] = "FaultApply"
+)
+
+// activeFlag is set while some rule could hit a call or start an action, or a doomed process could make a call.
 const activeFlag trace.Flag = "faults"
 
 const maxRules = 1000
@@ -33,40 +40,55 @@ type State struct {
 	ID int `json:"id"`
 	Rule
 	Hits    int `json:"hits"`
+	Skipped int `json:"skipped,omitempty"`
 	Waiting int `json:"waiting"` // calls that are held or delayed now
+	// Problem is the latest failure of the rule's own edit or action.
+	Problem string `json:"problem,omitempty"`
 }
 
 // Spent reports whether the rule has reached its limit of Times hits.
 func (s State) Spent() bool { return s.Times > 0 && s.Hits >= s.Times }
 
-// Rules are a sandbox's faults. They are in the node, so they outlive the server.
+// Rules are a sandbox's faults. They are in the node, so they outlive the server and a reboot.
 type Rules struct {
 	trace *trace.Hub
+	act   Act
 
 	mu      sync.Mutex
 	entries []*entry
 	lastID  int
+	changed chan struct{} // closed and replaced when a rule takes effect, fails or is removed
+	// The latest of each that an action has doomed, until the next one calls.
+	kubelet, server doomed
 }
 
 type entry struct {
 	State
 	random *rand.Rand // nil without a rate
-	// waiters has a channel for each waiting call. It has a buffer of one, so wake never blocks.
-	waiters map[chan outcome]bool
+	// waiters has a channel for each waiting call, which wake closes.
+	waiters map[chan struct{}]bool
+	effects int // the hits whose effect can be seen: see Wait
+	removed bool
 }
 
 // NewRules returns an empty set of rules, which publishes each hit to hub.
-func NewRules(hub *trace.Hub) *Rules { return &Rules{trace: hub} }
+func NewRules(hub *trace.Hub, act Act) *Rules {
+	return &Rules{trace: hub, act: act, changed: make(chan struct{})}
+}
 
 // Handle serves the calls of the commands and of the server.
 func (r *Rules) Handle(mux *http.ServeMux) {
 	Add.Handle(mux, r.add)
 	Apply.Handle(mux, r.apply)
+	firstAdd.Handle(mux, r.add)
+	firstApply.Handle(mux, r.apply)
 	List.Handle(mux, r.list)
 	Release.Handle(mux, r.release)
 	Clear.Handle(mux, r.clear)
-	match.Handle(mux, r.match)
-	trigger.Handle(mux, r.trigger)
+	Wait.Handle(mux, r.wait)
+	applyBefore.Handle(mux, r.applyBefore)
+	applyAfter.Handle(mux, r.applyAfter)
+	reportEdit.Handle(mux, r.reportEdit)
 }
 
 func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
@@ -95,7 +117,7 @@ func (r *Rules) apply(_ context.Context, rules []Rule) (int, error) {
 
 func (r *Rules) addLocked(rule Rule) State {
 	r.lastID++
-	e := &entry{State: State{ID: r.lastID, Rule: rule}, waiters: map[chan outcome]bool{}}
+	e := &entry{State: State{ID: r.lastID, Rule: rule}, waiters: map[chan struct{}]bool{}}
 	if e.Rate > 0 {
 		if e.Seed == nil { // "crib fault list" shows it, so that the run can be repeated
 			e.Seed = new(uint64(rand.Uint32()))
@@ -123,7 +145,7 @@ func (r *Rules) release(_ context.Context, ids []int) (calls int, _ error) {
 	selected, err := r.selectLocked(ids)
 	for _, e := range selected {
 		if e.Hold {
-			calls += e.wake(done)
+			calls += e.wake()
 		}
 	}
 	return calls, err
@@ -139,8 +161,10 @@ func (r *Rules) clear(_ context.Context, ids []int) (int, error) {
 
 func (r *Rules) removeLocked(selected []*entry) int {
 	for _, e := range selected {
-		e.wake(cleared)
+		e.removed = true
+		e.wake()
 	}
+	r.announceLocked()
 	r.entries = slices.DeleteFunc(r.entries, func(e *entry) bool { return slices.Contains(selected, e) })
 	return len(selected)
 }
@@ -164,15 +188,18 @@ func (r *Rules) findLocked(id int) *entry {
 }
 
 func (r *Rules) updateFlagLocked() {
-	activeFlag.Set(slices.ContainsFunc(r.entries, func(e *entry) bool { return e.onCall() && !e.Spent() }))
+	// The action of a spent rule may be yet to come, as after a delay. No call may slip past it.
+	live := func(e *entry) bool { return e.Do != "" || e.onCall() && !e.Spent() }
+	activeFlag.Set(slices.ContainsFunc(r.entries, live) || r.kubelet.pid != 0 || r.server.pid != 0)
 }
 
-// tryHit reports whether the rule hits a call or a session, and counts it if so.
+// tryHit reports whether the rule hits a call, a message or a session, and counts it if so.
 func (e *entry) tryHit(scope trace.Scope) bool {
-	matches := e.Method == scope.Method &&
-		(e.Pod == "" || scope.IsPod(e.Pod)) &&
-		(e.Container == "" || scope.IsContainer(e.Container))
-	if !matches || e.Spent() {
+	if !e.matches(scope) || e.Spent() {
+		return false
+	}
+	if e.Skipped < e.Skip {
+		e.Skipped++
 		return false
 	}
 	if e.random != nil && e.random.Float64() >= e.Rate {
@@ -182,9 +209,9 @@ func (e *entry) tryHit(scope trace.Scope) bool {
 	return true
 }
 
-func (e *entry) wake(with outcome) (calls int) {
+func (e *entry) wake() (calls int) {
 	for waiter := range e.waiters {
-		waiter <- with
+		close(waiter)
 		calls++
 	}
 	clear(e.waiters)

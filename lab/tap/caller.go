@@ -9,22 +9,52 @@ import (
 	"strings"
 	"syscall"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/peer"
 
 	"crib/internal/rpc"
+	"crib/lab/machine"
 	"crib/lab/trace"
+	"crib/sandbox/process/proctable"
 )
 
-// Listener finds the name of each program that connects, such as "kubelet". It gives
-// that as the connection's remote address, because gRPC passes the address on to every call.
+// Listener finds out which program connects. It gives that as the
+// connection's remote address, because gRPC passes the address on to every call.
 func (serverTap) Listener(socket net.Listener) net.Listener { return namingListener{socket} }
 
-// callerOf returns that name, in a call's interceptor.
-func callerOf(ctx context.Context) string {
+// caller is that address.
+type caller struct {
+	name       string
+	kubeletPID int // of the process that the machine started, which may be a --wrap command; 0 for other callers
+}
+
+func (caller) Network() string  { return "unix" }
+func (c caller) String() string { return c.name }
+
+// callerOf works in a call's interceptor.
+func callerOf(ctx context.Context) (c caller) {
 	if p, ok := peer.FromContext(ctx); ok {
-		return p.Addr.String()
+		c, _ = p.Addr.(caller)
 	}
-	return ""
+	return c
+}
+
+func callerWithPID(pid int) caller {
+	if pid == 0 { // it is outside the sandbox
+		return caller{name: trace.UsersShell}
+	}
+	// A kubelet's binary may have any name, but it is in a session that the machine has started.
+	leader, err := unix.Getsid(pid)
+	if err == nil && processName(proctable.Parent(leader)) == machine.RoleName {
+		return caller{trace.Kubelet, leader}
+	}
+	return caller{name: cmp.Or(processName(pid), trace.UsersShell)}
+}
+
+// processName returns "" if there is no such process.
+func processName(pid int) string {
+	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+	return strings.TrimSpace(string(name))
 }
 
 type namingListener struct{ net.Listener }
@@ -34,15 +64,13 @@ func (l namingListener) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The pid of a caller outside the sandbox is 0, so its name is empty.
 	pid, _ := rpc.PeerPID(conn.(syscall.Conn))
-	name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
-	return namedConn{conn, cmp.Or(strings.TrimSpace(string(name)), trace.UsersShell)}, nil
+	return namedConn{conn, callerWithPID(pid)}, nil
 }
 
 type namedConn struct {
 	net.Conn
-	name string
+	caller caller
 }
 
-func (c namedConn) RemoteAddr() net.Addr { return &net.UnixAddr{Net: "unix", Name: c.name} }
+func (c namedConn) RemoteAddr() net.Addr { return c.caller }

@@ -16,10 +16,11 @@ import (
 )
 
 // nodeTap is the node.Observer. The trace and the fault rules live here, in the
-// node's process, so that they outlast a restart of the server.
+// node's process, so that they outlast a restart of the server, and a reboot.
 type nodeTap struct {
 	hub    *trace.Hub
 	faults *fault.Rules
+	layout layout.Layout
 	// startScopes maps a container's id to the trace.Scope of its StartContainer,
 	// so that its exit can be shown as a result of that call.
 	startScopes sync.Map
@@ -27,11 +28,13 @@ type nodeTap struct {
 
 // Node returns the lab's node.Observer.
 func Node() node.Observer {
-	hub := new(trace.Hub)
-	return &nodeTap{hub: hub, faults: fault.NewRules(hub)}
+	t := &nodeTap{hub: new(trace.Hub)}
+	t.faults = fault.NewRules(t.hub, t.act)
+	return t
 }
 
-func (t *nodeTap) Handle(mux *http.ServeMux) {
+func (t *nodeTap) Handle(mux *http.ServeMux, l layout.Layout) {
+	t.layout = l
 	t.hub.Handle(mux)
 	t.faults.Handle(mux)
 }

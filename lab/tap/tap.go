@@ -2,7 +2,7 @@
 // observers that the runtime declares, and main.go plugs them in:
 //
 //	in the server:  client --> trace --> log --> faults --> clock --> the CRI handler
-//	in the node:    each step and each session --> the trace's hub and the fault rules
+//	in the node:    each step and each session --> the trace's hub and the fault rules --> the machine
 //
 // Read tap.go for the server's side and node.go for the node's. plugin.go gives the kubelet's
 // plugins the same interceptors as the server. Package methods says what kind of call each method is.

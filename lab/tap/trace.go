@@ -3,6 +3,7 @@ package tap
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"path"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"crib/lab/fault"
 	"crib/lab/tap/methods"
 	"crib/lab/trace"
 )
@@ -47,13 +49,13 @@ func (t serverTap) recordCall(
 	ctx context.Context, fullMethod string, request proto.Message,
 ) (trace.Scope, func(reply proto.Message, err error)) {
 	scope := trace.Scope{
-		Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx), Plugin: t.plugin,
+		Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name, Plugin: t.plugin,
 	}
 	scope = t.identify(scope, request)
 	byHand := scope.Caller == trace.UsersShell || scope.Caller == "crictl"
 	polling := methods.IsQuery(scope.Method) && !byHand
 	call := trace.Event{Kind: trace.Call, From: trace.Client, To: trace.Server, Scope: scope, Polling: polling}
-	t.recorder.Record(call, request)
+	t.record(call, request)
 
 	start := time.Now()
 	return scope, func(reply proto.Message, err error) {
@@ -61,7 +63,7 @@ func (t serverTap) recordCall(
 			reply = nil
 		}
 		result := status.Convert(err)
-		t.recorder.Record(trace.Event{
+		t.record(trace.Event{
 			Kind: trace.Reply, From: trace.Server, To: trace.Client,
 			Scope:   t.identify(scope, reply), // the reply to a Run or a Create has the new id
 			Polling: polling && err == nil,
@@ -72,7 +74,12 @@ func (t serverTap) recordCall(
 	}
 }
 
-// identify adds to scope the pod and the container that a request or a reply is about.
+// record queues no event while there are faults, since one of those may end this process at its next call.
+func (t serverTap) record(e trace.Event, message proto.Message) {
+	t.recorder.Record(e, message, fault.Active())
+}
+
+// identify adds to scope the pod, the container and the image that a request or a reply is about.
 func (t serverTap) identify(scope trace.Scope, message proto.Message) trace.Scope {
 	if t.runtime == nil {
 		return scope // no call of a plugin names a pod
@@ -83,5 +90,7 @@ func (t serverTap) identify(scope trace.Scope, message proto.Message) trace.Scop
 	scope.PodName = cmp.Or(found.PodName, named.PodName, scope.PodName)
 	scope.Container = cmp.Or(found.ContainerID, scope.Container)
 	scope.ContainerName = cmp.Or(found.ContainerName, named.ContainerName, scope.ContainerName)
+	// No valid name is this long, and the scope travels in a header.
+	scope.Image = fmt.Sprintf("%.512s", cmp.Or(scope.Image, named.Image, found.Image))
 	return scope
 }

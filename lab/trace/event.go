@@ -43,6 +43,9 @@ const (
 // UsersShell is the Caller of a call from outside the sandbox, whose process is not visible in this PID namespace.
 const UsersShell = "your shell"
 
+// Kubelet is the Caller of a call from the kubelet, whatever its binary is named.
+const Kubelet = "kubelet"
+
 // Scope ties an event to a call, and to what that call is about. A session has
 // the scope of the call that issued its URL.
 type Scope struct {
@@ -54,6 +57,7 @@ type Scope struct {
 	PodName       string `json:"podName,omitempty"`
 	Container     string `json:"container,omitempty"`
 	ContainerName string `json:"containerName,omitempty"`
+	Image         string `json:"image,omitempty"` // the container's, or the one that the call names
 }
 
 // Event is one line of "crib trace -o json".
@@ -69,6 +73,8 @@ type Event struct {
 
 	// Action says what happened to the node, for programs.
 	Action string `json:"action,omitempty"`
+	// Rule is the id of the fault rule that took effect.
+	Rule int `json:"rule,omitempty"`
 
 	// Polling marks a read-only call from a program that repeats it, such as the kubelet,
 	// and also its reply, unless that is an error.

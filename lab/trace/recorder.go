@@ -63,15 +63,16 @@ func (r *Recorder) NextCall() uint64 {
 // Record publishes a call or a reply. The message must not change afterwards.
 //
 // While someone watches, it does so at once, which keeps the timeline in order.
-// Otherwise it queues the event, and leaves out the message of a read-only call.
-func (r *Recorder) Record(e Event, message proto.Message) {
+// Otherwise it leaves out the message of a read-only call, and queues the event unless it is urgent.
+func (r *Recorder) Record(e Event, message proto.Message, urgent bool) {
 	e.Time = time.Now()
-	if watched.IsSet() {
+	isWatched := watched.IsSet()
+	if !isWatched && methods.IsQuery(e.Method) {
+		message = nil
+	}
+	if isWatched || urgent {
 		r.send([]entry{{e, message}})
 		return
-	}
-	if methods.IsQuery(e.Method) {
-		message = nil
 	}
 	select {
 	case r.queue <- entry{e, message}:

@@ -5,6 +5,7 @@ import (
 	"net/http"
 
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 	"crib/stream"
 )
 
@@ -12,7 +13,7 @@ import (
 // held, so they must not block. Each context is that of the call which caused the step.
 type Observer interface {
 	// Handle may add calls of the observer's own to the node's socket.
-	Handle(*http.ServeMux)
+	Handle(*http.ServeMux, layout.Layout)
 
 	PodStarted(context.Context, api.Pod)
 	PodStopped(context.Context)

@@ -28,7 +28,7 @@ func (n *node) routes() http.Handler {
 	api.ResetMounts.Handle(mux, n.resetMounts)
 	api.PowerOn.Handle(mux, n.powerOn)
 
-	n.observer.Handle(mux)
+	n.observer.Handle(mux, n.config.Layout)
 
 	api.StartRole.Handle(mux, n.startRole)
 	api.StopRole.Handle(mux, n.stopRole)

@@ -112,6 +112,9 @@ var table = map[string]Method{
 	"NotifyRegistrationStatus": {Other, Node, Single},
 }
 
+// Events is the one streamed call whose messages are each about one pod or container.
+const Events = "GetContainerEvents"
+
 // Named returns a method's row, or a zero one for an unknown name.
 func Named(name string) Method { return table[name] }
 
@@ -122,4 +125,4 @@ func IsQuery(name string) bool { return table[name].Effect == Query }
 func Names() []string { return slices.Sorted(maps.Keys(table)) }
 
 // Check refuses a name that no method has, and suggests the nearest.
-func Check(name string) error { return usertext.CheckName("CRI method", name, Names()) }
+func Check(name string) error { return usertext.CheckName("method", name, Names()) }

@@ -1,14 +1,17 @@
 package methods
 
 import (
+	"cmp"
+
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-// Target is the pod and the container that a message names, as far as the message itself says.
+// Target is the pod, the container and the image that a message names, as far as the message itself says.
 type Target struct {
 	PodID, PodName             string
 	ContainerID, ContainerName string
+	Image                      string
 }
 
 // TargetOf reads a request or a reply, which may be nil.
@@ -26,6 +29,23 @@ func TargetOf(message proto.Message) (target Target) {
 		target.PodName = m.GetSandboxConfig().GetMetadata().GetName()
 	case *cri.CreateContainerRequest:
 		target.ContainerName = m.GetConfig().GetMetadata().GetName()
+		target.Image = ImageName(m.GetConfig().GetImage())
+	}
+	if m, ok := message.(namesImage); ok {
+		target.Image = ImageName(m.GetImage())
 	}
 	return target
+}
+
+type namesImage interface{ GetImage() *cri.ImageSpec }
+
+// ImageName prefers the name in the pod's manifest, since a kubelet creates a container from an image's id.
+func ImageName(image *cri.ImageSpec) string {
+	return cmp.Or(image.GetUserSpecifiedImage(), image.GetImage())
+}
+
+// NamesImage reports whether the method's request is about one image, or one container and so its image.
+func NamesImage(name string) bool {
+	_, ok := newMessage(descriptor(name).Input()).Interface().(namesImage)
+	return ok || table[name].Subject == Container
 }

@@ -89,6 +89,16 @@ func KillAll(match Match) {
 	slog.Warn("some processes have not died of SIGKILL", "after", killTimeout)
 }
 
+// Parent returns the pid of a process's parent, or 0 if the process is gone.
+func Parent(pid int) int {
+	fields := statFields(pid)
+	if fields == nil {
+		return 0
+	}
+	parent, _ := strconv.Atoi(fields[parentField])
+	return parent
+}
+
 func isZombie(pid int) bool {
 	fields := statFields(pid)
 	return fields == nil || fields[stateField] == "Z"
@@ -96,7 +106,7 @@ func isZombie(pid int) bool {
 
 // Positions in /proc/PID/stat, numbered as in proc_pid_stat(5).
 const (
-	stateField                               = 3
+	stateField, parentField                  = 3, 4
 	minorFaultsField, childMinorFaultsField  = 10, 11
 	majorFaultsField, childMajorFaultsField  = 12, 13
 	userTimeField, systemTimeField           = 14, 15

@@ -44,8 +44,11 @@ function factsOf(event) {
     ["request id", frame.requestId],
     ["call", event.call && `${event.method} #${event.call}`],
     ["caller", event.caller],
+    ["plugin", event.plugin],
     ["pod", podOf(event)],
     ["container", containerOf(event)],
+    ["image", event.image],
+    ["action", event.action],
     ["took", event.tookMs && formatDuration(event.tookMs)],
     ["time", formatTime(event)],
   ];

@@ -52,7 +52,7 @@ function headline(row) {
   if (upgrade?.transport) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
   switch (event.kind) {
     case "call":
-      return [event.method, joinParts(containerOf(event) || podOf(event), event.text)];
+      return [event.method, joinParts(event.plugin || containerOf(event) || podOf(event), event.text)];
     case "reply":
       return [event.code, joinParts(event.method, formatDuration(event.tookMs ?? 0), event.text)];
     case "missed":

@@ -1,0 +1,96 @@
+package fault
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"crib/lab/tap/methods"
+)
+
+// Check refuses a rule that contradicts itself, or has a part that could never take effect.
+func (r Rule) Check() error {
+	if err := methods.Check(r.Method); err != nil {
+		return err
+	}
+	if problem := cmp.Or(r.wrongEffect(), r.contradiction(), r.wrongTarget()); problem != "" {
+		return errors.New(r.Method + ": " + problem)
+	}
+	if r.Edit == "" {
+		return nil
+	}
+	if err := r.tryEdit(); err != nil {
+		return fmt.Errorf("%s: edit: %w", r.Method, err)
+	}
+	return nil
+}
+
+// wrongEffect says what the method does not allow.
+func (r Rule) wrongEffect() string {
+	reply := methods.Named(r.Method).Reply
+	switch {
+	case !r.onCall() && !r.onSession():
+		return "the rule does nothing: give it error, delay, hold, do, edit, drop, " +
+			"not-ready, refuse, throttle or cut-after"
+	case r.onSession() && reply != methods.Session:
+		return "refuse, throttle and cut-after are for Exec, Attach and PortForward, which have sessions"
+	case r.NotReady != "" && r.Method != "Status":
+		return "not-ready is only for Status"
+	case r.Drop && reply != methods.Stream:
+		return "drop is for the messages of a streamed call; to lose this one's reply, use after with error or hold"
+	case r.Each && reply != methods.Stream:
+		return "each is for the messages of a streamed call, and this one has one reply"
+	case r.After && reply == methods.Stream && !r.onMessages():
+		return "this method streams many replies, so after needs each"
+	}
+	return ""
+}
+
+func (r Rule) contradiction() string {
+	switch {
+	case r.onSession() && r.onCall():
+		return "error, delay, hold, do and edit act on the call, " +
+			"and refuse, throttle and cut-after on its session: make two rules"
+	case r.Refuse != "" && (r.Throttle > 0 || r.CutAfter > 0):
+		return "a refused session has no bytes to throttle or cut: make two rules"
+	case r.Error != "" && (r.NotReady != "" || r.Edit != "" || r.Drop):
+		return "not-ready, edit and drop act on the reply, and with error there is none"
+	case r.Drop && (r.Edit != "" || r.After):
+		return "a dropped message is never sent, so it takes neither edit nor after"
+	case r.Hold && r.Delay > 0:
+		return "use hold or delay, not both"
+	case r.After && r.Error == "" && r.Do == "" && !r.waits():
+		return "after needs error, delay, hold or do"
+	case r.After && r.Edit != "" && r.onMessages():
+		return "with after, the message has been sent before edit could change it: make two rules"
+	case r.DownFor > 0 && (r.Do == "" || r.Do == KillKubelet):
+		return "down-for needs do, with restart-runtime, reboot, power-cut or disconnect"
+	case r.Message != "" && r.Error == "" && r.NotReady == "" && r.Refuse == "":
+		return "message needs error, not-ready or refuse"
+	case r.Seed != nil && r.Rate == 0:
+		return "seed needs rate"
+	}
+	return ""
+}
+
+// wrongTarget says which of the rule's patterns could never match.
+func (r Rule) wrongTarget() string {
+	subject, hasImage := methods.Named(r.Method).Subject, methods.NamesImage(r.Method)
+	if r.Method == methods.Events {
+		if !r.onMessages() && r.Pod+r.Container+r.Image != "" {
+			return "pod, container and image match the events and not the call, so they need each"
+		}
+		subject, hasImage = methods.Container, true
+	}
+	switch {
+	case r.Pod != "" && subject == methods.Node:
+		return "the call is not about one pod, so pod would never match"
+	case r.Container != "" && subject != methods.Container:
+		return "the call is not about one container, so container would never match"
+	case r.Image != "" && !hasImage:
+		return "the call is not about one image or container, so image would never match"
+	case r.Plugin != "" && !methods.OfPlugin(r.Method):
+		return "the call is for the runtime, so plugin would never match"
+	}
+	return ""
+}
