@@ -24,14 +24,19 @@ func (r *Runtime) container(id string) (*container, error) {
 func (r *Runtime) ContainerStatus(
 	_ context.Context, request *cri.ContainerStatusRequest,
 ) (*cri.ContainerStatusResponse, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	c, err := r.containers.find(request.GetContainerId())
+	c, err := r.container(request.GetContainerId())
 	if err != nil {
 		return nil, err
 	}
+	// Like containerd, report the names that the image has now. It has none if it was removed.
+	image, _ := r.images.Find(c.ImageID)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	status := c.statusLocked()
+	status.Image.Image = firstOr(image.Tags, c.config().GetImage().GetImage())
+	status.ImageRef = firstOr(image.Digests, c.ImageID)
 	return &cri.ContainerStatusResponse{
-		Status: c.statusLocked(),
+		Status: status,
 		Info:   verbose(request, containerInfo{c.PodID, c.status.PID, c.Config, c.Spec, c.Warnings}),
 	}, nil
 }

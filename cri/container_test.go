@@ -164,3 +164,13 @@ func TestUpdateMergesAndStoresLimits(t *testing.T) {
 		f.restartServer()
 	}
 }
+
+func TestStatusHasTheImagesPresentName(t *testing.T) {
+	f := newFixture(t)
+	config := containerConfig("app")
+	config.Image.Image = must(f.images.Find(imageName))(t).ID
+	id := must(f.tryCreate(f.runPod("web"), config))(t)
+	equal(t, "image", f.status(id).GetImage().GetImage(), imageName)
+	f.removeImage()
+	equal(t, "image, once removed", f.status(id).GetImage().GetImage(), config.GetImage().GetImage())
+}
