@@ -65,11 +65,15 @@ func testLabelsAndHandler(t *testing.T, s *sandbox) {
 	pod, config := podConfig(), containerConfig(idle)
 	pod.Linux.SecurityContext.SelinuxOptions, config.Linux.SecurityContext.SelinuxOptions = label, label
 	pod.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_RuntimeDefault}
-	config.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_Unconfined}
+	config.Linux.SecurityContext.Apparmor = pod.Linux.SecurityContext.Apparmor
 	pod.Windows, config.Windows = &cri.WindowsPodSandboxConfig{}, &cri.WindowsContainerConfig{}
 	podID := must(s.RunPodSandbox(s.ctx, &cri.RunPodSandboxRequest{Config: pod, RuntimeHandler: "runc"}))(t).GetPodSandboxId()
 	equal(t, "handler", s.podStatus(podID).GetRuntimeHandler(), "runc")
-	contains(t, s.info(s.startIn(podID, config)), "the node has no SELinux", "for Windows are left out")
+	contains(t, s.info(s.startIn(podID, config)), "the node has no SELinux", "the node has no AppArmor", "for Windows are left out")
+
+	legacy := containerConfig(idle)
+	legacy.Linux.SecurityContext.ApparmorProfile = "runtime/default" //nolint:staticcheck // crictl configs still have it
+	contains(t, s.info(s.startIn(podID, legacy)), "the node has no AppArmor")
 
 	label.Level = "high"
 	config.Metadata.Attempt++

@@ -134,7 +134,7 @@ func TestWhatIsOutOfScopeIsRefused(t *testing.T) {
 			c.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_Localhost, LocalhostRef: "x"}
 		},
 		"AppArmor profiles": func(c *cri.ContainerConfig) {
-			c.Linux.SecurityContext.Apparmor = &cri.SecurityProfile{ProfileType: cri.SecurityProfile_RuntimeDefault}
+			c.Linux.SecurityContext.ApparmorProfile = "localhost/x" //nolint:staticcheck // crictl configs still have it
 		},
 		"id-mapped": func(c *cri.ContainerConfig) { c.Mounts[0].UidMappings = []*cri.IDMapping{{Length: 1}} },
 	} {

@@ -10,12 +10,17 @@ import (
 	"crib/internal/cause"
 )
 
-// crib is a Linux node with neither AppArmor nor SELinux. There, containerd refuses
-// a container that asks for an AppArmor profile, and runs one that has an SELinux label.
+// crib is a Linux node with neither AppArmor nor SELinux. There, containerd runs a container that has an
+// SELinux label, and refuses one that asks for an AppArmor profile. crib refuses only a Localhost profile:
+// many manifests ask for RuntimeDefault, and run on the production nodes that have AppArmor.
 
 func (b *builder) checkSupported() error {
-	if wantsAppArmor(b.security) {
-		return unsupported("AppArmor profiles")
+	switch appArmorProfile(b.security) {
+	case cri.SecurityProfile_Unconfined:
+	case cri.SecurityProfile_RuntimeDefault:
+		b.warn(appArmorLeftOut)
+	default:
+		return unsupported("AppArmor profiles of type Localhost")
 	}
 	if b.Config.GetWindows() != nil {
 		b.warn(windowsLeftOut)
@@ -27,8 +32,9 @@ func (b *builder) checkSupported() error {
 }
 
 const (
-	windowsLeftOut = "the settings for Windows are left out"
-	selinuxLeftOut = "the SELinux label is left out: the node has no SELinux"
+	windowsLeftOut  = "the settings for Windows are left out"
+	selinuxLeftOut  = "the SELinux label is left out: the node has no SELinux"
+	appArmorLeftOut = "the AppArmor profile is left out: the node has no AppArmor"
 )
 
 // CheckPod refuses a pod that needs what crib does not have.
@@ -50,17 +56,22 @@ func PodWarnings(config *cri.PodSandboxConfig) (warnings []string) {
 		warnings = append(warnings, selinuxLeftOut)
 	}
 	if profile := security.GetApparmor(); profile != nil && profile.GetProfileType() != cri.SecurityProfile_Unconfined {
-		warnings = append(warnings, "the AppArmor profile is left out: the node has no AppArmor")
+		warnings = append(warnings, appArmorLeftOut)
 	}
 	return warnings
 }
 
-func wantsAppArmor(security *cri.LinuxContainerSecurityContext) bool {
+func appArmorProfile(security *cri.LinuxContainerSecurityContext) cri.SecurityProfile_ProfileType {
 	if profile := security.GetApparmor(); profile != nil {
-		return profile.GetProfileType() != cri.SecurityProfile_Unconfined
+		return profile.GetProfileType()
 	}
-	legacy := security.GetApparmorProfile() //nolint:staticcheck // deprecated, but crictl configs still have it
-	return legacy != "" && legacy != "unconfined"
+	switch security.GetApparmorProfile() { //nolint:staticcheck // deprecated, but crictl configs still have it
+	case "", "unconfined":
+		return cri.SecurityProfile_Unconfined
+	case "runtime/default":
+		return cri.SecurityProfile_RuntimeDefault
+	}
+	return cri.SecurityProfile_Localhost
 }
 
 // securityContext is what the security contexts of pods and containers have in common.
