@@ -115,9 +115,8 @@ func TestStop(t *testing.T) {
 	running, created := s.startIn(pod, containerConfig(idle)), must(s.tryCreate(pod, containerConfig(idle)))(t)
 	must(s.StopPodSandbox(s.ctx, &cri.StopPodSandboxRequest{PodSandboxId: pod}))(t)
 	equal(t, "pod", s.podStatus(pod).GetState(), cri.PodSandboxState_SANDBOX_NOTREADY)
-	for _, id := range []string{running, created} {
-		equal(t, "container", s.containerStatus(id).GetState(), cri.ContainerState_CONTAINER_EXITED)
-	}
+	equal(t, "container", s.containerStatus(running).GetState(), cri.ContainerState_CONTAINER_EXITED)
+	equal(t, "never started, as on containerd", s.containerStatus(created).GetState(), cri.ContainerState_CONTAINER_CREATED)
 }
 
 func TestSharedPIDNamespace(t *testing.T) {
