@@ -145,7 +145,7 @@ func TestMountDefaults(t *testing.T) {
 	id := s.start(config)
 	for path, want := range map[string]string{
 		"/proc": "proc rw,nosuid,nodev,noexec", "/sys": "sysfs ro,nosuid,nodev,noexec",
-		"/dev/pts": "devpts rw,nosuid,noexec", "/dev/mqueue": "mqueue rw,nosuid,nodev,noexec", "/dev/shm": "tmpfs rw,nosuid,nodev,noexec",
+		"/dev/pts": "devpts rw,nosuid,noexec", "/dev/mqueue": "mqueue rw,nosuid,nodev,noexec", "/dev/shm": "tmpfs rw,relatime",
 	} {
 		contains(t, s.mountOptions(id, path), want)
 	}

@@ -53,8 +53,8 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 		return err
 	}
 	// One tmpfs holds /dev/shm and the namespaces' bind mounts, so that one unmount releases them all.
-	const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-	if err := unix.Mount("shm", p.dir, "tmpfs", flags, "size=64m,mode=700"); err != nil {
+	// It allows exec: containerd mounts its own noexec, but runc and crun clear that when they bind it.
+	if err := unix.Mount("shm", p.dir, "tmpfs", 0, "size=64m,mode=700"); err != nil {
 		return fmt.Errorf("mount a tmpfs on %s: %w", p.dir, err)
 	}
 	if err := thread.Pooled(func() error { return p.makeNamespaces(spec) }); err != nil {
