@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -99,6 +98,9 @@ func decodeAs(like proto.Message, value json.RawMessage) (proto.Message, error) 
 		return nil, fmt.Errorf("the filter gives %.40s, and must give the whole reply; to set a field, use = or |=", value)
 	}
 	message := like.ProtoReflect().New()
+	if err := checkNames(value, message.Descriptor()); err != nil {
+		return nil, err
+	}
 	if err := protojson.Unmarshal(value, message.Interface()); err != nil {
 		// The position is in JSON that the user never sees.
 		reason := regexp.MustCompile(`^proto:.*?\(line \d+:\d+\): `).ReplaceAllString(err.Error(), "")
@@ -125,9 +127,13 @@ func (r Rule) tryEdit() error {
 		return err
 	}
 	for _, value := range values {
-		_, err := decodeAs(sample, value)
-		hasNull := value[0] == '{' && strings.Contains(string(value), "null")
-		if err != nil && !hasNull {
+		hasNull := value[0] == '{' && regexp.MustCompile(`[:,[]null[]},]`).Match(value)
+		if hasNull {
+			err = checkNames(value, sample.ProtoReflect().Descriptor())
+		} else {
+			_, err = decodeAs(sample, value)
+		}
+		if err != nil {
 			return err
 		}
 	}

@@ -19,6 +19,7 @@ func TestReadSpellings(t *testing.T) {
 		"Windows": "\ufeff" + strings.ReplaceAll(flow, "\n", "\r\n"),
 		"markers": "---\n" + flow + "---\n",
 		"typed":   strings.NewReplacer("true", "yes, hold: no", "64KiB", "64 KiB/s", "times: 1", `times: "1"`).Replace(flow),
+		"tagged":  strings.Replace(flow, "web-*", "!!str web-*", 1),
 		"merged":  strings.Replace(flow, "delay: 3m, after: true, times: 1", "<<: {delay: 3m, after: true}, times: *one", 1),
 	} {
 		rules, err := Read(strings.NewReader(strings.Replace(file, "version: 1", "version: &one 1", 1)))
@@ -26,6 +27,23 @@ func TestReadSpellings(t *testing.T) {
 			t.Errorf("%s: got %s, %v", name, got, err)
 		}
 	}
+}
+
+func TestReadActionsAndFilters(t *testing.T) {
+	const file = head + `
+- {method: StartContainer, image: nginx, caller: kubelet, do: power-cut, down-for: 5s, after: true, skip: 2}
+- {method: ListAndWatch, plugin: example.com/gpu, each: true, drop: true}
+- method: ContainerStatus
+  edit: |
+    .status.exitCode = 137  # as if killed
+    | .status.reason = "OOMKilled"
+`
+	rules, err := Read(strings.NewReader(file))
+	check(t, err)
+	equal(t, "the rules", fmt.Sprint(rules), "["+
+		"StartContainer --image 'nginx' --caller kubelet --do power-cut --down-for 5s --after --skip 2 "+
+		"ListAndWatch --each --plugin 'example.com/gpu' --drop "+
+		`ContainerStatus --edit '.status.exitCode = 137 | .status.reason = "OOMKilled"']`)
 }
 
 func TestReadRefusals(t *testing.T) {
@@ -72,6 +90,20 @@ func TestReadRefusals(t *testing.T) {
 		"method: GetContainerEvents, hold: true, after: true": "streams many",
 		"method: ListContainers, hold: true, pod: a":          "pod would never match",
 		"method: PortForward, hold: true, container: a":       "container would never match",
+		"method: RunPodSandbox, hold: true, image: a":         "image would never match",
+		"method: Exec, hold: true, plugin: a":                 "plugin would never match",
+		"method: GetContainerEvents, hold: true, pod: a":      "so they need each",
+		"method: Exec, hold: true, caller: kublet":            "did you mean kubelet?",
+		"method: Exec, hold: true, skip: -1":                  "not negative",
+		"method: Exec, hold: true, message: !oops now":        "for a tag",
+		"method: Exec, do: powercut":                          "did you mean power-cut?",
+		"method: Exec, do: kill-kubelet, down-for: 1s":        "down-for needs do",
+		"method: Exec, drop: true":                            "drop is for the messages",
+		"method: Exec, hold: true, each: true":                "has one reply",
+		"method: Exec, edit: '.url = '":                       "line 3: edit: the filter ends too early",
+		"method: Exec, edit: '.uri = 1'":                      `line 3: Exec: edit: ExecResponse has no field "uri"; it has url`,
+		"method: Exec, edit: ., error: Aborted":               "there is none",
+		"method: ListAndWatch, edit: ., drop: true":           "never sent",
 	} {
 		files[head+"- {"+rule+"}"] = want
 	}
