@@ -41,8 +41,12 @@ func (a *app) kubeStatus() *cobra.Command {
 
 func printCluster(out io.Writer, status kube.Status) {
 	health := ifElse(status.Err() == nil, "", ", and is not healthy")
-	fmt.Fprintf(out, "The cluster is at %s%s. Node %s is %s.\n",
-		status.Server, health, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
+	if status.Server == "" {
+		fmt.Fprintf(out, "Node %s has a kubelet with no API server%s.\n", status.Node, health)
+	} else {
+		fmt.Fprintf(out, "The cluster is at %s%s. Node %s is %s.\n",
+			status.Server, health, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
+	}
 	for _, c := range status.Components {
 		state := cmp.Or(c.Problem, ifElse(c.Running, "running", "dead"))
 		pid := ifElse(c.PID == 0, "", fmt.Sprint("pid ", c.PID))

@@ -58,7 +58,7 @@ func (r *Runtime) watchNode(ctx context.Context, opened chan<- error) {
 }
 
 func (r *Runtime) openImages() (err error) {
-	options := images.Options{Dir: r.info.Layout.Images()}
+	options := images.Options{Dir: r.info.Layout.Images(), Shared: r.info.Options.SharedImages}
 	for _, flag := range r.info.Options.RegistryMirrors {
 		mirror, err := images.ParseMirror(flag)
 		if err != nil {

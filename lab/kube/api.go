@@ -35,6 +35,8 @@ type Plan struct {
 	Flags    map[string][]string // the user's extra flags, by component
 	Kubelet  KubeletOptions
 	Caller   Caller
+	// Standalone asks for the kubelet alone, on static pods.
+	Standalone bool
 	// Where the API server listens, and the range of Service addresses.
 	// crib chooses whatever is left zero, the port included.
 	API      netip.AddrPort

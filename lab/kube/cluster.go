@@ -46,6 +46,10 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	if err != nil {
 		return err
 	}
+	c.nodeName = NodeName(c.node.Config)
+	if c.plan.Standalone {
+		return c.upStandalone(ctx)
+	}
 	// ctx ends with the request, but published ports and cluster DNS must outlive that.
 	clusterCtx := context.WithoutCancel(ctx)
 	if err := c.prepare(clusterCtx); err != nil {
@@ -160,9 +164,9 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 // kubeletCommand sets the sandbox up for the cluster's kubelet, and returns its command line.
 func (c *cluster) kubeletCommand(ctx context.Context, options KubeletOptions) ([]string, error) {
 	options.Flags = slices.Concat(c.plan.Flags[programs.Kubelet], options.Flags)
-	kubelet := Kubelet{
-		KubeletOptions: options, Node: c.node,
-		kubeconfig: c.folder.kubeconfigOf(programs.Kubelet), pluginConfig: c.folder.kubeconfigOf(admin),
+	kubelet := Kubelet{KubeletOptions: options, Node: c.node}
+	if !c.plan.Standalone {
+		kubelet.kubeconfig, kubelet.pluginConfig = c.folder.kubeconfigOf(programs.Kubelet), c.folder.kubeconfigOf(admin)
 	}
 	return kubelet.configure(ctx, c.client)
 }

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
 
@@ -31,6 +32,9 @@ func (f Folder) Kubeconfig() string { return f.path("kubeconfig") }
 
 // Manifests holds static pods, unless the user names another folder.
 func (f Folder) Manifests() string { return f.path("manifests") }
+
+// KubeletRoot is the folder that the kubelet knows as /var/lib/kubelet.
+func (f Folder) KubeletRoot() string { return f.path("kubelet") }
 
 // Log is the path of a component's log file.
 func (f Folder) Log(component string) string { return f.path("logs", component+".log") }
@@ -80,9 +84,13 @@ func (f Folder) HasKubelet() bool {
 	return unix.FcntlFlock(lock.Fd(), unix.F_OFD_GETLK, &holder) == nil && holder.Type != unix.F_UNLCK
 }
 
-// NodeName returns the name of a sandbox's Node object. It depends only on the sandbox's name, not on the machine.
-func NodeName(l layout.Layout) string {
-	if l.Name == layout.DefaultName {
+// NodeName returns the name of a sandbox's Node object. It depends only on the sandbox, not on the machine.
+func NodeName(config api.Config) string {
+	l := config.Layout
+	switch {
+	case config.Options.Hostname != "":
+		return config.Options.Hostname
+	case l.Name == layout.DefaultName:
 		return "crib"
 	}
 	return "crib-" + strings.Trim(strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(l.Name)), "-")

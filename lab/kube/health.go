@@ -19,6 +19,9 @@ import (
 func (c *cluster) inspect(ctx context.Context) Status {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
+	if c.plan.Standalone {
+		return c.inspectStandalone(ctx)
+	}
 	status := Status{Running: true, Server: c.server, Kubeconfig: c.folder.Kubeconfig(), Node: c.nodeName}
 	for _, name := range Components {
 		if running := c.component(name); running != nil {

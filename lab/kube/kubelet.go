@@ -69,13 +69,13 @@ var adminIdentity = identity{file: admin, authority: clusterCA, user: "crib-admi
 
 // configure mounts the kubelet's folders, writes its files, and returns its command line.
 func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, error) {
-	f, name := FolderOf(k.Node.Layout), NodeName(k.Node.Layout)
+	f, name := FolderOf(k.Node.Layout), NodeName(k.Node.Config)
 	config, err := k.Config()
 	if err != nil {
 		return nil, err
 	}
 	// The kubelet uses fixed paths under its root, whatever its configuration says.
-	if _, err := api.Bind.Do(ctx, node, api.Folder{Source: f.path("kubelet"), Target: kubeletRoot}); err != nil {
+	if _, err := api.Bind.Do(ctx, node, api.Folder{Source: f.KubeletRoot(), Target: kubeletRoot}); err != nil {
 		return nil, err
 	}
 	address := cmp.Or(k.public.Addr(), k.Node.Addresses.Node).String()

@@ -23,6 +23,8 @@ import (
 // checkTimeout is long enough to load the kubelet from a slow disk.
 const checkTimeout = 30 * time.Second
 
+const emptyConfig = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}`
+
 // applyPatch merges each document of a YAML or JSON file, by the rules of RFC 7386.
 func applyPatch(config []byte, path string) ([]byte, error) {
 	return mergeFile(config, path, jsonpatch.MergePatch)
@@ -64,9 +66,8 @@ func (o *KubeletOptions) CheckPatch(ctx context.Context) error {
 	if o.ConfigPatch == "" {
 		return nil
 	}
-	const empty = `{"apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration"}`
 	// Unlike MergePatch, this keeps a key whose value is null, which may be misspelt too.
-	config, err := mergeFile([]byte(empty), o.ConfigPatch, jsonpatch.MergeMergePatches)
+	config, err := mergeFile([]byte(emptyConfig), o.ConfigPatch, jsonpatch.MergeMergePatches)
 	if err != nil {
 		return fmt.Errorf("--config-patch %s: %w", o.ConfigPatch, err)
 	}
@@ -76,6 +77,15 @@ func (o *KubeletOptions) CheckPatch(ctx context.Context) error {
 	sum := sha256.Sum256(config)
 	o.PatchSum = hex.EncodeToString(sum[:])
 	return nil
+}
+
+// CheckSettings is CheckPatch for a patch that is JSON already.
+func CheckSettings(ctx context.Context, kubelet string, patch []byte) error {
+	config, err := jsonpatch.MergeMergePatches([]byte(emptyConfig), patch)
+	if err != nil {
+		return err
+	}
+	return decodeWith(ctx, kubelet, config)
 }
 
 // decodeWith has a kubelet read a configuration, since only that build knows which keys it has.

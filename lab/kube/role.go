@@ -45,6 +45,7 @@ func Main() error {
 		Up.Handle(mux, r.up)
 		Inspect.Handle(mux, r.inspect)
 		CurrentPlan.Handle(mux, r.currentPlan)
+		KubeletPods.Handle(mux, r.kubeletPods)
 		Restart.Handle(mux, r.restart)
 		Stop.Handle(mux, r.stop)
 		StopComponent.Handle(mux, r.stopComponent)
@@ -73,8 +74,7 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 			}
 		}
 		c := &cluster{
-			plan: plan, client: rpc.NewClient(r.layout.NodeSocket()),
-			folder: FolderOf(r.layout), nodeName: NodeName(r.layout),
+			plan: plan, client: rpc.NewClient(r.layout.NodeSocket()), folder: FolderOf(r.layout),
 			components: map[string]*component{},
 		}
 		if err := c.up(ctx, report); err != nil {

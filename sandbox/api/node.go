@@ -21,6 +21,10 @@ type Config struct {
 type Options struct {
 	RegistryMirrors   []string
 	AllowHostLoopback bool
+	// SharedImages is the image store of another sandbox. This one starts with its images, and never changes it.
+	SharedImages string `json:",omitempty"`
+	// Hostname replaces the one that the sandbox would inherit from the user's machine.
+	Hostname string `json:",omitempty"`
 	// InventedCPUs says that clients name CPUs and NUMA nodes which need not exist. A cpuset is then only recorded.
 	InventedCPUs bool
 	// Lab is kept for the lab's roles. The runtime does not read it.

@@ -46,6 +46,11 @@ func prepareNamespaces(config api.Config) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SHARED, ""); err != nil {
 		return fmt.Errorf("share the sandbox's mounts: %w", err)
 	}
+	if name := config.Options.Hostname; name != "" {
+		if err := unix.Sethostname([]byte(name)); err != nil {
+			return fmt.Errorf("set the hostname %q: %w", name, err)
+		}
+	}
 	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
 		return doctor.Namespaces.Errorf("create the node network: %w", err)
 	}

@@ -51,6 +51,12 @@ type Header struct {
 	} `json:"metadata"`
 }
 
+// HeaderOf reads an object that a server has sent, which always has metadata.
+func HeaderOf(object json.RawMessage) (h Header) {
+	_ = json.Unmarshal(object, &h)
+	return h
+}
+
 // Apply is a server-side apply, in which a field that the server does not know is an error.
 func (c *Client) Apply(ctx context.Context, manifest []byte) error {
 	var h Header

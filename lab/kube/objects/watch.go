@@ -111,8 +111,7 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawM
 }
 
 func keyOf(object json.RawMessage) string {
-	var h Header
-	_ = json.Unmarshal(object, &h) // the server's objects all have metadata
+	h := HeaderOf(object)
 	return h.Metadata.Namespace + "/" + h.Metadata.Name
 }
 

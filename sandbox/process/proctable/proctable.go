@@ -32,6 +32,19 @@ func InSession(leader int) Match {
 	}
 }
 
+// Under matches the children of ancestor, their children, and so on.
+func Under(ancestor int) Match {
+	return func(pid int) bool {
+		for fields := statFields(pid); fields != nil; fields = statFields(pid) {
+			pid, _ = strconv.Atoi(fields[parentField]) // 0 for PID 1, which ends the walk
+			if pid == ancestor {
+				return true
+			}
+		}
+		return false
+	}
+}
+
 // mountNamespace returns the inode number of a process's mount namespace, or 0 if the process has ended.
 // The kernel reuses the number once the namespace is gone, so hold a namespace open while you rely on it.
 func mountNamespace(pid int) uint64 {
