@@ -14,6 +14,7 @@ import (
 	"crib/lab/kube"
 	"crib/lab/machine"
 	"crib/lab/plugins"
+	"crib/lab/scenario/runner"
 	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
 	_ "crib/sandbox/initproc/rootfs" // runs crib-init in the same way
@@ -35,6 +36,8 @@ func main() {
 	case machine.RoleName:
 		reserveThreads(8)
 		run(func() error { return machine.Main(pluginTap) })
+	case runner.RoleName:
+		run(runner.Main)
 	case kube.NftName:
 		os.Exit(kube.Nft(os.Args[1:]))
 	case launch.DryRunName:

@@ -18,8 +18,8 @@ import (
 	"crib/sandbox/api"
 )
 
-// report is the output of "crib status -o json". Fields may be added, but never changed.
-type report struct {
+// statusReport is the output of "crib status -o json". Fields may be added, but never changed.
+type statusReport struct {
 	Name     string `json:"name"`
 	Running  bool   `json:"running"`
 	Endpoint string `json:"endpoint"`
@@ -69,7 +69,7 @@ func (a *app) status() *cobra.Command {
 		Example: "  crib status\n  crib status -o json | jq .pids.server",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) (err error) {
-			r := report{Name: a.name, Endpoint: a.layout.Endpoint(), DataDir: a.layout.Data}
+			r := statusReport{Name: a.name, Endpoint: a.layout.Endpoint(), DataDir: a.layout.Data}
 			r.runningReport, err = a.inspect(cmd.Context())
 			if err != nil && !errors.Is(err, rpc.ErrDown) {
 				return err
@@ -122,7 +122,7 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 	return r, err
 }
 
-func (r report) print(out io.Writer) {
+func (r statusReport) print(out io.Writer) {
 	uptime := time.Since(r.StartedAt).Round(time.Second)
 	fmt.Fprintf(out, "Sandbox %q has been up for %v (crib %s).\n", r.Name, uptime, r.Version)
 	printNodeInfo(out, r.info)

@@ -1,0 +1,72 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"crib/lab/kube"
+	"crib/lab/kube/objects"
+	"crib/lab/kube/programs"
+	"crib/lab/scenario"
+	"crib/sandbox/api"
+)
+
+// startTimeout is how long each component may take to start.
+const startTimeout = 2 * time.Minute
+
+// Needs returns the components that a scenario runs.
+func Needs(s *scenario.Scenario) []string {
+	if s.Cluster {
+		return kube.Components
+	}
+	return []string{programs.Kubelet}
+}
+
+// startCluster returns once pods can run.
+func (r *run) startCluster(ctx context.Context) (err error) {
+	if err := os.WriteFile(r.patchFile(), fmt.Appendf(nil, "%s\n", r.scenario.Kubelet), 0o600); err != nil {
+		return err
+	}
+	if _, err := api.StartRole.Do(ctx, r.node, kube.RoleName); err != nil {
+		return err
+	}
+	for step, err := range kube.Up.Follow(ctx, r.kube, r.plan()) {
+		if err != nil {
+			return fmt.Errorf("the cluster was stopped while it started: %w", err)
+		}
+		if step.Error != "" {
+			return errors.New(step.Error)
+		}
+		if step.Done {
+			break
+		}
+	}
+	if r.scenario.Cluster {
+		r.objects, err = objects.New(kube.FolderOf(r.layout).Kubeconfig())
+	}
+	return err
+}
+
+func (r *run) plan() kube.Plan {
+	s := r.scenario
+	// Level 2 is what most clusters run at, and says why the kubelet acts. The scenario's flags come later, and win.
+	flags := map[string][]string{programs.Kubelet: {"--v=2"}}
+	for _, name := range kube.Components {
+		if len(s.Gates) > 0 && name != programs.Etcd {
+			flags[name] = append(flags[name], "--feature-gates="+strings.Join(s.Gates, ","))
+		}
+		flags[name] = slices.Concat(flags[name], s.Flags[name])
+	}
+	return kube.Plan{
+		Programs: r.Programs, Flags: flags, Standalone: !s.Cluster,
+		Kubelet: kube.KubeletOptions{Program: r.Programs[programs.Kubelet], ConfigPatch: r.patchFile()},
+		Caller:  kube.Caller{Dir: r.scratch("work"), Env: os.Environ(), Timeout: startTimeout},
+	}
+}
+
+func (r *run) patchFile() string { return r.scratch("kubelet-patch.yaml") }

@@ -1,0 +1,134 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
+)
+
+const (
+	// maxOutput is how much of the end of a command's output is kept.
+	maxOutput = 4 << 10
+	// outputLag is how long to wait for the end of a command's output, which a background process may hold open.
+	outputLag = 50 * time.Millisecond
+)
+
+// scratch returns a path in the run's own folder, which goes with its sandbox.
+func (r *run) scratch(name string) string { return filepath.Join(r.layout.Data, "scenario", name) }
+
+// prepareCommands makes the folders and the environment that point every command at the sandbox.
+func (r *run) prepareCommands() error {
+	for _, dir := range []string{"bin", "work", "tmp"} {
+		if err := os.MkdirAll(r.scratch(dir), 0o700); err != nil {
+			return err
+		}
+	}
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	for name, path := range map[string]string{
+		"crib": self, programs.Kubectl: r.Programs[programs.Kubectl].Path, programs.Crictl: r.Programs[programs.Crictl].Path,
+	} {
+		if path == "" {
+			continue
+		}
+		if err := os.Symlink(path, filepath.Join(r.scratch("bin"), name)); err != nil {
+			return err
+		}
+	}
+	dir, err := filepath.Abs(filepath.Dir(r.Path))
+	if err != nil {
+		return err
+	}
+	// Without a cluster, kubectl must not fall back on the user's own.
+	folder, kubeconfig := kube.FolderOf(r.layout), os.DevNull
+	if r.scenario.Cluster {
+		kubeconfig = kube.KubeconfigVariable(r.layout)
+	}
+	r.env = append(os.Environ(), // the last value of a variable counts
+		"PATH="+r.scratch("bin")+":"+os.Getenv("PATH"), "TMPDIR="+r.scratch("tmp"), "CRIB_NAME="+r.layout.Name,
+		"CONTAINER_RUNTIME_ENDPOINT="+r.layout.Endpoint(), "IMAGE_SERVICE_ENDPOINT="+r.layout.Endpoint(),
+		"CRI_CONFIG_FILE="+os.DevNull, "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+r.scratch("kubectl"),
+		"SCENARIO_DIR="+dir, "MANIFESTS="+folder.Manifests(), "KUBELET_DIR="+folder.KubeletRoot(),
+		"KUBELET_LOG="+folder.Log(programs.Kubelet), "KUBELET_PATCH="+r.patchFile(),
+	)
+	return nil
+}
+
+// commandError is the failure of a command.
+type commandError struct {
+	reason string
+	code   int // -1 if it did not exit by itself
+	output string
+}
+
+func (e *commandError) Error() string { return e.reason }
+
+// runCommand runs a script with sh. What that starts in the background goes on until the run ends.
+func (r *run) runCommand(ctx context.Context, script string, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	// A pipe of exec.Cmd's would be closed when sh exits, and a background process would die of SIGPIPE.
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	output, drained := new(tail), make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer reader.Close()
+		_, _ = io.Copy(output, reader) // neither side can fail
+	}()
+
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.scratch("work"), r.env, writer, writer
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	err = cmd.Run()
+	writer.Close()
+	exit, failed := errors.AsType[*exec.ExitError](err)
+	if !failed {
+		return err
+	}
+	select {
+	case <-drained:
+	case <-time.After(outputLag):
+	}
+	reason := "the command ended with " + exit.String()
+	if ctx.Err() != nil {
+		reason = fmt.Sprint("the command has not ended in ", timeout)
+	}
+	return &commandError{reason, exit.ExitCode(), output.String()}
+}
+
+// tail is a writer that keeps the last maxOutput bytes.
+type tail struct {
+	mu    sync.Mutex
+	bytes []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bytes = append(t.bytes, data...)
+	t.bytes = t.bytes[max(0, len(t.bytes)-maxOutput):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return strings.TrimRight(strings.ToValidUTF8(string(t.bytes), "\uFFFD"), "\n")
+}

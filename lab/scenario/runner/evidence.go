@@ -1,0 +1,41 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
+	"crib/lab/scenario"
+)
+
+// maxLog is how much of the end of the kubelet's log is read.
+const maxLog = 4 << 20
+
+func (r *run) gatherEvidence(ctx context.Context) (e scenario.Evidence) {
+	if r.timeline == nil {
+		return e // the sandbox never started
+	}
+	e.Trace, e.KubeletLog = r.timeline.all(), r.kubeletLog()
+	// Commands may have made objects that the file does not show.
+	for _, kind := range []string{"secrets", "pods"} {
+		for _, object := range list[json.RawMessage](ctx, r.objects, kind) {
+			e.Secrets = append(e.Secrets, scenario.SecretsIn(object)...)
+		}
+	}
+	return e
+}
+
+// kubeletLog returns the end of the log, or nothing if no kubelet has started.
+func (r *run) kubeletLog() string {
+	file, err := os.Open(kube.FolderOf(r.layout).Log(programs.Kubelet))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	_, _ = file.Seek(-maxLog, io.SeekEnd) // this fails for a shorter file, which is then read whole
+	log, _ := io.ReadAll(io.LimitReader(file, maxLog))
+	return string(log)
+}

@@ -1,0 +1,101 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	core "k8s.io/api/core/v1"
+
+	"crib/lab/kube/objects"
+	"crib/lab/scenario"
+	"crib/lab/trace"
+	"crib/lab/trace/text"
+)
+
+const (
+	// lastEvents is how many of a pod's events, and of its calls, a Problem has.
+	lastEvents = 8
+	maxValue   = 1000
+	// gatherTimeout bounds each look at a cluster that the scenario may have broken.
+	gatherTimeout = 5 * time.Second
+)
+
+// explain turns the error of a step into a verdict, and adds what a person would look up next.
+func (r *run) explain(ctx context.Context, line int, err error) (scenario.Verdict, *scenario.Problem) {
+	verdict, problem := scenario.None, &scenario.Problem{Line: line, Reason: err.Error()}
+	if unmet, ok := errors.AsType[*unmetError](err); ok {
+		if unmet.step.Action == scenario.Expect && unmet.seen.err == nil {
+			verdict = scenario.Fail
+		}
+		problem.Expected, problem.Output = unmet.step.Condition.String(), unmet.seen.output
+		if unmet.seen.input != nil {
+			problem.LastSeen = unmet.step.Condition.Filter.Operands(ctx, unmet.seen.input)
+		}
+		err = unmet.seen.err
+	}
+	for i, operand := range problem.LastSeen {
+		if len(operand.Value) > maxValue {
+			problem.LastSeen[i].Value = strings.ToValidUTF8(operand.Value[:maxValue], "") + " ..."
+		}
+	}
+	if failure, ok := errors.AsType[*commandError](err); ok {
+		problem.Output = failure.output
+	}
+	if line > 0 {
+		problem.Pod, problem.Events, problem.Calls = r.pod.Name, r.lastEvents(ctx), r.lastCalls()
+	}
+	return verdict, problem
+}
+
+// isAboutPod reports whether something that names a pod belongs in a Problem.
+func (r *run) isAboutPod(name string) bool { return r.pod.Name == "" || isNamed(name, r.pod.Name) }
+
+func (r *run) lastEvents(ctx context.Context) (lines []string) {
+	events := list[core.Event](ctx, r.objects, "events")
+	events = slices.DeleteFunc(events, func(e core.Event) bool { return !r.isAboutPod(e.InvolvedObject.Name) })
+	// An event's times are in whole seconds. With etcd, a resource version is a number that grows with each write.
+	slices.SortFunc(events, func(a, b core.Event) int {
+		return cmp.Or(len(a.ResourceVersion)-len(b.ResourceVersion), cmp.Compare(a.ResourceVersion, b.ResourceVersion))
+	})
+	for _, e := range events[max(0, len(events)-lastEvents):] {
+		line := fmt.Sprintf("%-7s %s: %.300s", e.Type, e.Reason, strings.TrimSpace(e.Message))
+		if e.Count > 1 {
+			line += fmt.Sprintf(" (%d times)", e.Count)
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// list returns all objects of a kind. It is only for explanations, which do without if the cluster does not answer.
+func list[T any](ctx context.Context, client *objects.Client, kind string) []T {
+	if client == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
+	defer cancel()
+	var all struct{ Items []T }
+	for state := range client.Watch(ctx, objects.Ref{Kind: kind}) {
+		_ = json.Unmarshal(state, &all)
+		break
+	}
+	return all.Items
+}
+
+// lastCalls returns the end of the trace: the replies that matter, the faults, and what happened to the node.
+func (r *run) lastCalls() []string {
+	events := slices.DeleteFunc(r.timeline.all(), func(e trace.Event) bool {
+		matters := e.Kind == trace.Fault || e.Kind == trace.Reply && !e.Polling && e.Method != "ImageStatus"
+		return e.Kind != trace.Node && (!matters || e.Plugin == "" && !r.isAboutPod(e.PodName))
+	})
+	var printed strings.Builder
+	printer := text.Printer{Options: text.Options{Unfolded: true}, Out: &printed}
+	_ = printer.Print(events[max(0, len(events)-lastEvents):]) // a Builder takes every write
+	return strings.FieldsFunc(printed.String(), func(r rune) bool { return r == '\n' })
+}

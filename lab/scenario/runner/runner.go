@@ -1,0 +1,102 @@
+// Package runner takes a scenario's steps in a sandbox of its own, and gives the verdict.
+//
+//	crib test --Job--> worker --starts--> the sandbox, with a cluster or a kubelet
+//	          <-Update-   +---starts--> the commands of the steps
+//
+// Each run has a worker process. It learns from its socket when "crib test" has gone, even by
+// SIGKILL, and then still deletes the sandbox.
+//
+// Read runner.go first, then worker.go, steps.go and condition.go.
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"syscall"
+
+	"crib/internal/fdpass"
+	"crib/lab/kube/programs"
+	"crib/lab/scenario"
+	"crib/sandbox/api"
+)
+
+// RoleName is the argv[0] of a worker.
+const RoleName = "crib-test"
+
+// Job is one run of a scenario.
+type Job struct {
+	Path, Source string
+	Control      bool
+	Keep         bool // leave the sandbox up
+	Evidence     bool // return what a report needs
+
+	// Programs has the components that the scenario needs, and the clients that it mentions.
+	Programs map[string]programs.Program
+	// Config has the options that are the same for every scenario. Its Layout is the user's own
+	// sandbox, whose images the run shares.
+	Config api.Config
+}
+
+// update is a message from the worker. The last has the Outcome.
+type update struct {
+	Step     *scenario.StepTaken
+	Outcome  *scenario.Outcome
+	Evidence scenario.Evidence
+}
+
+// Run does a job, and calls began for each step. If ctx ends, it returns once the sandbox is deleted.
+func Run(ctx context.Context, job Job, began func(scenario.StepTaken)) (scenario.Outcome, scenario.Evidence) {
+	last, err := supervise(ctx, job, began)
+	if err != nil {
+		Sweep(context.WithoutCancel(ctx)) // a worker that was killed has left its sandbox
+		return scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: err.Error()}}, last.Evidence
+	}
+	return *last.Outcome, last.Evidence
+}
+
+func supervise(ctx context.Context, job Job, began func(scenario.StepTaken)) (last update, _ error) {
+	socket, theirs, err := fdpass.Pair()
+	if err != nil {
+		return last, err
+	}
+	defer socket.Close()
+	worker, err := startWorker(theirs)
+	theirs.Close()
+	if err != nil {
+		return last, fmt.Errorf("start %s: %w", RoleName, err)
+	}
+	sendErr := json.NewEncoder(socket).Encode(job)
+	stop := context.AfterFunc(ctx, func() { _ = worker.Process.Signal(syscall.SIGTERM) }) // it may have exited
+	defer stop()
+	for updates := json.NewDecoder(socket); sendErr == nil && last.Outcome == nil; {
+		last = update{}
+		if updates.Decode(&last) != nil {
+			break // the exit status says why
+		}
+		if last.Step != nil {
+			began(*last.Step)
+		}
+	}
+	err = worker.Wait()
+	if last.Outcome == nil {
+		return last, fmt.Errorf("%s has ended early: %w", RoleName, errors.Join(err, sendErr))
+	}
+	return last, nil
+}
+
+func startWorker(socket *os.File) (*exec.Cmd, error) {
+	binary, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	worker := &exec.Cmd{
+		Path: binary, Args: []string{RoleName}, Stderr: os.Stderr, ExtraFiles: []*os.File{socket},
+		// In a session of its own, it outlives a signal to the whole process group.
+		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
+	}
+	return worker, worker.Start()
+}

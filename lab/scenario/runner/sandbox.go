@@ -1,0 +1,126 @@
+package runner
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/rpc"
+	"crib/lab/kube"
+	"crib/sandbox/launch"
+	"crib/sandbox/layout"
+	"crib/sandbox/process/proctable"
+)
+
+// NodeName is that of every scenario's node, so that a file can refer to it.
+const NodeName = "crib"
+
+// markerFile is in the data folder of a run's sandbox, and the worker holds a lock on it.
+// Unlocked, it shows that the worker was killed, or that the computer went down.
+const markerFile = "scenario.lock"
+
+// startSandbox starts a new sandbox with the scenario's shape, and follows its trace.
+func (r *run) startSandbox(ctx context.Context) (err error) {
+	config, users := r.Config, r.Config.Layout
+	config.Options.SharedImages, config.Options.Hostname = users.Images(), NodeName
+	if err := r.scenario.Node.AddTo(&config.Options); err != nil {
+		return err
+	}
+	config.Layout, err = layout.Find("test-" + strings.ToLower(rand.Text()[:8]))
+	if err != nil {
+		return err
+	}
+	if users.Link != "" { // the user has moved the data, perhaps because the usual place cannot hold any
+		config.Layout, err = launch.Move(ctx, config, filepath.Dir(filepath.Dir(users.Data)))
+		if err != nil {
+			return err
+		}
+	}
+	if err := config.Layout.Create(); err != nil {
+		return err
+	}
+	r.layout = config.Layout
+	if err := r.mark(); err != nil {
+		return err
+	}
+	if _, err := launch.Start(ctx, config, !r.Keep); err != nil {
+		return err
+	}
+	r.node, r.kube = rpc.NewClient(r.layout.NodeSocket()), rpc.NewClient(kube.Socket(r.layout))
+	r.timeline, err = followTrace(ctx, r.node)
+	return err
+}
+
+// mark locks the marker before it has its name, so that Sweep never finds it unlocked.
+func (r *run) mark() (err error) {
+	r.marker, err = os.CreateTemp(r.layout.Data, markerFile)
+	if err != nil {
+		return err
+	}
+	if err := unix.Flock(int(r.marker.Fd()), unix.LOCK_EX); err != nil {
+		return fmt.Errorf("lock %s: %w", r.marker.Name(), err)
+	}
+	return os.Rename(r.marker.Name(), filepath.Join(r.layout.Data, markerFile))
+}
+
+// finish ends all that the run has started, except for a sandbox that is to be kept.
+func (r *run) finish(ctx context.Context, keep bool) error {
+	if r.layout.Name == "" {
+		return nil
+	}
+	r.killCommands(ctx)
+	if keep {
+		return os.Remove(filepath.Join(r.layout.Data, markerFile))
+	}
+	defer r.marker.Close()
+	if err := launch.Erase(ctx, r.layout); err != nil {
+		return fmt.Errorf("delete sandbox %q: %w", r.layout.Name, err)
+	}
+	return nil
+}
+
+// killCommands kills every process below this one that is not in the sandbox.
+func (r *run) killCommands(ctx context.Context) {
+	node, err := rpc.ListenerPID(ctx, r.layout.NodeSocket())
+	if err != nil {
+		node = -1 // a step has stopped it
+	}
+	ours, inSandbox := proctable.Under(os.Getpid()), proctable.Under(node)
+	proctable.KillAll(func(pid int) bool { return pid != node && ours(pid) && !inSandbox(pid) })
+}
+
+// Sweep deletes the sandboxes whose workers have died. It only warns of a failure, since no run needs them gone.
+func Sweep(ctx context.Context) {
+	all, err := layout.All()
+	if err != nil {
+		slog.Warn("cannot look for what earlier scenarios have left", "error", err)
+	}
+	for _, l := range all {
+		marker, err := os.OpenFile(filepath.Join(l.Data, markerFile), os.O_RDWR, 0)
+		if err != nil {
+			continue // the user's own, or one that was kept
+		}
+		if isAbandoned(marker) {
+			err = launch.Erase(ctx, l)
+		}
+		marker.Close()
+		if err != nil {
+			slog.Warn("cannot delete the sandbox of an earlier scenario", "name", l.Name, "error", err)
+		}
+	}
+}
+
+// isAbandoned takes the marker's lock if it can. A worker that has finished meanwhile has removed the marker.
+func isAbandoned(marker *os.File) bool {
+	if unix.Flock(int(marker.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return false
+	}
+	_, err := os.Stat(marker.Name())
+	return err == nil
+}

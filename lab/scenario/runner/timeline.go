@@ -1,0 +1,84 @@
+package runner
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+
+	"crib/internal/rpc"
+	"crib/lab/trace"
+)
+
+// maxTimeline bounds the trace that a run keeps, as JSON. A filter could not read much more in its time.
+const maxTimeline = 32 << 20
+
+// timeline is the trace of a run so far.
+type timeline struct {
+	mu      sync.Mutex
+	events  []trace.Event
+	encoded []byte        // the same, as JSON with a comma before each
+	gap     error         // why events are missing, if they are
+	changed chan struct{} // is closed at the next event
+}
+
+// followTrace returns once no event can be missed, and goes on until ctx ends.
+func followTrace(ctx context.Context, node *rpc.Client) (*timeline, error) {
+	t := &timeline{changed: make(chan struct{})}
+	subscribed := make(chan error, 1)
+	report := func(err error) {
+		select {
+		case subscribed <- err:
+		default: // only the first is read
+		}
+	}
+	go func() {
+		for batch, err := range trace.Events(ctx, node, trace.Query{}) {
+			report(err)
+			t.add(batch, err)
+		}
+	}()
+	return t, <-subscribed
+}
+
+func (t *timeline) add(batch []trace.Event, err error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if err != nil {
+		t.gap = err
+	}
+	for _, e := range batch {
+		if e.Kind == trace.Missed {
+			t.gap = fmt.Errorf("the trace has missed %d events, which came too fast", e.Missed)
+		}
+		if len(t.encoded) > maxTimeline {
+			t.gap = fmt.Errorf("the trace is larger than %d MiB", maxTimeline>>20)
+			break
+		}
+		encoded, _ := json.Marshal(e) // it was decoded from JSON
+		t.events, t.encoded = append(t.events, e), append(append(t.encoded, ','), encoded...)
+	}
+	close(t.changed)
+	t.changed = make(chan struct{})
+}
+
+// next returns a channel that is closed at the next event.
+func (t *timeline) next() <-chan struct{} {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.changed
+}
+
+// array returns the input of a filter on the trace. With a gap in it, the trace could give a wrong verdict.
+func (t *timeline) array() (json.RawMessage, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Concat([]byte("["), t.encoded[min(1, len(t.encoded)):], []byte("]")), t.gap
+}
+
+func (t *timeline) all() []trace.Event {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(t.events)
+}

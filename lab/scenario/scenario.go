@@ -1,0 +1,162 @@
+// Package scenario is the file that "crib test" runs: a node, steps to take on it, and what a
+// correct Kubernetes does then. docs/scenarios.md describes the format.
+//
+// Package runner takes the steps, and package report writes the results down. Read scenario.go first, then parse.go.
+package scenario
+
+import (
+	"cmp"
+	_ "embed"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"crib/lab/fault"
+	"crib/lab/jq"
+	"crib/lab/kube/objects"
+	"crib/lab/machine"
+)
+
+// Version is that of the format. Keys may be added within a version, but never changed.
+const Version = 1
+
+// How long a step may take, unless it says otherwise.
+const (
+	DefaultWithin  = time.Minute
+	DefaultTimeout = 5 * time.Minute
+)
+
+// Starter is a scenario for a user to begin with.
+//
+//go:embed starter.yaml
+var Starter string
+
+// Scenario is a file that has been checked.
+type Scenario struct {
+	Path   string
+	Source string
+
+	Title, Link string
+	Cluster     bool // else the kubelet runs alone, on static pods
+	Node        machine.Shape
+	Kubelet     json.RawMessage // a patch to its configuration, or nil
+	KubeletLine int
+	Gates       []string            // for every component, as in EventedPLEG=true
+	Flags       map[string][]string // by component
+	Steps       []Step
+}
+
+// Action is the key that says what a step does.
+type Action string
+
+const (
+	Apply  Action = "apply"
+	Fault  Action = "fault"
+	Run    Action = "run"
+	Wait   Action = "wait"
+	Expect Action = "expect"
+	// Start is no key. It stands for the start of the node, among the steps that a run has taken.
+	Start Action = "start"
+)
+
+// Step has the fields that its Action needs.
+type Step struct {
+	Line   int
+	Action Action
+	Name   string
+	// A control run leaves out each Trigger step, and is the only run that takes a Control step.
+	Trigger, Control bool
+
+	Objects   []Object
+	Static    bool // the Objects are static pods
+	Rule      fault.Rule
+	Command   string
+	Timeout   time.Duration
+	Condition Condition
+}
+
+// Object is a Kubernetes manifest.
+type Object struct {
+	objects.Header
+	JSON json.RawMessage
+}
+
+// Condition is about an Object, the Trace, or a Command.
+type Condition struct {
+	Object  objects.Ref
+	Trace   bool
+	Filter  jq.Filter // on the object or the trace
+	Command string
+
+	// The condition must come to hold Within that time. Then it must go on holding
+	// while the command During runs, and For that long afterwards.
+	Within, For time.Duration
+	During      string
+}
+
+// IsPod reports whether ref is to pods, by any name that kubectl has for them.
+func IsPod(ref objects.Ref) bool {
+	return slices.Contains([]string{"pod", "pods", "po"}, strings.ToLower(ref.Kind))
+}
+
+// StepsOf returns the steps of the scenario itself, or of its control.
+func (s *Scenario) StepsOf(control bool) []Step {
+	return slices.DeleteFunc(slices.Clone(s.Steps), func(step Step) bool {
+		return control && step.Trigger || !control && step.Control
+	})
+}
+
+// HasControl reports whether a control run would differ from the scenario.
+func (s *Scenario) HasControl() bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Trigger })
+}
+
+// Mentions reports whether some command of the scenario has the word in it.
+func (s *Scenario) Mentions(word string) bool {
+	return slices.ContainsFunc(s.Steps, func(step Step) bool {
+		return strings.Contains(step.Command+" "+step.Condition.Command+" "+step.Condition.During, word)
+	})
+}
+
+// Summary says what the step does, on one line and without its Action.
+func (s Step) Summary() string {
+	var text string
+	switch s.Action {
+	case Apply:
+		var names []string
+		for _, object := range s.Objects {
+			names = append(names, strings.ToLower(object.Kind)+"/"+object.Metadata.Name)
+		}
+		text = strings.Join(names, " ")
+	case Fault:
+		text = s.Rule.String()
+	case Run:
+		text = s.Command
+	default:
+		text = s.Condition.String()
+	}
+	first, _, more := strings.Cut(strings.TrimSpace(cmp.Or(s.Name, text)), "\n")
+	if more {
+		first += " ..."
+	}
+	return first
+}
+
+func (c Condition) String() string {
+	text := strings.TrimSpace(c.Command)
+	switch {
+	case c.Trace:
+		text = "trace: " + c.Filter.String()
+	case c.Command == "":
+		text = fmt.Sprintf("%v: %v", c.Object, c.Filter)
+	}
+	if c.During != "" {
+		text += ", during " + strings.TrimSpace(c.During)
+	}
+	if c.For > 0 {
+		text += fmt.Sprint(", for ", c.For)
+	}
+	return text
+}

@@ -1,0 +1,137 @@
+package scenario
+
+import (
+	"crib/lab/fault"
+)
+
+// JSONSchema is the part of JSON Schema, draft 7, that a scenario needs.
+type JSONSchema struct {
+	Dialect     string                `json:"$schema,omitempty"`
+	Ref         string                `json:"$ref,omitempty"`
+	Description string                `json:"description,omitempty"`
+	Types       []string              `json:"type,omitempty"`
+	Const       int                   `json:"const,omitempty"`
+	Enum        []string              `json:"enum,omitempty"`
+	Pattern     string                `json:"pattern,omitempty"`
+	Required    []string              `json:"required,omitempty"`
+	Properties  map[string]JSONSchema `json:"properties,omitempty"`
+	Others      *JSONSchema           `json:"additionalProperties,omitempty"`
+	Items       *JSONSchema           `json:"items,omitempty"`
+	Contains    *JSONSchema           `json:"contains,omitempty"`
+	OneOf       []JSONSchema          `json:"oneOf,omitempty"`
+	Not         *JSONSchema           `json:"not,omitempty"`
+	Definitions map[string]JSONSchema `json:"definitions,omitempty"`
+}
+
+type properties = map[string]JSONSchema
+
+// Schema describes the format to an editor. The parser checks more, such as filters and sizes.
+func Schema() JSONSchema {
+	steps := listOf("what to do, in order; at least one is an expect", stepSchema())
+	steps.Contains = &JSONSchema{Required: []string{string(Expect)}}
+	gates := mapOf("feature gates for every component, or for one, as in kubelet:EventedPLEG", value("", "boolean"))
+	gates.Types = append(gates.Types, "string")
+	schema := object(`A scenario for "crib test"`, properties{
+		"version":       {Description: "the version of this format", Const: Version},
+		"title":         text("what a correct Kubernetes does, as a sentence"),
+		"link":          text("the address of the bug's report"),
+		"cluster":       value("false runs a kubelet alone, on static pods", "boolean"),
+		"node":          nodeSchema(),
+		"kubelet":       value("a patch to the kubelet's configuration, such as {maxPods: 20}", "object"),
+		"feature-gates": gates,
+		"flags":         mapOf("flags by component, such as {kubelet: [--v=4]}", listOf("", text(""))),
+		"steps":         steps,
+	})
+	schema.Dialect, schema.Required = "http://json-schema.org/draft-07/schema#", []string{"version", "steps"}
+	schema.Definitions = properties{"condition": conditionSchema()}
+	return schema
+}
+
+func nodeSchema() JSONSchema {
+	count := value("", "integer")
+	return object("the node's shape", properties{
+		"cpus":        value("how many CPUs the kubelet sees", "integer"),
+		"numa":        value("how many NUMA nodes they are spread over", "integer"),
+		"memory":      value("the node's memory, such as 16Gi", "string", "integer"),
+		"swap":        value("the node's swap, such as 4Gi", "string", "integer"),
+		"disk":        value("the size of the node's disk, such as 10Gi", "string", "integer"),
+		"hugepages":   mapOf("huge pages by size, such as {2Mi: 512}", count),
+		"devices":     mapOf("devices of a device plugin, such as {example.com/gpu: 4}", count),
+		"dra-devices": mapOf("devices of a DRA driver, such as {gpu.example.com: 4}", count),
+	})
+}
+
+func stepSchema() JSONSchema {
+	const condition = "#/definitions/condition"
+	step := object("", properties{
+		"name":    text("what to show in place of the step"),
+		"trigger": value(`"crib test --control" leaves this step out`, "boolean"),
+		"control": value(`only "crib test --control" takes this step`, "boolean"),
+		"static":  value("with apply: the pods are static pods", "boolean"),
+		"timeout": duration("with run: how long the command may take (default 5m)"),
+
+		string(Apply):  value("apply an object, a list of them, or a string of YAML", "object", "array", "string"),
+		string(Fault):  faultSchema(),
+		string(Run):    value("run a shell command, with crib, kubectl and crictl pointed at the sandbox", "string", "boolean"),
+		string(Wait):   {Description: "wait for what the scenario needs in order to go on", Ref: condition},
+		string(Expect): {Description: "say what a correct Kubernetes does", Ref: condition},
+	})
+	for _, action := range actions {
+		step.OneOf = append(step.OneOf, JSONSchema{Required: []string{string(action)}})
+	}
+	return step
+}
+
+func conditionSchema() JSONSchema {
+	condition := object("", properties{
+		"object":    text("an object such as pod/web or node/crib, or a list such as pods"),
+		"namespace": text("the object's namespace (default: default)"),
+		"that":      value("a jq filter on the object, which is null while there is none", "string", "boolean"),
+		"trace":     value("a jq filter on the array of the trace's events so far", "string", "boolean"),
+		"run":       value("a shell command that exits 0", "string", "boolean"),
+		"within":    duration("how long it may take to hold (default 60s, or no time if there is a for)"),
+		"for":       duration("how long it must go on holding"),
+		"during":    text("a shell command, through all of which it must go on holding"),
+	})
+	condition.OneOf = []JSONSchema{
+		{Required: []string{"object", "that"}}, {Required: []string{"trace"}}, {Required: []string{"run"}},
+	}
+	return condition
+}
+
+func faultSchema() JSONSchema {
+	keys := properties{}
+	for _, key := range fault.Keys() {
+		keys[key.Name] = JSONSchema{Description: key.Usage, Types: key.Type.JSONTypes(), Enum: key.Choices}
+	}
+	rule := object("add a fault rule", keys)
+	rule.Required = []string{"method"}
+	return rule
+}
+
+func value(description string, types ...string) JSONSchema {
+	return JSONSchema{Description: description, Types: types}
+}
+
+func text(description string) JSONSchema { return value(description, "string") }
+
+func duration(description string) JSONSchema {
+	schema := text(description)
+	schema.Pattern = `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`
+	return schema
+}
+
+// object has these keys and no others: for those, it has the schema that nothing matches.
+func object(description string, keys properties) JSONSchema {
+	schema := mapOf(description, JSONSchema{Not: &JSONSchema{}})
+	schema.Properties = keys
+	return schema
+}
+
+func mapOf(description string, values JSONSchema) JSONSchema {
+	return JSONSchema{Description: description, Types: []string{"object"}, Others: &values}
+}
+
+func listOf(description string, items JSONSchema) JSONSchema {
+	return JSONSchema{Description: description, Types: []string{"array"}, Items: &items}
+}
