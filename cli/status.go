@@ -53,6 +53,7 @@ type runningReport struct {
 		Cgroup      string   `json:"cgroup,omitempty"`
 		Reason      string   `json:"reason,omitempty"`
 	} `json:"limits"`
+	PoweredOff      bool          `json:"poweredOff,omitempty"`
 	RegistryMirrors []string      `json:"registryMirrors,omitempty"`
 	Faults          []fault.State `json:"faults,omitempty"`
 	Ports           []portReport  `json:"ports,omitempty"`
@@ -98,6 +99,7 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 		Version:         info.Version,
 		StartedAt:       info.StartedAt,
 		StreamURL:       info.StreamURL,
+		PoweredOff:      info.PoweredOff,
 		RegistryMirrors: info.Options.RegistryMirrors,
 		info:            info,
 	}
@@ -140,6 +142,9 @@ func (r statusReport) print(out io.Writer) {
 
 // printNodeInfo prints the rows that "crib up" and "crib status" share.
 func printNodeInfo(out io.Writer, info api.NodeInfo) {
+	if info.PoweredOff {
+		printRow(out, "power", "%s", `off for a reboot, so there is no CRI; "crib node reboot" brings it back now`)
+	}
 	printRow(out, "socket", "%s", info.Layout.Endpoint())
 	printRow(out, "data", "%s", info.Layout.Data)
 	switch info.IDs.Mode {
