@@ -107,7 +107,12 @@ func summarise(message proto.Message) string {
 	case *cri.RunPodSandboxResponse:
 		return shortID(m.GetPodSandboxId())
 	case *cri.CreateContainerRequest:
-		return cmp.Or(m.GetConfig().GetImage().GetUserSpecifiedImage(), m.GetConfig().GetImage().GetImage())
+		image := m.GetConfig().GetImage()
+		parts := []string{cmp.Or(image.GetUserSpecifiedImage(), image.GetImage())}
+		for _, device := range m.GetConfig().GetCDIDevices() {
+			parts = append(parts, device.GetName())
+		}
+		return joinParts(parts)
 	case *cri.CreateContainerResponse:
 		return shortID(m.GetContainerId())
 	case *cri.StopContainerRequest:
@@ -133,5 +138,8 @@ func summarise(message proto.Message) string {
 	}
 	return summarisePlugin(message)
 }
+
+// joinParts cuts a long list short: a container may have hundreds of devices.
+func joinParts(parts []string) string { return fmt.Sprintf("%.300s", strings.Join(parts, ", ")) }
 
 func shortID(id string) string { return fmt.Sprintf("%.13s", strings.TrimPrefix(id, "sha256:")) }

@@ -2,7 +2,6 @@ package trace
 
 import (
 	"fmt"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
@@ -25,6 +24,12 @@ func summarisePlugin(message proto.Message) string {
 		for _, container := range m.GetContainerRequests() {
 			parts = append(parts, fmt.Sprint("devices ", container.GetDevicesIds()))
 		}
+	case *deviceplugin.AllocateResponse:
+		for _, container := range m.GetContainerResponses() {
+			for _, device := range container.GetCdiDevices() {
+				parts = append(parts, device.GetName())
+			}
+		}
 	case *deviceplugin.PreStartContainerRequest:
 		parts = append(parts, fmt.Sprint("devices ", m.GetDevicesIds()))
 	case interface{ GetClaims() []*dra.Claim }:
@@ -36,7 +41,10 @@ func summarisePlugin(message proto.Message) string {
 			if claim.GetError() != "" { // the call itself succeeds
 				parts = append(parts, "failed: "+claim.GetError())
 			}
+			for _, device := range claim.GetDevices() {
+				parts = append(parts, device.GetCdiDeviceIds()...)
+			}
 		}
 	}
-	return fmt.Sprintf("%.200s", strings.Join(parts, ", "))
+	return joinParts(parts)
 }
