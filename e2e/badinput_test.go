@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -26,7 +27,8 @@ func (s *sandbox) assertNoPods() {
 		equal(t, "folders in "+dir, len(must(os.ReadDir(filepath.Join(report.DataDir, dir)))(t)), 0)
 	}
 	equal(t, "mounts", s.crib("shell", "--", "sh", "-c", "grep -E 'crib-node/(pods|containers)' /proc/self/mountinfo || true").ok(), "")
-	equal(t, "processes under the node", len(descendants(report.PIDs.Node)), 1)
+	processes := slices.DeleteFunc(descendants(report.PIDs.Node), func(pid int) bool { return programOf(pid) == "crib-machine" })
+	equal(t, "processes under the node", len(processes), 1)
 	eventually(t, "the pods' links to go", func() bool {
 		return !strings.Contains(s.crib("shell", "--", "cat", "/proc/net/route").ok(), "FFFFFFFF")
 	})

@@ -83,6 +83,7 @@ type clusterReport struct {
 	Components []struct {
 		Name    string
 		Running bool
+		PID     int
 		Deaths  int
 		Problem string
 	}

@@ -48,7 +48,7 @@ func TestClock(t *testing.T) {
 
 	contains(t, s.crib("node", "clock", "+3h").ok(), "2h0m0s ahead")
 	s.stop(old, 0)
-	for _, upset := range [][]string{{"restart"}} {
+	for _, upset := range [][]string{{"restart"}, {"node", "reboot", "--power-cut"}} {
 		s.crib(upset...).ok()
 		equal(t, "a start before the steps", s.containerStatus(old).GetStartedAt(), before.GetStartedAt())
 		wantOffset(t, "a start between the steps", s.containerStatus(young).GetStartedAt(), since, -time.Hour)
