@@ -100,10 +100,11 @@ func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) erro
 	if err != nil {
 		return err
 	}
+	c.InventedCPUs = r.info.Options.InventedCPUs
 	c.Spec, c.Warnings, err = ocispec.Build(ocispec.Input{
 		ID: c.ID, Config: c.config(), Image: image, Files: mounted, TargetPID: targetPID,
 		Pod: runningPod, PodConfig: p.config(), Hostname: p.Hostname, PodFiles: r.info.Layout.Pod(p.ID),
-		IDs: r.info.IDs, Cgroup: r.info.Cgroup, VolumesDir: filepath.Join(dir, "volumes"),
+		IDs: r.info.IDs, Cgroup: r.info.Cgroup, InventedCPUs: c.InventedCPUs, VolumesDir: filepath.Join(dir, "volumes"),
 	})
 	if err != nil {
 		return err

@@ -69,7 +69,7 @@ func (c *container) statusLocked() *cri.ContainerStatus {
 	}
 	reason, message := explainExit(c.status)
 	var resources *cri.ContainerResources
-	if limits := c.enforcedLimitsLocked(); limits != nil {
+	if limits := c.reportedLimitsLocked(); limits != nil {
 		resources = &cri.ContainerResources{Linux: limits}
 	}
 	return &cri.ContainerStatus{

@@ -30,7 +30,12 @@ func (r *Runtime) UpdateContainerResources(
 }
 
 func (r *Runtime) updateLimits(ctx context.Context, c *container, changes *cri.LinuxContainerResources) error {
-	if !r.info.Cgroup.Exists() {
+	enforced, err := c.toEnforce(changes)
+	if err != nil {
+		return err
+	}
+	onlyRecorded := c.InventedCPUs && proto.Size(enforced) == 0
+	if !r.info.Cgroup.Exists() && !onlyRecorded {
 		return cause.WrongState.Errorf("%s: %s", ocispec.NotEnforced, r.info.Cgroup.WhyNone)
 	}
 	if _, err := r.container(c.ID); err != nil { // removed while this call waited for the lock
@@ -41,15 +46,19 @@ func (r *Runtime) updateLimits(ctx context.Context, c *container, changes *cri.L
 	r.mu.Unlock()
 
 	wanted := mergeResources(updated.resources(), changes)
-	limits, _, err := ocispec.Resources(wanted, r.info.Cgroup)
+	allEnforced, err := c.toEnforce(wanted)
+	if err != nil {
+		return err
+	}
+	limits, _, err := ocispec.Resources(allEnforced, r.info.Cgroup)
 	if err != nil {
 		return err
 	}
 	// A limit that this host cannot enforce is only a warning at creation, but an update that names one fails.
-	if _, unmet, _ := ocispec.Resources(changes, r.info.Cgroup); unmet != "" {
+	if _, unmet, _ := ocispec.Resources(enforced, r.info.Cgroup); unmet != "" {
 		return cause.WrongState.Errorf("%s", unmet)
 	}
-	if phase != api.Created { // a container that has not started gets its limits from the spec
+	if phase != api.Created && !onlyRecorded { // a container that has not started gets its limits from the spec
 		if _, err := api.Limit.Do(ctx, r.node, api.Limits{ID: c.ID, Resources: limits}); err != nil {
 			return err
 		}
@@ -65,6 +74,14 @@ func (r *Runtime) updateLimits(ctx context.Context, c *container, changes *cri.L
 	c.Spec, c.Resources = updated.Spec, updated.Resources
 	r.mu.Unlock()
 	return record.Write(recordFile(r.info.Layout.Container(c.ID)), updated)
+}
+
+// toEnforce leaves out a cpuset that is only recorded.
+func (c *container) toEnforce(resources *cri.LinuxContainerResources) (*cri.LinuxContainerResources, error) {
+	if !c.InventedCPUs {
+		return resources, nil
+	}
+	return ocispec.WithoutCpuset(resources)
 }
 
 // mergeResources returns a copy of current, with the fields that changes sets.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
+	"crib/cri/ocispec"
 	"crib/sandbox/api"
 )
 
@@ -66,6 +67,8 @@ type containerRecord struct {
 	Resources  *message[cri.LinuxContainerResources] `json:"resources,omitempty"`
 	StopSignal syscall.Signal                        `json:"stopSignal"`
 	Warnings   []string                              `json:"warnings,omitempty"`
+	// InventedCPUs says that the cpuset among the resources is not in Spec.
+	InventedCPUs bool `json:"inventedCPUs,omitempty"`
 }
 
 func (c containerRecord) complete(id string) bool {
@@ -99,6 +102,15 @@ func (c *container) enforcedLimitsLocked() *cri.LinuxContainerResources {
 		return nil
 	}
 	return c.resources()
+}
+
+// reportedLimitsLocked returns the enforced limits, and a cpuset of invented CPUs too.
+func (c *container) reportedLimitsLocked() *cri.LinuxContainerResources {
+	limits := c.enforcedLimitsLocked()
+	if limits == nil && c.InventedCPUs {
+		return ocispec.Cpuset(c.resources())
+	}
+	return limits
 }
 
 // name must be unique among the containers.

@@ -24,6 +24,8 @@ type Input struct {
 	Image     images.Image
 	IDs       api.IDs
 	Cgroup    api.Cgroup
+	// InventedCPUs leaves the cpuset out. See cpuset.go.
+	InventedCPUs bool
 
 	Pod      api.Pod
 	Hostname string

@@ -31,6 +31,14 @@ func (b *builder) setResources() error {
 	if b.Cgroup.Exists() {
 		b.spec.Linux.CgroupsPath = path.Join("/", cmp.Or(b.PodConfig.GetLinux().GetCgroupParent(), "pods"), b.ID)
 	}
+	if b.InventedCPUs && Cpuset(wanted) != nil {
+		b.warn("the cpuset is recorded but not applied: the node's CPUs and NUMA nodes are pretended")
+		rest, err := WithoutCpuset(wanted)
+		if err != nil {
+			return err
+		}
+		wanted = rest
+	}
 	resources, warning, err := Resources(wanted, b.Cgroup)
 	if err != nil {
 		return err
