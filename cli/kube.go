@@ -55,6 +55,9 @@ func warnOfHost(cmd *cobra.Command, node api.NodeInfo) {
 		warn(cmd, "there is a single id, so a pod with runAsUser, or a user in its image, cannot start: "+
 			node.IDs.WhySingle)
 	}
+	for _, warning := range kube.HostWarnings(node) {
+		warn(cmd, warning)
+	}
 }
 
 func warn(cmd *cobra.Command, text string) { fmt.Fprintln(cmd.ErrOrStderr(), "crib:", printable(text)) }

@@ -32,6 +32,8 @@ type kubeletConfig struct {
 	FailCgroupV1           bool     `json:"failCgroupV1"`
 	FailSwapOn             bool     `json:"failSwapOn"`
 
+	LocalStorageCapacityIsolation *bool `json:"localStorageCapacityIsolation,omitempty"`
+
 	ImageGCHighThresholdPercent int `json:"imageGCHighThresholdPercent"`
 	EvictionHard                struct {
 		Memory  string `json:"memory.available,omitempty"`
@@ -72,7 +74,7 @@ func (k Kubelet) baseConfig() kubeletConfig {
 		StaticPodPath:            cmp.Or(k.Manifests, f.Manifests()),
 		FileCheckFrequency:       "5s",
 		VolumePluginDir:          volumePlugins,
-		CgroupsPerQOS:            k.Node.Cgroup.Exists(),
+		CgroupsPerQOS:            hasPodCgroups(k.Node.Cgroup),
 		EnforceNodeAllocatable:   []string{},
 		ResolvConf:               f.path("resolv.conf"),
 		Port:                     cmp.Or(k.public.Port(), kubeletPort),
@@ -80,6 +82,9 @@ func (k Kubelet) baseConfig() kubeletConfig {
 	}
 	if k.Program.Version.Minor < 37 { // also true of a build that reports no version
 		c.FeatureGates = map[string]bool{"KubeletInUserNamespace": true}
+	}
+	if !f.isMeasurable() {
+		c.LocalStorageCapacityIsolation = new(false)
 	}
 	if c.CgroupsPerQOS {
 		c.EnforceNodeAllocatable = []string{"pods"}

@@ -16,21 +16,21 @@ type policy struct {
 	spec   string // of a ValidatingAdmissionPolicy
 }
 
-// noResize refuses to resize a pod in place. Without cgroups, a resize makes the kubelet dereference a
+// noResize refuses to resize a pod in place. Without pod cgroups, a resize makes the kubelet dereference a
 // nil pod cgroup and crash, and crash again after each restart. From 1.35 no feature gate turns resizing off.
 var noResize = policy{"crib-no-resize", "Deny", `
   matchConstraints:
     resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [pods/resize]}]
   validations:
   - expression: "false"
-    message: this sandbox has no cgroup, and resizing a pod in place would crash its kubelet; ` +
-	`"crib status" says how to get one
+    message: this sandbox has no cgroup for a pod, and resizing one in place would crash its kubelet; ` +
+	`"crib doctor" says how to get one
 `}
 
 // applyPolicies applies the policies that this sandbox needs. It deletes the others,
 // which an earlier start may have left.
 func (c *cluster) applyPolicies(ctx context.Context) error {
-	if err := c.setPolicy(ctx, noResize, !c.node.Cgroup.Exists()); err != nil {
+	if err := c.setPolicy(ctx, noResize, !hasPodCgroups(c.node.Cgroup)); err != nil {
 		return err
 	}
 	return c.setPolicy(ctx, onlyRoot, c.node.IDs.Mode == api.SingleID)

@@ -25,7 +25,12 @@ func (v view) file(path string) string { return filepath.Join(string(v), path) }
 
 // enter gives this thread a mount namespace. Its mounts stay peers of the node's, so that the volumes which the
 // kubelet mounts reach the runtime. Only what is mounted under /proc and /sys stays inside.
-func (v view) enter() error { return unshareMounts("/proc", "/sys") }
+func (v view) enter() error {
+	if err := unshareMounts("/proc", "/sys"); err != nil {
+		return err
+	}
+	return hideUnreadableMounts()
+}
 
 func unshareMounts(slaves ...string) error {
 	if err := unix.Unshare(unix.CLONE_NEWNS); err != nil {

@@ -1,0 +1,52 @@
+package kube
+
+import (
+	"fmt"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"crib/sandbox/api"
+)
+
+// hasPodCgroups reports whether the kubelet can keep a cgroup for each pod. Some systemds delegate only memory and
+// pids. A kubelet overlooks that when it creates its cgroups, but the next one dies setting their cpu.weight.
+// Without pod cgroups, the runtime still enforces what it can on each container.
+func hasPodCgroups(own api.Cgroup) bool {
+	return slices.Contains(own.Controllers, "cpu") && slices.Contains(own.Controllers, "memory")
+}
+
+const zfsSuperMagic = 0x2fc12fc1
+
+// measurableFileSystems are those that the cAdvisor of every supported kubelet knows.
+// The magic number of ext4 is also that of ext2 and ext3.
+var measurableFileSystems = []uint32{
+	unix.EXT4_SUPER_MAGIC, unix.XFS_SUPER_MAGIC, unix.BTRFS_SUPER_MAGIC, zfsSuperMagic,
+	unix.TMPFS_MAGIC, unix.OVERLAYFS_SUPER_MAGIC, unix.NFS_SUPER_MAGIC,
+}
+
+// isMeasurable reports whether the kubelet is sure to know the file system that it keeps its state on.
+// On one that it does not know, such as bcachefs, it exits unless localStorageCapacityIsolation is off.
+func (f Folder) isMeasurable() bool {
+	for _, dir := range []string{f.path("kubelet"), f.dataDir()} { // the first start creates the former
+		var fs unix.Statfs_t
+		if unix.Statfs(dir, &fs) == nil {
+			return slices.Contains(measurableFileSystems, uint32(fs.Type))
+		}
+	}
+	return true
+}
+
+// HostWarnings says what a kubelet goes without in a sandbox, besides what every container does.
+func HostWarnings(node api.NodeInfo) (warnings []string) {
+	if node.Cgroup.Exists() && !hasPodCgroups(node.Cgroup) {
+		warnings = append(warnings, `the sandbox's cgroup lacks the cpu or the memory controller, so those limits are `+
+			`not enforced, and pods get no cgroups of their own; "crib doctor" has the fix`)
+	}
+	if f := FolderOf(node.Layout); !f.isMeasurable() {
+		warnings = append(warnings, fmt.Sprintf("the kubelet may not know the file system of %s, and then has no "+
+			"stats summary and evicts nothing; its node has no ephemeral-storage; start a new sandbox with "+
+			`"crib up --data-dir" on ext4, XFS or btrfs`, f))
+	}
+	return warnings
+}
