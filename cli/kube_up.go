@@ -43,7 +43,7 @@ func (a *app) kubeUp() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := a.startIfDown(cmd, options); err != nil {
+			if err := a.startForKubelet(cmd, options); err != nil {
 				return err
 			}
 			alreadyUp, err := a.startCluster(cmd, plan, began)

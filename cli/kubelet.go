@@ -58,7 +58,7 @@ func (a *app) kubelet() *cobra.Command {
 					return err
 				}
 			}
-			if err := a.startIfDown(cmd, options); err != nil {
+			if err := a.startForKubelet(cmd, options); err != nil {
 				return err
 			}
 			k.Node, err = api.Info.Do(cmd.Context(), a.node, rpc.None{})

@@ -65,4 +65,7 @@ func printCapacity(out io.Writer, have, asked machine.Shape) {
 		printRow(out, "pages", "%d of %v%s", have.HugePages[size], size, mark(asked.HugePages != nil))
 	}
 	printRow(out, "disk", "%v%s", have.Disk, mark(asked.Disk != 0))
+	if asked.InventsTopology() {
+		printRow(out, "cpusets", "recorded and reported through the CRI, but not applied")
+	}
 }

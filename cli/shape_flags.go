@@ -8,7 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/internal/rpc"
+	"crib/lab/kube"
 	"crib/lab/machine"
+	"crib/sandbox/api"
 )
 
 // addShapeFlags adds the flags that say which computer a kubelet sees.
@@ -27,6 +30,18 @@ func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
 		return addHugePages(shape, text)
 	})
 	addDeviceFlags(cmd, &shape.Config)
+}
+
+// startForKubelet is startIfDown, unless the kubelet's saved state rules out the node that it would get.
+func (a *app) startForKubelet(cmd *cobra.Command, options api.Options) error {
+	effective := options
+	if running, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err == nil {
+		effective = running.Options
+	}
+	if err := kube.CheckShape(a.layout, effective); err != nil {
+		return err
+	}
+	return a.startIfDown(cmd, options)
 }
 
 func countFlag(count *int) func(string) error {

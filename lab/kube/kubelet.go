@@ -78,6 +78,9 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 	if _, err := api.Bind.Do(ctx, node, api.Folder{Source: f.KubeletRoot(), Target: kubeletRoot}); err != nil {
 		return nil, err
 	}
+	if err := f.saveShape(k.Node.Options); err != nil {
+		return nil, err
+	}
 	address := cmp.Or(k.public.Addr(), k.Node.Addresses.Node).String()
 	hosts := []string{name, address, "127.0.0.1", "localhost"}
 	if err := f.issue(identity{file: kubeletServing, authority: clusterCA, user: name, hosts: hosts}); err != nil {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"crib/internal/cause"
 	"crib/lab/plugins"
@@ -40,10 +41,28 @@ type Shape struct {
 // NUMANodes is how many NUMA nodes there are to spread things over.
 func (s Shape) NUMANodes() int { return cmp.Or(s.NUMA, 1) }
 
-// inventsTopology reports whether the kubelet sees invented CPUs and NUMA nodes. They come together,
+// InventsTopology reports whether the kubelet sees invented CPUs and NUMA nodes. They come together,
 // since a NUMA node lists its CPUs, its memory and its huge pages.
-func (s Shape) inventsTopology() bool {
+func (s Shape) InventsTopology() bool {
 	return s.CPUs != 0 || s.NUMA != 0 || s.Memory != 0 || len(s.HugePages) > 0
+}
+
+// Topology returns the flags that give the shape its CPUs and NUMA nodes, for a message.
+func (s Shape) Topology() string {
+	var flags []string
+	if s.CPUs != 0 {
+		flags = append(flags, fmt.Sprint("--cpus ", s.CPUs))
+	}
+	if s.NUMA != 0 {
+		flags = append(flags, fmt.Sprint("--numa ", s.NUMA))
+	}
+	if s.Memory != 0 {
+		flags = append(flags, fmt.Sprint("--memory ", s.Memory))
+	}
+	for _, size := range slices.Sorted(maps.Keys(s.HugePages)) {
+		flags = append(flags, fmt.Sprintf("--hugepages %v=%d", size, s.HugePages[size]))
+	}
+	return cmp.Or(strings.Join(flags, " "), "this machine's CPUs and memory")
 }
 
 // Validate refuses a shape that no computer could have.
@@ -60,10 +79,10 @@ func (s Shape) Validate() error {
 		return cause.Invalid.Errorf("--disk %v: want at least %v", s.Disk, minDisk)
 	case s.Disk != 0 && CheckUsage() != nil:
 		return cause.Unsupported.Errorf("--disk cannot work here: %w", CheckUsage())
-	case !s.inventsTopology():
+	case !s.InventsTopology():
 		return nil
 	}
-	full, err := s.complete()
+	full, err := s.Complete()
 	if err != nil {
 		return err
 	}
@@ -106,7 +125,7 @@ func (s Shape) AddTo(options *api.Options) error {
 	if err != nil {
 		return err
 	}
-	options.Lab, options.InventedCPUs = encoded, s.inventsTopology()
+	options.Lab, options.InventedCPUs = encoded, s.InventsTopology()
 	return nil
 }
 

@@ -17,11 +17,11 @@ const (
 // showShape gives the shape to the kubelet that this thread is about to start.
 func (m *machine) showShape() error {
 	if m.shape.Memory != 0 || m.shape.Swap != nil {
-		real, err := os.ReadFile("/proc/meminfo")
+		text, err := os.ReadFile("/proc/meminfo")
 		if err != nil {
 			return err
 		}
-		if err := m.view.put("/proc/meminfo", m.shape.meminfo(string(real))); err != nil {
+		if err := m.view.put("/proc/meminfo", m.shape.meminfo(string(text))); err != nil {
 			return err
 		}
 	}
@@ -31,7 +31,7 @@ func (m *machine) showShape() error {
 			return err
 		}
 	}
-	if !m.shape.inventsTopology() {
+	if !m.shape.InventsTopology() {
 		return nil
 	}
 	if err := m.topologyWritten(); err != nil {
@@ -47,10 +47,10 @@ func (m *machine) showShape() error {
 }
 
 // meminfo returns the real /proc/meminfo with the shape's totals.
-func (s Shape) meminfo(real string) string {
+func (s Shape) meminfo(text string) string {
 	set := func(names string, size Size) {
 		line := regexp.MustCompile(`(?m)^(` + names + `):.*$`)
-		real = line.ReplaceAllString(real, fmt.Sprintf("$1: %d kB", size/kibibyte))
+		text = line.ReplaceAllString(text, fmt.Sprintf("$1: %d kB", size/kibibyte))
 	}
 	if s.Memory != 0 {
 		set("MemTotal|MemFree|MemAvailable", s.Memory)
@@ -58,7 +58,7 @@ func (s Shape) meminfo(real string) string {
 	if s.Swap != nil {
 		set("SwapTotal|SwapFree", *s.Swap)
 	}
-	return real
+	return text
 }
 
 func swaps(size Size) string {
@@ -72,7 +72,7 @@ func swaps(size Size) string {
 // writeTopology writes the files that describe the CPUs and the NUMA nodes. Each NUMA node is a socket with a run
 // of CPUs, and each CPU is a core of its own.
 func (m *machine) writeTopology() error {
-	s, err := m.shape.complete()
+	s, err := m.shape.Complete()
 	if err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// complete fills in what the shape leaves out, except the disk, with what the kubelet then sees.
-func (s Shape) complete() (Shape, error) {
+// Complete fills in what the shape leaves out, except the disk, with what the kubelet then sees.
+func (s Shape) Complete() (Shape, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {
 		return s, os.NewSyscallError("sysinfo", err)
@@ -20,7 +20,7 @@ func (s Shape) complete() (Shape, error) {
 	if err != nil {
 		return s, err
 	}
-	if !s.inventsTopology() {
+	if !s.InventsTopology() {
 		nodes, _ := filepath.Glob("/sys/devices/system/node/node[0-9]*") // none on a kernel without NUMA
 		s.NUMA, s.HugePages = len(nodes), realHugePages()
 	}

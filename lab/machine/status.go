@@ -54,7 +54,7 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 
 // capacity returns the shape with every figure filled in.
 func (m *machine) capacity() (Shape, error) {
-	s, err := m.shape.complete()
+	s, err := m.shape.Complete()
 	if err != nil || s.Disk != 0 {
 		return s, err
 	}
