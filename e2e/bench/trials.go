@@ -10,6 +10,7 @@ type trial struct {
 	run      func(*turn)
 	floor    func(*turn) // the same work with no runtime, where that makes sense
 	owned    bool        // it has to start the runtime, or see its processes
+	cribOnly bool        // no other runtime can do it
 	once     bool        // it is too slow for several rounds
 	measures []measure
 }
@@ -30,6 +31,7 @@ const (
 	percent   unit = "% of a core"
 	megabytes unit = "MB/s"
 	gigabits  unit = "Gbit/s"
+	times     unit = "times"
 )
 
 func (u unit) moreIsBetter() bool { return u == megabytes || u == gigabits }
@@ -40,6 +42,11 @@ var trials = []trial{
 	}},
 	{name: "kubelet", run: (*turn).staticPod, owned: true, measures: []measure{
 		{"static-pod", "From nothing to a running static pod", ms, 0, 2000},
+	}},
+	{name: "power cut", run: (*turn).powerCut, cribOnly: true, measures: []measure{
+		{"reboot-start", "From nothing until the kubelet answers", ms, 0, 0},
+		{"reboot-cut", "From a power cut until the kubelet answers", ms, 0, 0},
+		{"reboot-ratio", "That power cut, against that start", times, 0, 1.5},
 	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},
@@ -86,6 +93,9 @@ var trials = []trial{
 }
 
 func (t trial) runsOn(runtime string) bool {
+	if t.cribOnly {
+		return runtime == crib
+	}
 	if runtime == floor {
 		return t.floor != nil
 	}

@@ -51,6 +51,7 @@ type turn struct {
 	samples samples
 
 	home, runDir string
+	env          []string // of the runtime's commands
 	endpoint     string
 	podCount     int
 	undo         []func()
@@ -120,22 +121,20 @@ func rate(bytes int, f func()) float64 { return float64(bytes) / 1000 / timed(f)
 // startRuntime runs crib's command or the peer's, whichever's turn it is, and connects to it.
 func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *process) {
 	_, port, _ := net.SplitHostPort(t.registry)
-	env := []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.home, "XDG_RUNTIME_DIR=" + t.runDir, "REGISTRY_PORT=" + port}
+	t.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.home, "XDG_RUNTIME_DIR=" + t.runDir, "REGISTRY_PORT=" + port}
 	t.endpoint = t.runtime
 	switch t.runtime {
 	case crib:
 		t.endpoint = "unix://" + t.runDir + "/crib/default/cri.sock"
 		flags := []string{"--allow-host-loopback", "--registry-mirror", "*=http://" + t.registry}
-		p = start(t.ctx, env, slices.Concat([]string{crib}, cribArgs, flags)...)
+		p = start(t.ctx, t.env, slices.Concat([]string{crib}, cribArgs, flags)...)
 		t.addCleanup(func() {
 			p.kill()
-			down := exec.Command(crib, "down")
-			down.Env = env
-			output(down)
+			t.crib("down")
 		})
 	case containerd:
 		t.endpoint = "unix://" + t.runDir + "/peer/containerd.sock"
-		p = start(t.ctx, env, peerCommand...)
+		p = start(t.ctx, t.env, peerCommand...)
 		t.addCleanup(func() {
 			defer p.kill()
 			check(syscall.Kill(t.peerInit(), syscall.SIGKILL)) // the end of a PID namespace's init kills all its pods
@@ -146,6 +145,13 @@ func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *proces
 	t.addCleanup(func() { conn.Close() })
 	t.RuntimeServiceClient, t.images = cri.NewRuntimeServiceClient(conn), cri.NewImageServiceClient(conn)
 	return p
+}
+
+// crib runs a command on the sandbox that startRuntime has started.
+func (t *turn) crib(args ...string) []byte {
+	cmd := exec.Command(crib, args...)
+	cmd.Env = t.env
+	return output(cmd)
 }
 
 // peerInit is PID 1 of the peer's namespaces.

@@ -72,7 +72,7 @@ func (c *cluster) answers(ctx context.Context, component string) bool {
 	case programs.APIServer:
 		return c.admin.ok(ctx, "/readyz")
 	case programs.Kubelet:
-		return machine.KubeletAnswers(ctx)
+		return machine.KubeletAnswers(ctx, kubeletRoot)
 	case programs.Proxy:
 		return localClient(proxyHealthPort).ok(ctx, "/healthz")
 	}

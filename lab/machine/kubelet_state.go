@@ -8,6 +8,9 @@ import (
 	"crib/internal/rpc"
 )
 
+// KubeletRoot is the kubelet's folder on the node.
+const KubeletRoot = "/var/lib/kubelet"
+
 // InspectKubelet tells of the kubelet's process.
 const InspectKubelet rpc.Call[rpc.None, KubeletState] = "InspectKubelet"
 
@@ -33,9 +36,9 @@ func (k *kubelet) state() KubeletState {
 
 // KubeletAnswers tries the socket for device plugins, which the kubelet opens once its resource
 // managers have started. Its /healthz is green earlier, while any of those can still end it.
-// The caller must be in the sandbox.
-func KubeletAnswers(ctx context.Context) bool {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", "/var/lib/kubelet/device-plugins/kubelet.sock")
+// root is where the caller sees the kubelet's folder: in the sandbox, at KubeletRoot.
+func KubeletAnswers(ctx context.Context, root string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", root+"/device-plugins/kubelet.sock")
 	if err != nil {
 		return false
 	}

@@ -135,7 +135,7 @@ func (m *machine) awaitBoot(ctx context.Context, timeout time.Duration) (Reboote
 			return Rebooted{}, fmt.Errorf("the node is up, but its kubelet has ended (%s)", kubelet.Failure)
 		case !kubelet.Wanted:
 			return Rebooted{}, nil
-		case KubeletAnswers(ctx):
+		case KubeletAnswers(ctx, KubeletRoot):
 			return Rebooted{Kubelet: true}, nil
 		case time.Now().After(deadline):
 			return Rebooted{}, cause.Timeout.Errorf("the node is up, but its kubelet has not answered in %v", timeout)
