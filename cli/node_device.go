@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
-	"crib/internal/usertext"
 	"crib/lab/machine"
 	"crib/lab/plugins"
 )
@@ -75,8 +74,8 @@ func (a *app) setDeviceHealth(cmd *cobra.Command, name, indexText, health string
 	if err != nil {
 		return usageError(fmt.Errorf("%q is not the index of a device, such as 0", indexText))
 	}
-	if err := usertext.CheckName("health", health, []string{"healthy", "unhealthy"}); err != nil {
-		return usageError(err)
+	if health != "healthy" && health != "unhealthy" {
+		return usageError(fmt.Errorf("a device can be healthy or unhealthy, not %q", health))
 	}
 	client, err := machine.Connect(cmd.Context(), a.layout)
 	if err != nil {

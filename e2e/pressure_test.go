@@ -136,8 +136,15 @@ func TestUsageIsThePodsOwn(t *testing.T) {
 	s.crib("shell", "--", "sh", "-ec", "busybox mount -t tmpfs none /sys/fs/cgroup; busybox mount -t cgroup2 none /sys/fs/cgroup").ok()
 	kubelet = s.crib("kubelet", "--manifests", "pods", "--config-patch", "patch.yaml")
 	s.awaitSummary("the pressure", isUsedUp)
+	s.crib("node", "reboot", "--power-cut").ok()
+	s.awaitSummary("the pressure after a power cut", isUsedUp)
 	contains(t, s.crib("node", "pressure", "none").ok(), "for 5m more")
-	s.awaitSummary("the pod's usage", isHogs)
+	s.awaitSummary("the pod's usage", func(u usage) bool {
+		withoutOld := u
+		withoutOld.Disk.Used -= 10 << 20 // the layer of the container that the power cut ended, until the kubelet deletes it
+		return isHogs(u) || isHogs(withoutOld)
+	})
+	inOrder(t, s.crib("trace", "--no-follow").ok(), "memory pressure begins", "disk pressure begins", "pid pressure begins", "all pressure ends")
 	kubelet.interrupt()
 }
 
