@@ -47,6 +47,28 @@ stage() {
   echo "$dir"
 }
 
+# stage_peer DIR adds scripts/peer to a staged folder, with the programs that it runs. DIR and
+# DIR/crun/bin must then be on PATH. containerd and rootlesskit are built from pinned Go modules.
+# crun comes from conda-forge where micromamba exists, because Debian 12's is too old for this containerd.
+stage_peer() {
+  local cache=${XDG_CACHE_HOME:-$HOME/.cache}/crib-test crun
+  need busybox:busybox-static newuidmap:uidmap ip:iproute2 slirp4netns:slirp4netns iptables:iptables \
+    /usr/lib/cni/bridge:containernetworking-plugins
+  CGO_ENABLED=0 go -C scripts/tools/peer build -o "$cache/peer/" tool
+  if command -v micromamba >/dev/null; then
+    crun=$cache/crun/bin/crun
+    [[ -x $crun ]] || micromamba create -qy -p "$cache/crun" -c conda-forge crun=1.27
+  else
+    need crun:crun
+    crun=$(command -v crun)
+  fi
+  # The benchmark knows a runtime's processes by their files, so slirp4netns is copied too.
+  install scripts/peer "$cache"/peer/* "$(command -v slirp4netns)" "$1"
+  mkdir -m 755 "$1"/crun{,/bin,/lib}
+  install "$crun" "$1/crun/bin"
+  ldd "$crun" | awk -v own="$cache/" 'index($3, own) == 1 { print $3 }' | xargs -r install -t "$1/crun/lib"
+}
+
 # as_user COMMAND... never runs COMMAND as root: a run as root shows nothing about rootless.
 as_user() {
   if ((EUID == 0)); then scripts/laptop "$@"; else "$@"; fi
