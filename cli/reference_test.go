@@ -80,6 +80,7 @@ func reference(root *cobra.Command) string {
 		fmt.Fprintf(&page, "| %d | %s |\n", row.code, row.meaning)
 	}
 	page.WriteString("\nOnce their command has started, `crib run` and `crib shell` pass on its code.\n")
+	page.WriteString("`crib test` has [codes of its own](scenarios.md#from-a-report-to-a-verdict).\n")
 	page.WriteString("\n## Environment\n\n| Variable | Sets |\n|---|---|\n")
 	for _, row := range environment {
 		fmt.Fprintf(&page, "| `%s` | %s |\n", strings.ReplaceAll(row.names, " ", "`, `"), row.meaning)

@@ -48,6 +48,10 @@ var trials = []trial{
 		{"reboot-cut", "From a power cut until the kubelet answers", ms, 0, 0},
 		{"reboot-ratio", "That power cut, against that start", times, 0, 1.5},
 	}},
+	{name: "scenario", run: (*turn).scenario, cribOnly: true, measures: []measure{
+		{"scenario-runner", "An empty scenario, less its cluster's start", ms, 0, 300},
+		{"scenario-static", "An empty scenario with `cluster: false`, in all", ms, 0, 1500},
+	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},
 		{"memory-idle", "PSS of the runtime, idle", mebibytes, 2, 0},

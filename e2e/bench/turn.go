@@ -120,8 +120,7 @@ func rate(bytes int, f func()) float64 { return float64(bytes) / 1000 / timed(f)
 
 // startRuntime runs crib's command or the peer's, whichever's turn it is, and connects to it.
 func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *process) {
-	_, port, _ := net.SplitHostPort(t.registry)
-	t.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + t.home, "XDG_RUNTIME_DIR=" + t.runDir, "REGISTRY_PORT=" + port}
+	t.setEnv()
 	t.endpoint = t.runtime
 	switch t.runtime {
 	case crib:
@@ -147,7 +146,15 @@ func (t *turn) startRuntime(cribArgs []string, peerCommand ...string) (p *proces
 	return p
 }
 
-// crib runs a command on the sandbox that startRuntime has started.
+// setEnv gives the runtime's commands this turn's folders.
+func (t *turn) setEnv() {
+	_, port, _ := net.SplitHostPort(t.registry)
+	t.env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + t.home, "XDG_RUNTIME_DIR=" + t.runDir, "REGISTRY_PORT=" + port,
+	}
+}
+
+// crib runs a command in this turn's folders.
 func (t *turn) crib(args ...string) []byte {
 	cmd := exec.Command(crib, args...)
 	cmd.Env = t.env
