@@ -108,7 +108,7 @@ func Scalar[T any](target *T, parse func(string) (T, error)) Reader {
 		case node.Kind != yaml.ScalarNode:
 			return errors.New("it takes a single value; put text that starts with [ or { in quotes")
 		case node.Style&yaml.TaggedStyle != 0 && !strings.HasPrefix(node.Tag, "!!"): // such as !!str, which is meant
-			return errors.New("YAML takes a leading ! for a tag; put the value in quotes")
+			return errTag
 		}
 		*target, err = parse(node.Value)
 		return err

@@ -16,6 +16,8 @@ import (
 // maxExpanded bounds a document once its aliases are written out. A few lines of them can stand for gigabytes.
 const maxExpanded = 8 << 20
 
+var errTag = errors.New("YAML takes a leading ! for a tag; put the value in quotes")
+
 // LineError is a mistake at a line of a file.
 type LineError struct {
 	Line int
@@ -37,6 +39,10 @@ func AtLine(line int, err error) error {
 func Documents(text []byte) (documents []*yaml.Node, _ error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	budget := maxExpanded
+	var lines [][]rune
+	for line := range bytes.Lines(text) {
+		lines = append(lines, bytes.Runes(line))
+	}
 	for {
 		var next yaml.Node
 		err := decoder.Decode(&next)
@@ -52,8 +58,28 @@ func Documents(text []byte) (documents []*yaml.Node, _ error) {
 		if err := expand(&next, &budget, 0); err != nil {
 			return nil, err
 		}
+		if err := checkBareTags(next.Content[0], lines); err != nil {
+			return nil, err
+		}
 		documents = append(documents, next.Content[0])
 	}
+}
+
+// checkBareTags refuses a value such as "! grep x". YAML drops the "!" without a trace in the node,
+// which would reverse the command, so this looks at the text.
+func checkBareTags(node *yaml.Node, lines [][]rune) error {
+	if node.Kind == yaml.ScalarNode && node.Style&yaml.TaggedStyle == 0 && node.Line <= len(lines) {
+		line := lines[node.Line-1]
+		if node.Column <= len(line) && line[node.Column-1] == '!' {
+			return AtLine(node.Line, errTag)
+		}
+	}
+	for _, child := range node.Content {
+		if err := checkBareTags(child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Document returns the one document of a file.
