@@ -1,0 +1,29 @@
+# A pod fails its readiness probe on SIGTERM, so that its Service stops sending to it. That works when it is deleted.
+# But a graceful shutdown first marks the pod Failed inside the kubelet (nodeshutdown/nodeshutdown_manager.go), which
+# ends its probes (prober/worker.go). The API shows it as Ready, and so in its endpoints, until it has exited.
+version: 1
+title: A pod that fails its readiness probe during a graceful shutdown stops being Ready
+link: https://github.com/kubernetes/kubernetes/issues/116965
+kubelet: {shutdownGracePeriod: 2m}
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec:
+        terminationGracePeriodSeconds: 120
+        containers:
+          - name: main
+            image: crib.internal/host
+            command: [sh, -c, 'trap "rm /ready" TERM; touch /ready; while true; do sleep 1; done']
+            readinessProbe: {exec: {command: [test, -e, /ready]}, periodSeconds: 1, timeoutSeconds: 10, failureThreshold: 1}
+  - wait: {object: pod/web, that: '.status.containerStatuses[0].ready'}
+  - run: crib node reboot --graceful &
+    trigger: true
+  - run: kubectl delete pod web --wait=false
+    control: true
+  - wait: {trace: 'any(.method == "StopContainer")'}
+  - expect:
+      object: pod/web
+      that: 'any(.status.conditions[]; .type == "Ready" and .status == "False")'
+      within: 15s
