@@ -106,8 +106,9 @@ func TestDevices(t *testing.T) {
 		s.awaitField("pod/three", "{.status.reason}", "TopologyAffinityError")
 		s.apply(gpuPod("one", 1))
 		s.awaitReady("one")
+		// Before 1.35, a pod's status has a device's health only if the pod calls the claim by the claim's own name.
 		s.apply(secondNUMANodesNIC + gpuPod("two", 2) +
-			devicePod("claim", "resourceClaims: [{name: nic, resourceClaimName: far}]", "claims: [{name: nic}]"))
+			devicePod("claim", "resourceClaims: [{name: far, resourceClaimName: far}]", "claims: [{name: far}]"))
 		wantDevices(s, 0)
 		inOrder(s.t, trace.stdout.String(), "<- Allocate.*example.com/gpu=0", "-> CreateContainer.*example.com/gpu=0")
 		inOrder(s.t, trace.stdout.String(), "<- NodePrepareResources.*nic.example.com/claim=", "-> CreateContainer.*nic.example.com/claim=")

@@ -8,7 +8,7 @@ steps:
       metadata: {name: web}
       spec:
         containers: [{name: main, image: crib.internal/host, command: [sleep, 1d]}]
-  - expect: {object: events, that: '.items | map(.message) | any(contains("the registry is down"))'}
-  - expect: {object: events, that: '.items | map(.message) | any(contains("Back-off pulling image"))'}
+  - expect: {object: events, that: '.items | map(.message | strings) | any(contains("the registry is down"))'}
+  - expect: {object: events, that: '.items | map(.message | strings) | any(contains("Back-off pulling image"))'}
   - run: crib fault clear
   - expect: {object: pod/web, that: '.status.containerStatuses[0].ready'}
