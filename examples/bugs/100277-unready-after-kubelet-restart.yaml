@@ -1,0 +1,25 @@
+# The results of probes live in the kubelet's memory, and a new readiness worker starts from Failure. So a restart of the
+# kubelet takes every probed pod out of its Services, although no probe has failed.
+# Fixed in 1.35.0 by kubernetes#134746.
+version: 1
+title: A ready pod stays ready through a restart of the kubelet
+link: https://github.com/kubernetes/kubernetes/issues/100277
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec:
+        containers:
+          - name: main
+            image: crib.internal/host
+            command: [sleep, 1d]
+            readinessProbe: {exec: {command: ["true"]}, periodSeconds: 1, timeoutSeconds: 30, successThreshold: 3}
+  - wait: {object: pod/web, that: '.status.containerStatuses[0].ready'}
+  - run: crib kube stop kubelet
+    trigger: true
+  - expect:
+      object: pod/web
+      that: '(.status.conditions[] | select(.type == "Ready").status) == "True"'
+      during: crib kube start kubelet
+      for: 15s

@@ -1,0 +1,24 @@
+# A new kubelet works out a pod's status before it starts the pod's probe workers, and the prober's UpdatePodStatus takes
+# "no worker" for "no probe". So a pod whose readiness probe has never passed is Ready for a moment, and gets traffic.
+version: 1
+title: A pod that is not ready stays so through a restart of the kubelet
+link: https://github.com/kubernetes/kubernetes/issues/135795
+steps:
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec:
+        containers:
+          - name: main
+            image: crib.internal/host
+            command: [sleep, 1d]
+            readinessProbe: {exec: {command: ["false"]}, periodSeconds: 3600}
+  - wait: {object: pod/web, that: '.status.containerStatuses[0].state.running'}
+  - run: crib kube stop kubelet
+    trigger: true
+  - expect:
+      object: pod/web
+      that: '(.status.conditions[] | select(.type == "Ready").status) == "False"'
+      during: crib kube start kubelet
+      for: 15s

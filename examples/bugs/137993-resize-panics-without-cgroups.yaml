@@ -1,0 +1,23 @@
+# With cgroupsPerQOS off, a pod has no cgroup of its own, and GetPodCgroupConfig returns nil with no error.
+# doPodResizeAction dereferences that, so anyone who may resize a pod can crash the kubelet.
+version: 1
+title: The kubelet survives the resize of a pod that has no cgroup
+link: https://github.com/kubernetes/kubernetes/issues/137993
+kubelet: {cgroupsPerQOS: false, enforceNodeAllocatable: []}
+steps:
+  - name: remove crib's own guard against this bug
+    run: kubectl delete validatingadmissionpolicybinding crib-no-resize --ignore-not-found
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec:
+        containers: [{name: main, image: crib.internal/host, command: [sleep, 1d], resources: {requests: {cpu: 100m}}}]
+  - wait: {object: pod/web, that: '.status.phase == "Running"'}
+  - name: resize the pod, as soon as the API server has dropped the guard
+    wait:
+      run: |
+        kubectl patch pod web --subresource resize \
+          --patch '{"spec": {"containers": [{"name": "main", "resources": {"requests": {"cpu": "200m"}}}]}}'
+    trigger: true
+  - expect: {run: '! grep "Observed a panic" "$KUBELET_LOG"', for: 10s}
