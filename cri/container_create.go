@@ -38,12 +38,12 @@ func (r *Runtime) CreateContainer(
 	p.lifecycle.RLock()
 	defer p.lifecycle.RUnlock()
 
-	c := &container{containerRecord: containerRecord{
+	c := newContainer(containerRecord{
 		ID: newID(), PodID: p.ID, CreatedAt: time.Now(), Config: message[cri.ContainerConfig]{config},
-	}}
+	}, p)
 	c.status = api.Status{ID: c.ID, Phase: api.Created}
 	r.mu.Lock()
-	err = r.containers.reserve(c.name(), c.ID)
+	err = r.containers.reserve(c.name, c.ID)
 	r.mu.Unlock()
 	if err != nil {
 		return nil, err
@@ -56,7 +56,7 @@ func (r *Runtime) CreateContainer(
 		err = errors.Join(err, r.discardContainer(detached, c.ID))
 		r.releaseLayers(c)
 		r.mu.Lock()
-		r.containers.remove(c.name(), c.ID)
+		r.containers.remove(c.name, c.ID)
 		r.mu.Unlock()
 		return nil, fmt.Errorf("create container %q: %w", config.GetMetadata().GetName(), err)
 	}

@@ -57,7 +57,7 @@ func (r *Runtime) removeContainer(ctx context.Context, c *container) error {
 	r.releaseLayers(c)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.containers.remove(c.name(), c.ID)
+	r.containers.remove(c.name, c.ID)
 	r.publishEventLocked(c.PodID, c.ID, deleted)
 	return nil
 }

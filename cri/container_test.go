@@ -42,6 +42,20 @@ func TestContainerLifeCycle(t *testing.T) {
 	f.wantOnly(pod, f.create(pod, "app"))
 }
 
+func TestContainerNameSpansAPodsAttempts(t *testing.T) {
+	f := newFixture(t)
+	first := f.create(f.runPod("web"), "app")
+	f.create(f.runPod("other"), "app")
+	again := podConfig("web")
+	again.Metadata.Attempt = 1
+	pod := must(f.tryRunPod(again))(t)
+	wantKind(t, errorOf(f.tryCreate(pod, containerConfig("app"))), cause.Exists)
+	f.restartServer()
+	wantKind(t, errorOf(f.tryCreate(pod, containerConfig("app"))), cause.Exists)
+	ok(t, f.remove(first))
+	f.create(pod, "app")
+}
+
 func TestStopPassesSignalAndGrace(t *testing.T) {
 	f := newFixture(t)
 	id := f.run(f.runPod("web"), "app")

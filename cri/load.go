@@ -57,13 +57,14 @@ func (r *Runtime) loadPods(stored *folder[podRecord], live []api.Pod) {
 
 func (r *Runtime) loadContainers(stored *folder[containerRecord], live []api.Status) (err error) {
 	for _, fields := range stored.records {
-		if r.pods.items[fields.PodID] == nil {
+		p := r.pods.items[fields.PodID]
+		if p == nil {
 			stored.unusable[r.info.Layout.Container(fields.ID)] = "its pod has no record"
 			continue
 		}
-		c := &container{containerRecord: fields}
+		c := newContainer(fields, p)
 		r.containers.items[c.ID] = c
-		r.containers.names[c.name()] = c.ID
+		r.containers.names[c.name] = c.ID
 	}
 	for _, status := range live {
 		if c, ok := r.containers.items[status.ID]; ok {

@@ -81,6 +81,7 @@ func (c containerRecord) complete(id string) bool {
 //	                       '------------------ a failed start -----------------^
 type container struct {
 	containerRecord
+	name string // CreateContainer refuses one that is in use
 	// lifecycle is held by update and remove, and to write a status that no node will.
 	lifecycle sync.Mutex
 	meter     meter
@@ -113,10 +114,13 @@ func (c *container) reportedLimitsLocked() *cri.LinuxContainerResources {
 	return limits
 }
 
-// name must be unique among the containers.
-func (c *container) name() string {
-	m := c.config().GetMetadata()
-	return fmt.Sprintf("%s_%d_%s", m.GetName(), m.GetAttempt(), c.PodID)
+// newContainer names a container as containerd does. The name lacks the pod's attempt, so a container
+// in an earlier sandbox of the same pod holds it too.
+func newContainer(fields containerRecord, p *pod) *container {
+	own, pods := fields.Config.value.GetMetadata(), p.config().GetMetadata()
+	name := fmt.Sprintf("%s_%s_%s_%s_%d",
+		own.GetName(), pods.GetName(), pods.GetNamespace(), pods.GetUid(), own.GetAttempt())
+	return &container{containerRecord: fields, name: name}
 }
 
 // message stores a protobuf message in its standard JSON form.
