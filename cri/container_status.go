@@ -139,7 +139,8 @@ func (r *Runtime) listContainers(filter *cri.ContainerFilter) (list []*cri.Conta
 		list = append(list, &cri.Container{
 			Id: c.ID, PodSandboxId: c.PodID, Metadata: config.GetMetadata(),
 			State: c.stateLocked(), CreatedAt: c.CreatedAt.UnixNano(),
-			Image: config.GetImage(), ImageRef: c.ImageRef, ImageId: c.ImageID,
+			// As on containerd, the ref in a list is the image's id. Only a status has the registry's digest.
+			Image: config.GetImage(), ImageRef: c.ImageID, ImageId: c.ImageID,
 			Labels: config.GetLabels(), Annotations: config.GetAnnotations(),
 		})
 	}

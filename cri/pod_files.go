@@ -53,17 +53,10 @@ func nodeHosts() string {
 
 func isSpaceOrControl(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }
 
-// resolver returns the pod's DNS config. A pod that names no server gets crib's DNS
-// forwarder, and the user's search domains unless it has its own.
+// resolver returns the pod's DNS config. A pod without one gets crib's DNS forwarder, and the user's search domains.
 func (r *Runtime) resolver(given *cri.DNSConfig) *cri.DNSConfig {
-	if len(given.GetServers()) > 0 {
+	if given != nil {
 		return given
 	}
-	config := &cri.DNSConfig{
-		Servers: []string{r.info.Addresses.DNS.String()}, Searches: given.GetSearches(), Options: given.GetOptions(),
-	}
-	if len(config.Searches) == 0 {
-		config.Searches = dns.UserSearches()
-	}
-	return config
+	return &cri.DNSConfig{Servers: []string{r.info.Addresses.DNS.String()}, Searches: dns.UserSearches()}
 }

@@ -23,6 +23,7 @@ func TestProductionDefaults(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, *sandbox){
 		"signals": testSignalsAreDefault, "sysctls": testSysctlDefaults, "labels": testLabelsAndHandler,
 		"files": testPodFiles, "environment": testEnvironment, "stop": testStopSignalIsSentOnce,
+		"cgroup namespace": testCgroupNamespace, "groups": testStrictGroups, "image ref": testImageRef,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s.in(t)) })
 	}
@@ -89,6 +90,41 @@ func testPodFiles(t *testing.T, s *sandbox) {
 	equal(t, "names", s.sh(id, "echo $(hostname) $HOSTNAME $(cat /etc/hostname)"), name+" "+name+" "+name)
 	contains(t, s.sh(id, "cat /etc/hosts"), string(must(os.ReadFile("/etc/hosts"))(t)))
 	equal(t, "resolv.conf", s.sh(id, "cat /etc/resolv.conf"), "nameserver 10.0.0.10\noptions ndots:2 timeout:1")
+
+	pod = podConfig()
+	pod.DnsConfig = &cri.DNSConfig{Searches: []string{"a.test"}}
+	equal(t, "without a server", s.sh(s.startIn(s.runPod(pod), containerConfig(idle)), "cat /etc/resolv.conf"), "search a.test")
+}
+
+func testCgroupNamespace(t *testing.T, s *sandbox) {
+	const show = "busybox readlink /proc/self/ns/cgroup"
+	pod := podConfig()
+	pod.Linux.SecurityContext.Privileged = true
+	podID, nodes := s.runPod(pod), s.inShell(show)
+	for _, privileged := range []bool{false, true} {
+		config := containerConfig(idle)
+		config.Linux.SecurityContext.Privileged = privileged
+		equal(t, "shared with the node", s.sh(s.startIn(podID, config), show) == nodes, privileged)
+	}
+}
+
+func testStrictGroups(t *testing.T, s *sandbox) {
+	groups := func(user *cri.Int64Value) int {
+		config := containerConfig(idle)
+		config.Linux.SecurityContext.RunAsUser = user
+		config.Linux.SecurityContext.SupplementalGroupsPolicy = cri.SupplementalGroupsPolicy_Strict
+		return len(s.containerStatus(s.start(config)).GetUser().GetLinux().GetSupplementalGroups())
+	}
+	equal(t, "groups of the default user", groups(nil), 0)
+	equal(t, "groups of uid 0", groups(&cri.Int64Value{}), 1)
+}
+
+func testImageRef(t *testing.T, s *sandbox) {
+	id := s.start(containerConfig(idle))
+	status := s.containerStatus(id)
+	contains(t, status.GetImageRef(), "busybox@sha256:")
+	list := must(s.ListContainers(s.ctx, &cri.ListContainersRequest{Filter: &cri.ContainerFilter{Id: id}}))(t)
+	equal(t, "in a list", list.GetContainers()[0].GetImageRef(), status.GetImageId())
 }
 
 func testEnvironment(t *testing.T, s *sandbox) {

@@ -108,7 +108,10 @@ func TestMountTheNodesDev(t *testing.T) {
 			&cri.Mount{HostPath: "/dev", ContainerPath: "/dev", Propagation: cri.MountPropagation(propagation)},
 			&cri.Mount{HostPath: log, ContainerPath: "/dev/termination-log"})
 		config.Tty, config.Linux.SecurityContext.Privileged = true, true
+		config.Devices = []*cri.Device{{HostPath: "/dev/zero", ContainerPath: "/dev/extra"}}
 		id := s.startIn(pod, config)
+		s.sh(id, "test ! -e /dev/extra")
+		contains(t, s.info(id), "the devices are left out")
 		s.sh(id, "test -c /dev/null && test -e /dev/shm/of-the-pod && echo -n bye >/dev/termination-log")
 		equal(t, "the termination log", string(must(os.ReadFile(log))(t)), "bye")
 		equal(t, "the terminal", s.sh(id, "readlink /proc/1/fd/0"), "/dev/pts/0")

@@ -35,6 +35,10 @@ func (b *builder) setMounts() error {
 	if err != nil {
 		return err
 	}
+	if len(devices) > 0 && hasMountAt(volumes, "/dev") { // runc makes no device in a /dev that is a bind mount
+		b.warn("the devices are left out: the container has only those in its volume at /dev")
+		devices = nil
+	}
 	fileSystems, binds := b.fileSystems(), append(b.standardBinds(), devices...)
 	if hasMountAt(volumes, "/dev") {
 		fileSystems = slices.DeleteFunc(fileSystems, func(m specs.Mount) bool {

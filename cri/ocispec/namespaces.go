@@ -12,7 +12,9 @@ func (b *builder) setNamespaces() error {
 		b.spec.Linux.Namespaces = append(b.spec.Linux.Namespaces, specs.LinuxNamespace{Type: kind, Path: path})
 	}
 	add(specs.MountNamespace, "")
-	add(specs.CgroupNamespace, "")
+	if !b.security.GetPrivileged() { // a privileged container sees all of the node's cgroups, as on containerd
+		add(specs.CgroupNamespace, "")
+	}
 	add(specs.NetworkNamespace, b.Pod.Network)
 	if b.Pod.UTS != "" {
 		add(specs.UTSNamespace, b.Pod.UTS)

@@ -44,7 +44,7 @@ func (b *builder) setUser() error {
 	if err != nil {
 		return cause.Invalid.Errorf("look up the user's groups in the image: %w", err)
 	}
-	return b.setGroups(memberOf)
+	return b.setGroups(memberOf, name != "")
 }
 
 // memberships returns the groups that list a user, given by name or number.
@@ -102,17 +102,21 @@ func (b *builder) wantedUser() (name, group string, err error) {
 	return name, group, nil
 }
 
-func (b *builder) setGroups(fromImage []int) error {
-	// List the primary group too. Otherwise a setgid program could drop it, and
-	// open files that deny access to that group (CVE-2023-25173).
-	gids := append([]uint32{b.spec.Process.User.GID}, b.cdi.gids...)
+func (b *builder) setGroups(fromImage []int, userNamed bool) error {
+	merge := b.security.GetSupplementalGroupsPolicy() == cri.SupplementalGroupsPolicy_Merge
+	gids := slices.Clone(b.cdi.gids)
+	// List the primary group too. Otherwise a setgid program could drop it, and open files that deny access
+	// to that group (CVE-2023-25173). containerd omits it for the default root under the strict policy.
+	if merge || userNamed {
+		gids = append(gids, b.spec.Process.User.GID)
+	}
 	for _, gid := range b.security.GetSupplementalGroups() {
 		if err := b.checkID("gid", gid, b.IDs.GIDs); err != nil {
 			return err
 		}
 		gids = append(gids, uint32(gid))
 	}
-	if b.security.GetSupplementalGroupsPolicy() == cri.SupplementalGroupsPolicy_Merge {
+	if merge {
 		for _, gid := range fromImage {
 			if err := b.checkID("gid", int64(gid), b.IDs.GIDs); err != nil {
 				b.warn("a group from the image's /etc/group is left out: %v", err)
