@@ -98,7 +98,7 @@ func TestDifferential(t *testing.T) {
 		var reports string
 		s.report = func(text string) { reports += text }
 		s.run(1, 40)
-		for _, want := range []string{"ListContainers\n\tcrib: fails\n\tcontainerd: succeeds", "differential 500 1\n"} {
+		for _, want := range []string{"ListContainers\n\tcrib: fails: ", "\tcontainerd: succeeds", "differential 500 1\n"} {
 			if !strings.Contains(reports, want) {
 				t.Errorf("%q is missing from the reports:\n%s", want, reports)
 			}

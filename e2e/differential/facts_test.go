@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"strconv"
 	"strings"
 
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -29,7 +30,7 @@ func (r *side) podFacts(id string) (facts, error) {
 func (r *side) containerFacts(id string) (facts, error) {
 	reply, err := r.ContainerStatus(r.ctx, &cri.ContainerStatusRequest{ContainerId: id})
 	status := reply.GetStatus()
-	return facts{
+	seen := facts{
 		"state":      status.GetState().String(),
 		"exit":       fmt.Sprint(status.GetExitCode(), " ", status.GetReason()),
 		"createdAt":  r.timestamp(status.GetId()+" created", status.GetCreatedAt()),
@@ -41,11 +42,16 @@ func (r *side) containerFacts(id string) (facts, error) {
 		"imageRef":   status.GetImageRef(),
 		"imageId":    status.GetImageId(),
 		"logPath":    r.withoutDir(status.GetLogPath()),
-		"mounts":     r.withoutDir(fmt.Sprint(status.GetMounts())),
 		"user":       status.GetUser().String(),
 		"stopSignal": status.GetStopSignal().String(),
 		"has limits": fmt.Sprint(status.GetResources().GetLinux().GetMemoryLimitInBytes() != 0),
-	}, err
+	}
+	for i, m := range status.GetMounts() {
+		name := "volume " + m.GetContainerPath()
+		seen[name+" host_path"], seen[name+" image_ref"] = r.withoutDir(m.GetHostPath()), m.GetImage().GetImageRef()
+		seen[name] = fmt.Sprint(i, m.GetReadonly(), m.GetRecursiveReadOnly(), m.GetPropagation(), m.GetSelinuxRelabel(), m.GetImage().GetImage())
+	}
+	return seen, err
 }
 
 // timestamp says what can be compared of a time: whether it is set, and whether it has moved since it first was.
@@ -109,7 +115,9 @@ func (r *side) probeFacts(output string) facts {
 		source, text, _ := strings.Cut(strings.TrimSpace(line), ":")
 		words := strings.Fields(text)
 		switch name, value, _ := strings.Cut(text, "="); {
-		case source == "env", source == "file", source == "process":
+		case source == "env": // a value may hold any bytes
+			seen["env "+name] = strings.Trim(strconv.QuoteToASCII(value), `"`)
+		case source == "file", source == "process":
 			seen[source+" "+name] = value
 		case source == "namespace":
 			kind := path.Base(name)
@@ -133,7 +141,19 @@ func (r *side) probeFacts(output string) facts {
 			seen[source] = strings.TrimPrefix(seen[source]+"; "+strings.Join(words, " "), "; ")
 		}
 	}
+	if rest, copied := strings.CutPrefix(seen["/etc/hosts"], r.hosts); copied && r.hosts != "" {
+		seen["/etc/hosts"] = "the node's" + rest
+	}
 	return seen
+}
+
+// oneLine puts a file in the form that probeFacts gives it.
+func oneLine(text string) string {
+	var lines []string
+	for line := range strings.Lines(text) {
+		lines = append(lines, strings.Join(strings.Fields(line), " "))
+	}
+	return strings.TrimLeft(strings.Join(lines, "; "), "; ")
 }
 
 // describeMount gives the type, the flags, the propagation and the size in a line of mountinfo. See proc_pid_mountinfo(5).

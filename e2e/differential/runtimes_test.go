@@ -38,6 +38,7 @@ type side struct {
 	times  map[string]int64  // each timestamp as it was first reported
 
 	namespaces map[string]string // the node's links in /proc/PID/ns
+	hosts      string            // the node's /etc/hosts, to which rootlesskit adds lines
 
 	boot    func() error        // starts it, as after a power cut
 	init    func() (int, error) // the process whose death is a power cut
@@ -137,7 +138,7 @@ func (r *side) awaitReady() error {
 	return await(r.name+" to answer", func() bool { return errorOf(r.Status(r.ctx, &cri.StatusRequest{})) == nil })
 }
 
-// awaitBoot waits for the runtime to answer, and notes the namespaces of its node, which are new.
+// awaitBoot waits for the runtime to answer, and notes what its new node has.
 func (r *side) awaitBoot() error {
 	if err := r.awaitReady(); err != nil {
 		return err
@@ -153,7 +154,9 @@ func (r *side) awaitBoot() error {
 			return err
 		}
 	}
-	return nil
+	hosts, err := os.ReadFile(fmt.Sprintf("/proc/%d/root/etc/hosts", pid))
+	r.hosts = oneLine(string(hosts))
+	return err
 }
 
 func (r *side) output(program string, args ...string) ([]byte, error) {

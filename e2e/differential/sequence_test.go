@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"google.golang.org/grpc/status"
 )
 
 // A sequence is the calls that follow from one seed.
@@ -94,7 +96,7 @@ func (s *sequence) observe(what string, about subject, ask func(*side) (facts, e
 
 func outcome(err error) string {
 	if err != nil {
-		return "fails"
+		return "fails: " + status.Convert(err).Message()
 	}
 	return "succeeds"
 }
@@ -106,14 +108,17 @@ func (s *sequence) compare(what string, about subject, seen [2]facts, errs [2]er
 			s.t.Fatalf("%s: %s did not answer: %v\n%s", what, s.runtimes[i].name, err, s.howToRepeat(about))
 		}
 	}
+	if errs[0] != nil && errs[1] != nil { // each has its own words and codes
+		return true
+	}
 	if errs[0] != nil || errs[1] != nil {
-		s.check(difference{what, outcome(errs[0]), outcome(errs[1])}, about, fmt.Sprintf("\terrors: %v; %v\n", errs[0], errs[1]))
-		return errs[0] != nil && errs[1] != nil
+		s.check(difference{what, outcome(errs[0]), outcome(errs[1])}, about)
+		return false
 	}
 	names := slices.AppendSeq(slices.Collect(maps.Keys(seen[0])), maps.Keys(seen[1]))
 	slices.Sort(names)
 	for _, name := range slices.Compact(names) {
-		s.check(difference{name, seen[0].value(name), seen[1].value(name)}, about, "")
+		s.check(difference{name, seen[0].value(name), seen[1].value(name)}, about)
 	}
 	return true
 }
@@ -128,17 +133,17 @@ func (f facts) value(name string) string {
 // numbers matches the ids and counts by which two reports of one difference vary.
 var numbers = regexp.MustCompile(`[0-9a-f]{13,}|\d+`)
 
-func (s *sequence) check(d difference, about subject, details string) {
+func (s *sequence) check(d difference, about subject) {
 	if d.crib == d.peer || s.known.explains(d, about.traits) {
 		return
 	}
-	kind := numbers.ReplaceAllString(fmt.Sprint(d, details), "")
+	kind := numbers.ReplaceAllString(fmt.Sprint(d), "")
 	if s.reported[kind] {
 		return
 	}
 	s.reported[kind] = true
-	s.report(fmt.Sprintf("%s\n\tcrib: %s\n\tcontainerd: %s\n%s\ttraits: %s\n%s",
-		d.fact, d.crib, d.peer, details, strings.Join(about.traits, ", "), s.howToRepeat(about)))
+	s.report(fmt.Sprintf("%s\n\tcrib: %s\n\tcontainerd: %s\n\ttraits: %s\n%s",
+		d.fact, d.crib, d.peer, strings.Join(about.traits, ", "), s.howToRepeat(about)))
 }
 
 // howToRepeat gives the seed, and the calls so far that could have touched the subject.
