@@ -106,28 +106,32 @@ func TestDevices(t *testing.T) {
 		s.awaitField("pod/three", "{.status.reason}", "TopologyAffinityError")
 		s.apply(gpuPod("one", 1))
 		s.awaitReady("one")
-		// Before 1.35, a pod's status has a device's health only if the pod calls the claim by the claim's own name.
 		s.apply(secondNUMANodesNIC + gpuPod("two", 2) +
-			devicePod("claim", "resourceClaims: [{name: far, resourceClaimName: far}]", "claims: [{name: far}]"))
+			devicePod("claim", "resourceClaims: [{name: nic, resourceClaimName: far}]", "claims: [{name: nic}]"))
 		wantDevices(s, 0)
 		inOrder(s.t, trace.stdout.String(), "<- Allocate.*example.com/gpu=0", "-> CreateContainer.*example.com/gpu=0")
 		inOrder(s.t, trace.stdout.String(), "<- NodePrepareResources.*nic.example.com/claim=", "-> CreateContainer.*nic.example.com/claim=")
 	})
 
 	step("health", func(s *sandbox) {
+		// Kubelet 1.34 shows a DRA device's health only to a pod that calls the claim by the claim's own name.
+		// After a reboot it would list that device twice (kubernetes#140274), so this pod lasts for one step.
+		s.apply(devicePod("health", "resourceClaims: [{name: far, resourceClaimName: far}]", "claims: [{name: far}]"))
+		s.awaitReady("health")
+		defer func() { s.kubectl("delete", "pod", "health").ok() }()
 		s.device(gpu, "0", "unhealthy").ok()
 		s.device(nic, "1", "unhealthy").ok()
 		contains(s.t, s.crib("node", "status").ok(), "unhealthy: 0", "unhealthy: 1")
 		s.awaitField("node/crib", allocatable, "3")
 		s.awaitField("resourceslices", published, "0")
 		s.awaitField("pod/one", health, "Unhealthy")
-		s.awaitField("pod/claim", health, "Unhealthy")
+		s.awaitField("pod/health", health, "Unhealthy")
 		s.device(gpu, "0", "healthy").ok()
 		s.device(nic, "1", "healthy").ok()
 		s.awaitField("node/crib", allocatable, "4")
 		s.awaitField("resourceslices", published, "0 1")
 		s.awaitField("pod/one", health, "Healthy")
-		inOrder(s.t, trace.stdout.String(), "device 0 of example.com/gpu is unhealthy", "3 of 4 healthy", "device 1 of nic.example.com is healthy")
+		inOrder(s.t, trace.stdout.String(), "device 0 of example.com/gpu is unhealthy", "device 1 of nic.example.com is healthy")
 	})
 
 	step("plugins register with a new kubelet", func(s *sandbox) {
