@@ -59,6 +59,9 @@ func printCluster(out io.Writer, status kube.Status) {
 			fmt.Fprintf(out, "    deaths: %d; the last was %s\n", c.Exits, c.LastExit)
 		}
 	}
+	for _, port := range status.LoadBalancers {
+		fmt.Fprintf(out, "Port %d/%s of Service %s is at %s.\n", port.Port, port.Protocol, port.Service, port.Address)
+	}
 	for _, problem := range status.Problems {
 		fmt.Fprintln(out, "Warning:", printable(problem))
 	}

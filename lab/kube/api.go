@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"crib/internal/rpc"
+	"crib/lab/kube/addons"
 	"crib/lab/kube/programs"
 )
 
@@ -33,6 +34,7 @@ var Components = []string{
 type Plan struct {
 	Programs map[string]programs.Program
 	Flags    map[string][]string // the user's extra flags, by component
+	Without  []string            // the add-ons to leave out
 	Kubelet  KubeletOptions
 	Caller   Caller
 	// Standalone asks for the kubelet alone, on static pods.
@@ -88,6 +90,8 @@ type Status struct {
 	NodeReady  bool              `json:"nodeReady"`
 	Components []ComponentStatus `json:"components,omitempty"`
 	Problems   []string          `json:"problems,omitempty"`
+
+	LoadBalancers []addons.Port `json:"loadBalancers,omitempty"`
 }
 
 // ComponentStatus describes one program. LastExit and LogTail are from when it last died.

@@ -13,6 +13,7 @@ import (
 
 	"crib/internal/guard"
 	"crib/internal/rpc"
+	"crib/lab/kube/addons"
 	"crib/lab/kube/programs"
 	"crib/lab/kube/services"
 	"crib/sandbox/api"
@@ -33,6 +34,7 @@ type cluster struct {
 	lock     *os.File // from Folder.lock; kept here so that the garbage collector does not close it
 	admin    adminClient
 	view     *services.View
+	addons   *addons.Set
 	saved    savedState  // what the state file holds
 	started  atomic.Bool // up has succeeded
 
@@ -92,8 +94,11 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	}
 	c.start(programs.ControllerManager)
 	c.start(programs.Scheduler)
-	addons := guard.Start(func() error {
+	extras := guard.Start(func() error {
 		if err := c.applyPolicies(ctx); err != nil {
+			return err
+		}
+		if err := c.addons.Start(clusterCtx); err != nil {
 			return err
 		}
 		return c.startServices(clusterCtx)
@@ -101,7 +106,7 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	if err := waitFor("the node is Ready", programs.Kubelet, nodeReady); err != nil {
 		return err
 	}
-	if err := <-addons; err != nil {
+	if err := <-extras; err != nil {
 		return err
 	}
 	// kube-proxy starts last: if its Node object did not exist yet, it would wait before it tried again.
@@ -158,7 +163,10 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	c.admin, err = newAdminClient(config)
-	return err
+	if err != nil {
+		return err
+	}
+	return c.prepareAddons()
 }
 
 // kubeletCommand sets the sandbox up for the cluster's kubelet, and returns its command line.

@@ -14,6 +14,7 @@ const (
 	// as a certificate authority only because those are made once and then kept.
 	serviceAccounts  = "service-accounts"
 	apiServing       = "apiserver-serving"
+	metricsServing   = "metrics-serving"
 	etcdClient       = "etcd-client"
 	frontProxyClient = "front-proxy-client"
 	proxyMetricsPort = 10249
@@ -32,6 +33,7 @@ func (c *cluster) identities() []identity {
 			c.plan.Services.Addr().Next().String(), // the address of the Service "kubernetes"
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
 		}},
+		{file: metricsServing, authority: clusterCA, user: "crib-metrics", hosts: []string{"127.0.0.1"}},
 		// The API server calls the kubelet with this one.
 		{file: programs.APIServer, authority: clusterCA, user: programs.APIServer, group: mastersGroup},
 		{file: programs.ControllerManager, authority: clusterCA, user: "system:kube-controller-manager", group: mastersGroup},

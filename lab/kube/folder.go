@@ -36,6 +36,9 @@ func (f Folder) Manifests() string { return f.path("manifests") }
 // KubeletRoot is the folder that the kubelet knows as /var/lib/kubelet.
 func (f Folder) KubeletRoot() string { return f.path("kubelet") }
 
+// LastStart is the record of the options with which a command last started the kubelet or the cluster.
+func (f Folder) LastStart(command string) string { return f.path("last-" + command + ".json") }
+
 // Log is the path of a component's log file.
 func (f Folder) Log(component string) string { return f.path("logs", component+".log") }
 

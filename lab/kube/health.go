@@ -46,7 +46,8 @@ func (c *cluster) inspect(ctx context.Context) Status {
 	if services != "" {
 		status.Problems = []string{services}
 	}
-	status.Problems = slices.Concat(status.Problems, c.view.Problems(), pods)
+	status.Problems = slices.Concat(status.Problems, c.view.Problems(), c.addons.Problems(), pods)
+	status.LoadBalancers = c.addons.Ports()
 	return status
 }
 

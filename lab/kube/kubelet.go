@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/netip"
 	"os"
@@ -26,6 +27,7 @@ const (
 type KubeletOptions struct {
 	Program     programs.Program
 	Manifests   string
+	Settings    json.RawMessage `json:",omitempty"` // a patch from a config file, which ConfigPatch overrides
 	ConfigPatch string
 	PatchSum    string // of that file's settings, when CheckPatch read them
 	// Wrap is the start of a shell command, to which the kubelet and its arguments are added.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	"sigs.k8s.io/yaml"
 
 	"crib/lab/kube/services"
@@ -117,6 +118,12 @@ func (k Kubelet) Config() ([]byte, error) {
 	config, err := json.Marshal(k.baseConfig())
 	if err != nil {
 		return nil, err
+	}
+	if k.Settings != nil {
+		config, err = jsonpatch.MergePatch(config, k.Settings)
+		if err != nil {
+			return nil, fmt.Errorf("merge the config file's kubelet settings: %w", err)
+		}
 	}
 	if k.ConfigPatch != "" {
 		config, err = applyPatch(config, k.ConfigPatch)

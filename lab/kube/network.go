@@ -16,7 +16,7 @@ func (c *cluster) startServices(ctx context.Context) (err error) {
 		return fmt.Errorf("watch the Services: %w", err)
 	}
 	go c.view.PublishNodePorts(ctx, func(ctx context.Context, port services.NodePort) error {
-		return api.Publish.Take(ctx, c.client, api.Publication{
+		return c.publish(ctx, api.Publication{
 			Protocol: port.Protocol, Listen: netip.AddrPortFrom(loopback, port.Port), NodePort: port.Port,
 		})
 	})
@@ -27,4 +27,9 @@ func (c *cluster) startServices(ctx context.Context) (err error) {
 		}
 	}
 	return nil
+}
+
+// publish keeps a port of the user's open until ctx ends.
+func (c *cluster) publish(ctx context.Context, p api.Publication) error {
+	return api.Publish.Take(ctx, c.client, p)
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"crib/lab/kube/addons"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
@@ -27,6 +28,7 @@ func Reset(ctx context.Context, l layout.Layout, removePods func() error) error 
 	paths := []string{
 		f.path("etcd"), f.path(stateFile), f.path("pki"), f.path("logs"),
 		f.Kubeconfig(), f.path("kubelet.yaml"), f.path("resolv.conf"),
+		filepath.Join(l.Disk(), addons.VolumeDir),
 		f.path("pod-logs"), // a link, in a data folder of version 1
 	}
 	// These folders stay, empty, since a running sandbox may have them mounted.

@@ -35,6 +35,15 @@ type savedState struct {
 	Etcd       lastRun `json:"etcd,omitzero"`
 }
 
+// ParseServiceRange reads a range for the addresses of Services.
+func ParseServiceRange(text string) (netip.Prefix, error) {
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() || prefix != prefix.Masked() {
+		return prefix, fmt.Errorf("%q is not an IPv4 range such as 10.96.0.0/16", text)
+	}
+	return prefix, nil
+}
+
 func (f Folder) readState() (savedState, error) { return record.Read[savedState](f.path(stateFile)) }
 
 // loadState reads what the last start saved, and refuses programs that would damage the cluster.

@@ -9,7 +9,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"net/http"
 	"sync"
@@ -69,8 +69,43 @@ func (c *Client) Apply(ctx context.Context, manifest []byte) error {
 	}
 	path := r.path(cmp.Or(h.Metadata.Namespace, meta.NamespaceDefault), h.Metadata.Name)
 	const options = "?fieldManager=crib&force=true&fieldValidation=Strict"
-	header := http.Header{"Content-Type": {"application/apply-patch+yaml"}}
-	reply, err := c.do(ctx, http.MethodPatch, path+options, header, manifest)
+	return c.send(ctx, http.MethodPatch, path+options, "application/apply-patch+yaml", manifest)
+}
+
+// Get reads the object, or the list, at an API path.
+func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
+	return get[T](ctx, c, path, "application/json")
+}
+
+// Create adds an object, in JSON or YAML, to the collection at an API path. It leaves one that exists as it is.
+func (c *Client) Create(ctx context.Context, path string, manifest []byte) error {
+	err := c.send(ctx, http.MethodPost, path, "application/yaml", manifest)
+	if errors.Is(err, Refusal{Reason: meta.StatusReasonAlreadyExists}) {
+		return nil
+	}
+	return err
+}
+
+// Patch merges JSON into the object at an API path, if there still is one.
+func (c *Client) Patch(ctx context.Context, path string, patch []byte) error {
+	return ignoreNotFound(c.send(ctx, http.MethodPatch, path, "application/merge-patch+json", patch))
+}
+
+// Delete deletes the object at an API path, if there still is one.
+func (c *Client) Delete(ctx context.Context, path string) error {
+	return ignoreNotFound(c.send(ctx, http.MethodDelete, path, "application/json", nil))
+}
+
+func ignoreNotFound(err error) error {
+	if errors.Is(err, ErrNoObject) {
+		return nil
+	}
+	return err
+}
+
+// send is do, for a request whose reply is of no interest.
+func (c *Client) send(ctx context.Context, method, path, contentType string, body []byte) error {
+	reply, err := c.do(ctx, method, path, http.Header{"Content-Type": {contentType}}, body)
 	if err != nil {
 		return err
 	}
@@ -94,8 +129,23 @@ func (c *Client) do(ctx context.Context, method, path string, header http.Header
 	defer response.Body.Close()
 	var status meta.Status
 	_ = json.NewDecoder(response.Body).Decode(&status) // without one, the HTTP status must do
-	return nil, fmt.Errorf("the API server says: %s", cmp.Or(status.Message, response.Status))
+	return nil, Refusal{response.StatusCode, status.Reason, cmp.Or(status.Message, response.Status)}
 }
+
+// Refusal is a reply that is not a success.
+type Refusal struct {
+	Code    int
+	Reason  meta.StatusReason
+	Message string
+}
+
+func (r Refusal) Error() string { return "the API server says: " + r.Message }
+
+// Is reports whether the target is a Refusal for the same reason.
+func (r Refusal) Is(target error) bool { return target == Refusal{Reason: r.Reason} }
+
+// ErrNoObject matches the Refusal to find an object.
+var ErrNoObject = Refusal{Reason: meta.StatusReasonNotFound}
 
 func get[T any](ctx context.Context, c *Client, path, accept string) (value T, err error) {
 	reply, err := c.do(ctx, http.MethodGet, path, http.Header{"Accept": {accept}}, nil)

@@ -19,7 +19,10 @@ import (
 const reconnectInterval = 250 * time.Millisecond
 
 // Ref names one object or, without a Name, all of a kind. Without a Namespace, it covers every namespace.
-type Ref struct{ Kind, Namespace, Name string }
+type Ref struct {
+	Kind, Namespace, Name string
+	Fields                string // a field selector, such as spec.type=NodePort, in place of a Name
+}
 
 func (r Ref) String() string {
 	if r.Name == "" {
@@ -71,6 +74,8 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawM
 	path, query := r.path(ref.Namespace, "")+"?", url.Values{}
 	if ref.Name != "" {
 		query.Set("fieldSelector", "metadata.name="+ref.Name)
+	} else if ref.Fields != "" {
+		query.Set("fieldSelector", ref.Fields)
 	}
 	first, err := get[list](ctx, c, path+query.Encode(), "application/json")
 	if err != nil {

@@ -57,6 +57,12 @@ func parseConstraint(text string) (constraint, error) {
 	return c, nil
 }
 
+// CheckRelease refuses what is not a supported release, such as 1.35 or 1.35.2.
+func CheckRelease(text string) error {
+	_, err := parseConstraint(text)
+	return err
+}
+
 func (c constraint) allows(v Version) bool {
 	if c.exact {
 		return v == c.Version
