@@ -6,16 +6,16 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"crib/lab/plugins"
 )
 
 // addDeviceFlags adds the flags that give the node devices.
-func addDeviceFlags(cmd *cobra.Command, config *plugins.Config) {
-	cmd.Flags().Func("device", "run a device plugin, as `RESOURCE=COUNT` (repeatable)",
+func addDeviceFlags(set *pflag.FlagSet, config *plugins.Config) {
+	set.Func("device", "run a device plugin, as `RESOURCE=COUNT` (repeatable)",
 		deviceFlag(&config.Devices, "example.com/gpu=4"))
-	cmd.Flags().Func("dra-device", "run a DRA plugin, as `DRIVER=COUNT` (repeatable)",
+	set.Func("dra-device", "run a DRA plugin, as `DRIVER=COUNT` (repeatable)",
 		deviceFlag(&config.DRADevices, "gpu.example.com=4"))
 }
 

@@ -12,7 +12,6 @@ import (
 
 	"crib/cri/intake"
 	"crib/images"
-	"crib/sandbox/api"
 )
 
 func (a *app) image() *cobra.Command {
@@ -22,7 +21,7 @@ func (a *app) image() *cobra.Command {
 }
 
 func (a *app) imagePull() *cobra.Command {
-	var options api.Options
+	sandbox := newSandboxFlags()
 	cmd := &cobra.Command{
 		Use:     "pull [flags] IMAGE",
 		Short:   "Pull an image from its registry",
@@ -30,7 +29,7 @@ func (a *app) imagePull() *cobra.Command {
 		Example: "  crib image pull busybox",
 		Args:    cobra.ExactArgs(1),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
-			if err := a.startIfDown(cmd, options); err != nil {
+			if err := a.startIfDown(cmd, sandbox); err != nil {
 				return err
 			}
 			pulled, err := a.pull(cmd.Context(), args[0])
@@ -40,7 +39,7 @@ func (a *app) imagePull() *cobra.Command {
 			return printImages(cmd.OutOrStdout(), pulled)
 		}),
 	}
-	addOptionFlags(cmd, &options)
+	sandbox.add(cmd)
 	return cmd
 }
 
@@ -53,7 +52,7 @@ func (a *app) pull(ctx context.Context, image string) ([]intake.Image, error) {
 }
 
 func (a *app) imageLoad() *cobra.Command {
-	var options api.Options
+	sandbox := newSandboxFlags()
 	cmd := &cobra.Command{
 		Use:   "load [flags] [FILE|DIR|-]",
 		Short: "Load images that Docker or Podman saved, or an OCI layout",
@@ -75,7 +74,7 @@ func (a *app) imageLoad() *cobra.Command {
 				return usageError(errors.New(
 					"cannot load images from a terminal: name a file or a folder, or pipe an archive in"))
 			}
-			if err := a.startIfDown(cmd, options); err != nil {
+			if err := a.startIfDown(cmd, sandbox); err != nil {
 				return err
 			}
 			loaded, err := intake.Load(cmd.Context(), a.layout.ImageSocket(), source)
@@ -85,7 +84,7 @@ func (a *app) imageLoad() *cobra.Command {
 			return printImages(cmd.OutOrStdout(), loaded)
 		}),
 	}
-	addOptionFlags(cmd, &options)
+	sandbox.add(cmd)
 	return cmd
 }
 

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/lab/kube"
-	"crib/sandbox/api"
 	"crib/sandbox/launch"
 )
 
@@ -44,7 +43,11 @@ func (a *app) kubeReset() *cobra.Command {
 
 // deleteCluster leaves the sandbox up or down, as it was. It must run meanwhile, since only it can remove pods.
 func (a *app) deleteCluster(ctx context.Context) (err error) {
-	started, err := a.ensureUp(ctx, api.Options{})
+	config, _, err := a.configToStart(ctx, newSandboxFlags())
+	if err != nil {
+		return err
+	}
+	started, err := a.launch(ctx, config, false)
 	if err != nil {
 		return err
 	}

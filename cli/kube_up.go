@@ -13,13 +13,11 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
-	"crib/lab/machine"
 	"crib/sandbox/api"
 )
 
 func (a *app) kubeUp() *cobra.Command {
-	var options api.Options
-	var shape machine.Shape
+	sandbox := newSandboxFlags()
 	var flags clusterFlags
 	cmd := &cobra.Command{
 		Use:   "up [flags] [-- KUBELET FLAGS]",
@@ -32,44 +30,38 @@ func (a *app) kubeUp() *cobra.Command {
 		Args:    exactArgsBeforeDash(0),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			began := time.Now()
-			if err := shape.AddTo(&options); err != nil {
-				return usageError(err)
+			if err := sandbox.load(a.name); err != nil {
+				return err
 			}
 			_, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})
 			if !errors.Is(err, cause.Unavailable) {
-				return a.reportAlreadyUp(cmd, options, &flags, args)
+				return a.reportAlreadyUp(cmd, sandbox, &flags, args)
 			}
-			plan, err := flags.plan(cmd, args, a.layout)
+			if err := setFlags(cmd.Flags(), sandbox.file, sandbox.file.Cluster); err != nil {
+				return err
+			}
+			plan, err := flags.plan(cmd, args, a.layout, sandbox.file)
 			if err != nil {
 				return err
 			}
-			if err := a.startForKubelet(cmd, options); err != nil {
+			if err := a.startForKubelet(cmd, sandbox); err != nil {
 				return err
 			}
+			start := a.kubeStartRecord(cmd, sandbox.file, args)
+			start.warnOfLostOptions(cmd)
 			alreadyUp, err := a.startCluster(cmd, plan, began)
 			if err != nil {
 				return err
 			}
 			if alreadyUp {
-				return a.reportAlreadyUp(cmd, options, &flags, args)
+				return a.reportAlreadyUp(cmd, sandbox, &flags, args)
 			}
+			start.save(cmd)
 			return a.printClusterUp(cmd, "up")
 		}),
 	}
-	flags.kubelet.add(cmd)
-	flags.source.add(cmd)
-	addTimeoutFlag(cmd, &flags.timeout)
-	addOptionFlags(cmd, &options)
-	addShapeFlags(cmd, &shape)
-	set := cmd.Flags()
-	set.StringArrayVar(&flags.gates, "feature-gates", nil,
-		"set gates, as `[COMPONENT:]GATE=true,...`; without a component, for all (repeatable)")
-	set.StringArrayVar(&flags.extra, "flag", nil,
-		"give a component a flag, as `COMPONENT:--FLAG=VALUE` (repeatable)")
-	set.StringVar(&flags.services, "service-cidr", "",
-		"the `RANGE` of Service addresses in a new cluster (default 10.96.0.0/16)")
-	set.StringVar(&flags.listen, "api-address", "",
-		"publish the API server at this `IP[:PORT]` of yours, besides 127.0.0.1")
+	flags.add(cmd)
+	sandbox.addWithShape(cmd)
 	return cmd
 }
 
@@ -99,8 +91,12 @@ func (a *app) startCluster(cmd *cobra.Command, plan kube.Plan, began time.Time) 
 }
 
 // reportAlreadyUp handles "crib kube up" on a running cluster. It fails if that lacks something that the flags ask for.
-func (a *app) reportAlreadyUp(cmd *cobra.Command, options api.Options, flags *clusterFlags, args []string) error {
-	if _, err := a.ensureUp(cmd.Context(), options); err != nil {
+func (a *app) reportAlreadyUp(cmd *cobra.Command, sandbox *sandboxFlags, flags *clusterFlags, args []string) error {
+	if err := a.startIfDown(cmd, sandbox); err != nil {
+		return err
+	}
+	start := a.kubeStartRecord(cmd, sandbox.file, args)
+	if err := start.checkFileUnchanged(cmd, "the cluster", a.commandLine("kube down")); err != nil {
 		return err
 	}
 	running, err := kube.CurrentPlan.Do(cmd.Context(), a.cluster(), rpc.None{})

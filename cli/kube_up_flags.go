@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/lab/config"
 	"crib/lab/kube"
+	"crib/lab/kube/addons"
 	"crib/lab/kube/programs"
 	"crib/sandbox/layout"
 )
@@ -20,8 +22,25 @@ type clusterFlags struct {
 	kubelet          kubeletFlags
 	source           programFlags
 	gates, extra     []string
+	without          []string
 	services, listen string
 	timeout          time.Duration
+}
+
+func (f *clusterFlags) add(cmd *cobra.Command) {
+	f.kubelet.add(cmd)
+	f.source.add(cmd)
+	addTimeoutFlag(cmd, &f.timeout)
+	set := cmd.Flags()
+	set.StringArrayVar(&f.gates, "feature-gates", nil,
+		"set gates, as `[COMPONENT:]GATE=true,...`; without a component, for all (repeatable)")
+	set.StringArrayVar(&f.extra, "flag", nil,
+		"give a component a flag, as `COMPONENT:--FLAG=VALUE` (repeatable)")
+	set.StringSliceVar(&f.without, "without", nil, "leave these `ADD-ONS` out: "+strings.Join(addons.Names, ", "))
+	set.StringVar(&f.services, "service-cidr", "",
+		"the `RANGE` of Service addresses in a new cluster (default 10.96.0.0/16)")
+	set.StringVar(&f.listen, "api-address", "",
+		"publish the API server at this `IP[:PORT]` of yours, besides 127.0.0.1")
 }
 
 // parse checks the flags, and returns the part of a plan that needs no program.
@@ -31,12 +50,17 @@ func (f *clusterFlags) parse() (plan kube.Plan, err error) {
 		return plan, usageError(err)
 	}
 	if f.services != "" {
-		plan.Services, err = netip.ParsePrefix(f.services)
-		if err != nil || !plan.Services.Addr().Is4() || plan.Services != plan.Services.Masked() {
-			return plan, usageError(fmt.Errorf(
-				"--service-cidr: %q is not an IPv4 range such as 10.96.0.0/16", f.services))
+		plan.Services, err = kube.ParseServiceRange(f.services)
+		if err != nil {
+			return plan, usageError(fmt.Errorf("--service-cidr: %w", err))
 		}
 	}
+	for _, name := range f.without {
+		if err := addons.CheckName(name); err != nil {
+			return plan, usageError(fmt.Errorf("--without: %w", err))
+		}
+	}
+	plan.Without = slices.Compact(slices.Sorted(slices.Values(f.without)))
 	if f.listen != "" {
 		plan.API, err = kube.ParseAddress(f.listen, 0)
 		if err != nil {
@@ -47,7 +71,9 @@ func (f *clusterFlags) parse() (plan kube.Plan, err error) {
 }
 
 // plan finds or downloads the programs, and returns the request that starts the cluster.
-func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string, l layout.Layout) (kube.Plan, error) {
+func (f *clusterFlags) plan(
+	cmd *cobra.Command, afterDash []string, l layout.Layout, file *config.File,
+) (kube.Plan, error) {
 	plan, err := f.parse()
 	if err != nil {
 		return plan, err
@@ -66,7 +92,7 @@ func (f *clusterFlags) plan(cmd *cobra.Command, afterDash []string, l layout.Lay
 	if !customKubelet {
 		plan.Kubelet.Program = plan.Programs[programs.Kubelet]
 	}
-	if err := plan.Kubelet.CheckPatch(cmd.Context()); err != nil {
+	if err := setKubeletConfig(cmd.Context(), &plan.Kubelet, file); err != nil {
 		return plan, err
 	}
 	plan.Caller, err = currentCaller(f.timeout)
@@ -97,6 +123,7 @@ func (f *clusterFlags) unmetBy(running kube.Plan, cmd *cobra.Command, afterDash 
 		"--feature-gates or --flag": sameFlags,
 		"--service-cidr":            f.services == "" || asked.Services == running.Services,
 		"--api-address":             f.listen == "" || netip.AddrPortFrom(asked.API.Addr(), port) == running.API,
+		"--without":                 !cmd.Flags().Changed("without") || slices.Equal(asked.Without, running.Without),
 		"--version":                 f.source.versionMetBy(running.Programs),
 		"--bin-dir":                 f.source.binDirMetBy(running.Programs),
 		"--binary":                  kubelet.Program == running.Kubelet.Program,

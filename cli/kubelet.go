@@ -15,8 +15,7 @@ import (
 )
 
 func (a *app) kubelet() *cobra.Command {
-	var options api.Options
-	var shape machine.Shape
+	sandbox := newSandboxFlags()
 	var source programFlags
 	var flags kubeletFlags
 	var printConfig bool
@@ -32,13 +31,18 @@ func (a *app) kubelet() *cobra.Command {
 		RunE: a.action(func(cmd *cobra.Command, args []string) (err error) {
 			ctx, cancel := context.WithCancel(cmd.Context())
 			defer cancel() // releases the lock and the port that Prepare takes
-			if err := shape.AddTo(&options); err != nil {
-				return usageError(err)
+			if err := sandbox.load(a.name); err != nil {
+				return err
+			}
+			file := sandbox.file
+			if err := setFlags(cmd.Flags(), file, file.Cluster); err != nil {
+				return err
 			}
 			var k kube.Kubelet
 			if err := flags.apply(cmd, args, &k.KubeletOptions); err != nil {
 				return err
 			}
+			k.Flags = append(file.FlagsOf(programs.Kubelet), k.Flags...)
 			if k.Program.Path == "" {
 				found, err := source.find(cmd, programs.Kubelet)
 				if err != nil {
@@ -46,7 +50,7 @@ func (a *app) kubelet() *cobra.Command {
 				}
 				k.Program = found[programs.Kubelet]
 			}
-			if err := k.CheckPatch(ctx); err != nil {
+			if err := setKubeletConfig(ctx, &k.KubeletOptions, file); err != nil {
 				return err
 			}
 			if kubeconfig != "" {
@@ -58,7 +62,7 @@ func (a *app) kubelet() *cobra.Command {
 					return err
 				}
 			}
-			if err := a.startForKubelet(cmd, options); err != nil {
+			if err := a.startForKubelet(cmd, sandbox); err != nil {
 				return err
 			}
 			k.Node, err = api.Info.Do(cmd.Context(), a.node, rpc.None{})
@@ -79,6 +83,9 @@ func (a *app) kubelet() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			start := a.kubeStartRecord(cmd, file, args)
+			start.warnOfLostOptions(cmd)
+			start.save(cmd)
 			warnOfHost(cmd, k.Node)
 			if k.Manifests == "" {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: static pods go in %s\n", kube.FolderOf(a.layout).Manifests())
@@ -88,8 +95,7 @@ func (a *app) kubelet() *cobra.Command {
 	}
 	flags.add(cmd)
 	source.add(cmd)
-	addOptionFlags(cmd, &options)
-	addShapeFlags(cmd, &shape)
+	sandbox.addWithShape(cmd)
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "print the kubelet's configuration, and do not run it")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "join the cluster in this `FILE` as a node")
 	cmd.Flags().StringVar(&public, "publish", "",

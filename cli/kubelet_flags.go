@@ -1,12 +1,14 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"crib/lab/config"
 	"crib/lab/kube"
 	"crib/lab/kube/programs"
 )
@@ -49,6 +51,17 @@ func (f *kubeletFlags) apply(cmd *cobra.Command, afterDash []string, options *ku
 		options.Program, err = programs.Inspect(cmd.Context(), f.binary)
 	}
 	return err
+}
+
+// setKubeletConfig takes the config file's settings, and has the kubelet check them and any --config-patch.
+func setKubeletConfig(ctx context.Context, options *kube.KubeletOptions, file *config.File) error {
+	options.Settings = file.Kubelet
+	if file.Kubelet != nil {
+		if err := kube.CheckSettings(ctx, options.Program.Path, file.Kubelet); err != nil {
+			return usageError(file.Mistake(file.KubeletLine, fmt.Errorf("kubelet: %w", err)))
+		}
+	}
+	return options.CheckPatch(ctx)
 }
 
 // existingPath checks that a flag's path exists, and makes it absolute, since the kubelet may start in

@@ -12,11 +12,10 @@ import (
 
 	"crib/cri/client"
 	"crib/lab/kube"
-	"crib/sandbox/api"
 )
 
 func (a *app) run() *cobra.Command {
-	var options api.Options
+	sandbox := newSandboxFlags()
 	var flags runFlags
 	cmd := &cobra.Command{
 		Use:   "run [flags] IMAGE [COMMAND...]",
@@ -31,7 +30,7 @@ func (a *app) run() *cobra.Command {
 			if err != nil {
 				return usageError(err)
 			}
-			if err := a.startIfDown(cmd, options); err != nil {
+			if err := a.startIfDown(cmd, sandbox); err != nil {
 				return err
 			}
 			if kube.FolderOf(a.layout).HasKubelet() {
@@ -64,7 +63,7 @@ func (a *app) run() *cobra.Command {
 	}
 	cmd.Flags().SetInterspersed(false)
 	flags.add(cmd)
-	addOptionFlags(cmd, &options)
+	sandbox.add(cmd)
 	return cmd
 }
 

@@ -6,17 +6,13 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"crib/internal/rpc"
-	"crib/lab/kube"
 	"crib/lab/machine"
-	"crib/sandbox/api"
 )
 
 // addShapeFlags adds the flags that say which computer a kubelet sees.
-func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
-	set := cmd.Flags()
+func addShapeFlags(set *pflag.FlagSet, shape *machine.Shape) {
 	set.Func("cpus", "show the kubelet `N` CPUs, up to 1024", countFlag(&shape.CPUs))
 	set.Func("numa", "spread CPUs, memory and devices over `N` NUMA nodes, up to 64", countFlag(&shape.NUMA))
 	set.Func("memory", "show the kubelet this `SIZE` of memory, such as 256Gi", sizeFlag(&shape.Memory))
@@ -29,19 +25,7 @@ func addShapeFlags(cmd *cobra.Command, shape *machine.Shape) {
 	set.Func("hugepages", "show the kubelet huge pages, as `SIZE=COUNT` (repeatable)", func(text string) error {
 		return addHugePages(shape, text)
 	})
-	addDeviceFlags(cmd, &shape.Config)
-}
-
-// startForKubelet is startIfDown, unless the kubelet's saved state rules out the node that it would get.
-func (a *app) startForKubelet(cmd *cobra.Command, options api.Options) error {
-	effective := options
-	if running, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err == nil {
-		effective = running.Options
-	}
-	if err := kube.CheckShape(a.layout, effective); err != nil {
-		return err
-	}
-	return a.startIfDown(cmd, options)
+	addDeviceFlags(set, &shape.Config)
 }
 
 func countFlag(count *int) func(string) error {

@@ -15,15 +15,15 @@ import (
 	"crib/internal/aside"
 	"crib/internal/rpc"
 	"crib/internal/version"
+	"crib/lab/kube"
 	"crib/lab/machine"
-	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 )
 
 // startIfDown starts the sandbox if it is not running, and tells the user that it did.
-func (a *app) startIfDown(cmd *cobra.Command, options api.Options) error {
-	node, err := a.ensureUp(cmd.Context(), options)
+func (a *app) startIfDown(cmd *cobra.Command, flags *sandboxFlags) error {
+	node, err := a.start(cmd, flags, false)
 	if err != nil {
 		return err
 	}
@@ -38,13 +38,71 @@ func (a *app) startIfDown(cmd *cobra.Command, options api.Options) error {
 	return nil
 }
 
-// ensureUp starts the sandbox in the background. It returns the node's process, or nil if one was already running.
-func (a *app) ensureUp(ctx context.Context, options api.Options) (*exec.Cmd, error) {
-	config, err := a.config(options)
+// startForKubelet is startIfDown, unless the kubelet's saved state rules out the node that it would get.
+func (a *app) startForKubelet(cmd *cobra.Command, flags *sandboxFlags) error {
+	config, running, err := a.configToStart(cmd.Context(), flags)
+	if err != nil {
+		return err
+	}
+	if running != nil {
+		config.Options = running.Options
+	}
+	if err := kube.CheckShape(a.layout, config.Options); err != nil {
+		return err
+	}
+	return a.startIfDown(cmd, flags)
+}
+
+// start starts the sandbox, and returns the node's process, or nil if one was already running.
+func (a *app) start(cmd *cobra.Command, flags *sandboxFlags, attached bool) (*exec.Cmd, error) {
+	config, _, err := a.configToStart(cmd.Context(), flags)
 	if err != nil {
 		return nil, err
 	}
-	return a.launch(ctx, config, false)
+	node, err := a.launch(cmd.Context(), config, attached)
+	if err != nil {
+		return nil, err
+	}
+	start := a.sandboxStartRecord(flags)
+	if node == nil {
+		return nil, start.checkFileUnchanged(cmd, fmt.Sprintf("sandbox %q", a.name), a.commandLine("down"))
+	}
+	start.warnOfLostOptions(cmd)
+	start.save(cmd)
+	return node, nil
+}
+
+// configToStart returns what the flags and the config file ask for, and the running node if there is one.
+// The file then does not count, since flags may have overridden it when that node started.
+func (a *app) configToStart(ctx context.Context, flags *sandboxFlags) (config api.Config, running *api.NodeInfo, _ error) {
+	if err := flags.load(a.name); err != nil {
+		return config, nil, err
+	}
+	info, err := api.Info.Do(ctx, a.node, rpc.None{})
+	if err == nil {
+		running = &info
+	} else if err := setFlags(flags.all, flags.file, flags.file.Sandbox); err != nil {
+		return config, nil, err
+	}
+	if err := flags.shape.AddTo(&flags.options); err != nil {
+		return config, nil, usageError(err)
+	}
+	config, err = a.config(flags.options)
+	if err != nil {
+		return config, nil, err
+	}
+	if flags.singleID {
+		config.IDs = launch.SingleID
+	}
+	if !flags.all.Changed("data-dir") {
+		return config, running, nil
+	}
+	if flags.dataDir == "" {
+		return config, nil, usageError(errors.New("--data-dir: give a folder"))
+	}
+	a.layout, err = launch.Move(ctx, config, flags.dataDir)
+	config.Layout = a.layout
+	return config, running, err
 }
 
 func (a *app) config(options api.Options) (api.Config, error) {
@@ -90,12 +148,4 @@ func printSetAside(log string, seen int64) {
 	for line := range strings.Lines(string(text[min(seen, int64(len(text))):])) {
 		fmt.Fprintln(os.Stderr, "crib:", printable(strings.TrimSpace(line)))
 	}
-}
-
-// addOptionFlags adds the flags of every command that may start the sandbox.
-func addOptionFlags(cmd *cobra.Command, options *api.Options) {
-	cmd.Flags().StringArrayVar(&options.RegistryMirrors, "registry-mirror", nil,
-		"pull from URL in place of HOST, as `HOST=URL`; * is every host (repeatable)")
-	cmd.Flags().BoolVar(&options.AllowHostLoopback, "allow-host-loopback", false,
-		"let pods reach your 127.0.0.1, as "+nodenet.HostName)
 }

@@ -65,7 +65,7 @@ func (a *app) test() *cobra.Command {
 	})
 	flags.source.add(cmd)
 	flags.format.addFlag(cmd)
-	addOptionFlags(cmd, &flags.options)
+	addOptionFlags(cmd.Flags(), &flags.options)
 	set := cmd.Flags()
 	set.StringVar(&flags.kubelet, "kubelet", "", "test the kubelet at this `PATH`")
 	set.IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, and give the rate at which it fails")

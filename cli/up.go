@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,16 +13,12 @@ import (
 
 	"crib/images"
 	"crib/internal/rpc"
-	"crib/lab/machine"
 	"crib/sandbox/api"
-	"crib/sandbox/launch"
 )
 
 func (a *app) up() *cobra.Command {
-	var options api.Options
-	var shape machine.Shape
-	var foreground, singleID bool
-	var dataDir string
+	sandbox := newSandboxFlags()
+	var foreground bool
 	cmd := &cobra.Command{
 		Use:     "up",
 		Short:   "Start the sandbox",
@@ -31,28 +26,12 @@ func (a *app) up() *cobra.Command {
 		Example: "  crib up\n  crib up --name test --registry-mirror '*=http://127.0.0.1:5000'",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
-			if err := shape.AddTo(&options); err != nil {
-				return usageError(err)
-			}
-			config, err := a.config(options)
-			if err != nil {
+			// This comes first, since --data-dir moves the log.
+			if _, _, err := a.configToStart(cmd.Context(), sandbox); err != nil {
 				return err
 			}
-			if singleID {
-				config.IDs = launch.SingleID
-			}
-			if cmd.Flags().Changed("data-dir") {
-				if dataDir == "" {
-					return usageError(errors.New("--data-dir: give a folder"))
-				}
-				a.layout, err = launch.Move(cmd.Context(), config, dataDir)
-				if err != nil {
-					return err
-				}
-				config.Layout = a.layout
-			}
 			logEnd := fileSize(a.layout.Log())
-			node, err := a.launch(cmd.Context(), config, foreground)
+			node, err := a.start(cmd, sandbox, foreground)
 			if err != nil {
 				return err
 			}
@@ -69,12 +48,8 @@ func (a *app) up() *cobra.Command {
 			return a.followNode(cmd.Context(), node, logEnd, cmd.ErrOrStderr())
 		}),
 	}
-	addOptionFlags(cmd, &options)
-	addShapeFlags(cmd, &shape)
+	cmd.Flags().AddFlagSet(sandbox.all)
 	cmd.Flags().BoolVar(&foreground, "foreground", false, "stay attached and show the log; Ctrl-C stops the sandbox")
-	cmd.Flags().StringVar(&dataDir, "data-dir", "", "keep a new sandbox's data in `DIR`/crib/NAME, until \"crib reset\"")
-	cmd.Flags().BoolVar(&singleID, "single-id", false,
-		"do without subordinate ids and newuidmap; containers run only as their root")
 	return cmd
 }
 

@@ -37,6 +37,9 @@ var (
 const testTimeout = 60 * time.Second
 
 func TestMain(m *testing.M) {
+	if os.Args[0] == csiDriverName {
+		panic(serveCSI())
+	}
 	runtime.LockOSThread() // the registry ends with the thread that starts it
 	flag.Parse()
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go complains of every hang-up

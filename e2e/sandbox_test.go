@@ -58,6 +58,7 @@ func sandboxIn(t testing.TB, dir, name string) *sandbox {
 	socket := filepath.Join(dir, "run", "crib", name, "cri.sock")
 	s := &sandbox{t: t, ctx: t.Context(), dir: dir, env: append(os.Environ(),
 		"XDG_RUNTIME_DIR="+filepath.Join(dir, "run"), "XDG_DATA_HOME="+filepath.Join(dir, "data"), "CRIB_NAME="+name,
+		"XDG_CONFIG_HOME="+filepath.Join(dir, "config"),
 		"XDG_CACHE_HOME="+filepath.Join(dir, "cache"), "KUBECACHEDIR="+filepath.Join(dir, "cache"),
 		"CONTAINER_RUNTIME_ENDPOINT=unix://"+socket, "IMAGE_SERVICE_ENDPOINT=unix://"+socket,
 	)}
@@ -85,6 +86,13 @@ func (s *sandbox) destroy() {
 	log.code()
 	if text := log.stdout.String(); strings.Contains(text, "panic") || strings.Contains(text, "DATA RACE") || s.t.Failed() {
 		s.t.Errorf("the sandbox's log ends:\n%s", text[max(0, len(text)-6000):])
+	}
+	if s.t.Failed() {
+		log = s.crib("kube", "logs", "kubelet")
+		if log.code() == 0 {
+			text := log.stdout.String()
+			s.t.Logf("the kubelet's log ends:\n%s", text[max(0, len(text)-6000):])
+		}
 	}
 	s.crib("reset", "--yes").ok()
 }

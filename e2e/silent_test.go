@@ -44,8 +44,15 @@ func TestCommandsGiveUpOnASilentNode(t *testing.T) {
 
 	commands := []*process{attached, shell}
 	for _, args := range [][]string{
-		{"up"}, {"status"}, {"restart"}, {"trace"}, {"fault", "list"}, {"fault", "add", "Status", "--hold"},
-		{"run", "crib.internal/host", "true"}, {"kubelet"}, {"kube", "up"},
+		{"up"},
+		{"status"},
+		{"restart"},
+		{"trace"},
+		{"fault", "list"},
+		{"fault", "add", "Status", "--hold"},
+		{"run", "crib.internal/host", "true"},
+		{"kubelet"},
+		{"kube", "up"},
 	} {
 		commands = append(commands, s.crib(args...))
 	}

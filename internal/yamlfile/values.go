@@ -2,6 +2,7 @@ package yamlfile
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"go.yaml.in/yaml/v3"
+	kubeyaml "sigs.k8s.io/yaml"
 
 	"crib/internal/usertext"
 )
@@ -55,6 +57,12 @@ func (all Fields) Find(key string) *yaml.Node {
 		return all[i].Value
 	}
 	return nil
+}
+
+// Line returns the line of a key, or else that of the first.
+func (all Fields) Line(key string) int {
+	i := slices.IndexFunc(all, func(f Field) bool { return f.Key == key })
+	return all[max(i, 0)].Line
 }
 
 // CheckKeys refuses a key that is not valid, and suggests the nearest that is.
@@ -174,4 +182,13 @@ func Map(expected string, read func(key string, value *yaml.Node) error) Reader 
 		}
 		return nil
 	}
+}
+
+// JSON goes through Kubernetes' own YAML library, so that a manifest means what it would to kubectl.
+func JSON(node *yaml.Node) (json.RawMessage, error) {
+	text, err := yaml.Marshal(node)
+	if err != nil {
+		return nil, err
+	}
+	return kubeyaml.YAMLToJSON(text)
 }

@@ -16,6 +16,9 @@ import (
 // maxExpanded bounds a document once its aliases are written out. A few lines of them can stand for gigabytes.
 const maxExpanded = 8 << 20
 
+// ErrEmpty is for a file that has nothing but comments.
+var ErrEmpty = errors.New("the file is empty")
+
 var errTag = errors.New("YAML takes a leading ! for a tag; put the value in quotes")
 
 // LineError is a mistake at a line of a file.
@@ -89,7 +92,7 @@ func Document(text []byte) (*yaml.Node, error) {
 	case err != nil:
 		return nil, err
 	case len(documents) == 0:
-		return nil, errors.New("the file is empty")
+		return nil, ErrEmpty
 	case len(documents) > 1:
 		return nil, AtLine(documents[1].Line, errors.New("a second document starts, and the file can hold only one"))
 	}

@@ -57,7 +57,7 @@ func (s *Step) readObject(node *yaml.Node) (err error) {
 		return yamlfile.Each("objects", s.readObject)(items)
 	}
 	var object Object
-	object.JSON, err = toJSON(node)
+	object.JSON, err = yamlfile.JSON(node)
 	if err != nil {
 		return err
 	}

@@ -13,10 +13,10 @@ import (
 	"strings"
 	"time"
 
+	"crib/lab/config"
 	"crib/lab/fault"
 	"crib/lab/jq"
 	"crib/lab/kube/objects"
-	"crib/lab/machine"
 )
 
 // Version is that of the format. Keys may be added within a version, but never changed.
@@ -40,12 +40,8 @@ type Scenario struct {
 
 	Title, Link string
 	Cluster     bool // else the kubelet runs alone, on static pods
-	Node        machine.Shape
-	Kubelet     json.RawMessage // a patch to its configuration, or nil
-	KubeletLine int
-	Gates       []string            // for every component, as in EventedPLEG=true
-	Flags       map[string][]string // by component
-	Steps       []Step
+	config.Setup
+	Steps []Step
 }
 
 // Action is the key that says what a step does.

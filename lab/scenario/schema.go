@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"crib/lab/fault"
+	"crib/lab/kube/addons"
 )
 
 // JSONSchema is the part of JSON Schema, draft 7, that a scenario needs.
@@ -40,6 +41,7 @@ func Schema() JSONSchema {
 		"kubelet":       value("a patch to the kubelet's configuration, such as {maxPods: 20}", "object"),
 		"feature-gates": gates,
 		"flags":         mapOf("flags by component, such as {kubelet: [--v=4]}", listOf("", text(""))),
+		"without":       listOf("the add-ons to leave out", JSONSchema{Enum: addons.Names}),
 		"steps":         steps,
 	})
 	schema.Dialect, schema.Required = "http://json-schema.org/draft-07/schema#", []string{"version", "steps"}

@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"crib/internal/yamlfile"
+	"crib/lab/config"
 	"crib/lab/machine"
 )
 
@@ -22,7 +23,7 @@ func TestSchemaHasTheParsersKeys(t *testing.T) {
 		parser yamlfile.Keys
 	}{
 		{schema, new(Scenario).keys()},
-		{schema.Properties["node"], nodeKeys(new(machine.Shape))},
+		{schema.Properties["node"], config.NodeKeys(new(machine.Shape))},
 		{*schema.Properties["steps"].Items, new(Step).keys()},
 		{schema.Definitions["condition"], new(Condition).keys()},
 	} {

@@ -52,8 +52,9 @@ func Move(ctx context.Context, config api.Config, dir string) (layout.Layout, er
 
 // hasData reports whether the data folder holds more than a start leaves.
 func hasData(l layout.Layout) bool {
+	ofAStart := []string{l.Lock(), l.Log(), l.Log() + ".1", l.LastStart()}
 	return filepath.WalkDir(l.Data+"/", func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() || slices.Contains([]string{l.Lock(), l.Log(), l.Log() + ".1"}, path) {
+		if err != nil || entry.IsDir() || slices.Contains(ofAStart, path) {
 			return err
 		}
 		if info, err := entry.Info(); err == nil && disk.IsStub(info) {

@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"crib/lab/kube"
@@ -57,13 +55,10 @@ func (r *run) plan() kube.Plan {
 	// Level 2 is what most clusters run at, and says why the kubelet acts. The scenario's flags come later, and win.
 	flags := map[string][]string{programs.Kubelet: {"--v=2"}}
 	for _, name := range kube.Components {
-		if len(s.Gates) > 0 && name != programs.Etcd {
-			flags[name] = append(flags[name], "--feature-gates="+strings.Join(s.Gates, ","))
-		}
-		flags[name] = slices.Concat(flags[name], s.Flags[name])
+		flags[name] = append(flags[name], s.FlagsOf(name)...)
 	}
 	return kube.Plan{
-		Programs: r.Programs, Flags: flags, Standalone: !s.Cluster,
+		Programs: r.Programs, Flags: flags, Standalone: !s.Cluster, Without: s.Without,
 		Kubelet: kube.KubeletOptions{Program: r.Programs[programs.Kubelet], ConfigPatch: r.patchFile()},
 		Caller:  kube.Caller{Dir: r.scratch("work"), Env: os.Environ(), Timeout: startTimeout},
 	}

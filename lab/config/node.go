@@ -1,4 +1,4 @@
-package scenario
+package config
 
 import (
 	"errors"
@@ -10,19 +10,19 @@ import (
 	"crib/lab/machine"
 )
 
-func (s *Scenario) readNode(node *yaml.Node) error {
+func (s *Setup) readNode(node *yaml.Node) error {
 	fields, err := yamlfile.FieldsOf(node, "a shape such as {cpus: 4, memory: 8Gi}")
 	if err != nil {
 		return err
 	}
-	if err := nodeKeys(&s.Node).Read(fields); err != nil {
+	if err := NodeKeys(&s.Node).Read(fields); err != nil {
 		return err
 	}
 	return s.Node.Validate()
 }
 
-// nodeKeys are the flags of "crib up" that shape the node.
-func nodeKeys(shape *machine.Shape) yamlfile.Keys {
+// NodeKeys are the flags of "crib up" that shape the node.
+func NodeKeys(shape *machine.Shape) yamlfile.Keys {
 	return yamlfile.Keys{
 		"cpus":   yamlfile.Scalar(&shape.CPUs, machine.ParseCount),
 		"numa":   yamlfile.Scalar(&shape.NUMA, machine.ParseCount),
