@@ -2,6 +2,7 @@
 # What the scripts share. They run from the repository's root.
 
 bin=$PWD/.cache/bin
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/crib-test
 PATH=$PATH:/usr/sbin:/sbin
 
 step() { printf '\n== %s\n' "$*"; }
@@ -26,7 +27,7 @@ build_tool() { CGO_ENABLED=0 go -C "$1" build -o "$bin/" "$2"; }
 # kubernetes prints a folder with the Kubernetes programs and etcd: from PATH, else from
 # conda-forge where micromamba exists, else through crib's own download.
 kubernetes() {
-  local conda=${XDG_CACHE_HOME:-$HOME/.cache}/crib-test/kubernetes dir=$bin/kube source=() paths path
+  local conda=$cache/kubernetes dir=$bin/kube source=() paths path
   if ! command -v kubelet kube-apiserver >/dev/null && command -v micromamba >/dev/null; then
     [[ -x $conda/bin/kubelet ]] ||
       micromamba create -qy -p "$conda" -c conda-forge kubernetes-{node,server,client}=1.34 etcd >&2 || return
@@ -36,6 +37,58 @@ kubernetes() {
   mkdir -p "$dir"
   while read -r path; do ln -sf "$path" "$dir/"; done <<<"$paths"
   echo "$dir"
+}
+
+# build_latest FOLDER PACKAGE... builds programs of scripts/tools/kubernetes, once for each release, and prints their folder.
+# It compiles one package at a time, which takes little memory. The package test/e2e becomes e2e.test.
+build_latest() {
+  local module=scripts/tools/kubernetes version major minor dir stamp='-s -w' package name verb
+  version=$(go -C $module list -m -f '{{.Version}}' k8s.io/kubernetes) || return
+  IFS=. read -r major minor _ <<<"${version#v}"
+  dir=$cache/kubernetes-$version/$1
+  for package in k8s.io/component-base/version k8s.io/client-go/pkg/version; do
+    stamp+=" -X $package.gitVersion=$version -X $package.gitMajor=$major -X $package.gitMinor=$minor"
+  done
+  for package in "${@:2}"; do
+    name=${package##*/} verb=(build)
+    [[ $name != e2e ]] || name=e2e.test verb=(test -c -vet=off)
+    [[ ! -x $dir/$name ]] || continue
+    echo "building $name, for Kubernetes $version" >&2
+    CGO_ENABLED=0 GOGC=400 go -C $module "${verb[@]}" -p 1 -gcflags=all=-dwarf=false -ldflags="$stamp" -o "$dir.part" "$package" || return
+    mkdir -p "$dir"
+    mv "$dir.part" "$dir/$name"
+  done
+  echo "$dir"
+}
+
+# kubernetes_latest is like kubernetes, for the newest release that crib supports. No package has it, so it is built.
+kubernetes_latest() {
+  build_latest kube ./etcd k8s.io/kubernetes/cmd/kube{let,-apiserver,-controller-manager,-scheduler,-proxy,ctl}
+}
+
+# debian_mirror prints this host's Debian mirror and release, and leaves apt's settings for that mirror in a file.
+debian_mirror() {
+  apt-get -qq update >&2
+  apt-config dump | grep -E '^Acquire::(Check-|https?::)' >"$1" || true
+  # shellcheck disable=SC2016 # apt expands these
+  apt-get indextargets --format '$(REPO_URI) $(CODENAME)' 'Label: Debian' 'Identifier: Packages' | grep -E ' [a-z]+$'
+}
+
+# network_tools prints a layer with the packages that the original of the image agnhost has, from Debian.
+network_tools() {
+  local packages=bash,bind9-dnsutils,curl,iproute2,libc-bin,netcat-openbsd,socat layer work mirror suite
+  layer=$cache/network-tools-$(sha256sum <<<$packages | cut -c1-12)/tools.tar.gz
+  if [[ ! -f $layer ]]; then
+    need mmdebstrap:mmdebstrap >&2
+    work=$(mktemp -d)
+    read -r mirror suite < <(debian_mirror "$work/apt.conf")
+    mmdebstrap --quiet --variant=extract --aptopt="$work/apt.conf" --include=$packages "$suite" "$work/all.tar" "$mirror" >&2 || return
+    tar -f "$work/all.tar" --delete ./dev ./etc/apt ./usr/share/{doc,locale,man} || return
+    gzip -1 "$work/all.tar"
+    install -D -m 644 "$work/all.tar.gz" "$layer"
+    rm -rf "$work"
+  fi
+  echo "$layer"
 }
 
 # stage FILE... copies programs to where any user can run them, and prints that folder.
@@ -51,7 +104,7 @@ stage() {
 # DIR/crun/bin must then be on PATH. containerd and rootlesskit are built from pinned Go modules.
 # crun comes from conda-forge where micromamba exists, because Debian 12's is too old for this containerd.
 stage_peer() {
-  local cache=${XDG_CACHE_HOME:-$HOME/.cache}/crib-test crun
+  local crun
   need busybox:busybox-static newuidmap:uidmap ip:iproute2 slirp4netns:slirp4netns iptables:iptables \
     /usr/lib/cni/bridge:containernetworking-plugins
   CGO_ENABLED=0 go -C scripts/tools/peer build -o "$cache/peer/" tool
