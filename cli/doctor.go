@@ -31,7 +31,8 @@ func (a *app) doctor() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor",
 		Short: "Check this machine, and say how to fix what crib lacks",
-		Long: "Start a throwaway sandbox, run a container in it, and say for each finding what it costs you and how to fix it.\n" +
+		Long: "Start a throwaway sandbox, run a container in it, " +
+			"and say for each finding what it costs you and how to fix it.\n" +
 			"It leaves nothing behind. The exit code is 1 only if crib cannot start, or run a container.",
 		Example: "  crib doctor\n  crib doctor -o json | jq '.findings[] | select(.level != \"ok\")'",
 		Args:    cobra.NoArgs,

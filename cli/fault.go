@@ -148,7 +148,7 @@ func (a *app) faultList() *cobra.Command {
 			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 			fmt.Fprintln(table, "ID\tHITS\tWAITING\tRULE")
 			for _, s := range states {
-				fmt.Fprintf(table, "%d\t%s\t%d\t%v\n", s.ID, faultHits(s), s.Waiting, printable(s.Rule.String()))
+				fmt.Fprintf(table, "%d\t%s\t%d\t%v\n", s.ID, faultHits(s), s.Waiting, printable(s.String()))
 				if s.Problem != "" {
 					fmt.Fprintf(table, "\t\t\tfailed: %s\n", printable(s.Problem))
 				}

@@ -32,7 +32,8 @@ func (a *app) kubeDownload() *cobra.Command {
 			crictl, err := source.findCrictl(cmd, found[programs.Kubelet].Version)
 			if cmd.Context().Err() != nil {
 				return cmd.Context().Err()
-			} else if err != nil {
+			}
+			if err != nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "crib: got all but crictl: %v\n", err)
 			} else {
 				fmt.Fprintln(cmd.OutOrStdout(), crictl)

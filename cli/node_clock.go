@@ -46,7 +46,7 @@ func (a *app) nodeClock() *cobra.Command {
 	}
 }
 
-// parseWithNegatives parses the flags in args, and returns the arguments. One that starts as a negative number is no flag.
+// parseWithNegatives parses the flags in args, and returns the arguments. A negative number is no flag.
 func parseWithNegatives(flags *pflag.FlagSet, args []string) ([]string, error) {
 	var negatives, rest []string
 	for _, arg := range args {

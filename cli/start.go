@@ -74,7 +74,9 @@ func (a *app) start(cmd *cobra.Command, flags *sandboxFlags, attached bool) (*ex
 
 // configToStart returns what the flags and the config file ask for, and the running node if there is one.
 // The file then does not count, since flags may have overridden it when that node started.
-func (a *app) configToStart(ctx context.Context, flags *sandboxFlags) (config api.Config, running *api.NodeInfo, _ error) {
+func (a *app) configToStart(ctx context.Context, flags *sandboxFlags) (api.Config, *api.NodeInfo, error) {
+	var config api.Config
+	var running *api.NodeInfo
 	if err := flags.load(a.name); err != nil {
 		return config, nil, err
 	}

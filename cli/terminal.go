@@ -15,7 +15,8 @@ import (
 
 func isTerminal(file *os.File) bool { return term.IsTerminal(int(file.Fd())) }
 
-// beforeRaw is the state of the user's terminal before makeRaw. It is here for the watchdog, which skips deferred calls.
+// beforeRaw is the state of the user's terminal before makeRaw. It is
+// here for the watchdog, which skips deferred calls.
 var beforeRaw atomic.Pointer[term.State]
 
 // makeRaw puts the user's terminal in raw mode, so that every key, Ctrl-C too, reaches the remote program.

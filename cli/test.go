@@ -52,7 +52,8 @@ func (a *app) test() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [flags] FILE|DIR...",
 		Short: "Run scenarios, each in a sandbox of its own, and give their verdict",
-		Long: "Run each scenario in a sandbox of its own, which is then deleted. A DIR stands for every .yaml file under it.\n" +
+		Long: "Run each scenario in a sandbox of its own, which is then deleted. " +
+			"A DIR stands for every .yaml file under it.\n" +
 			"A scenario is a script, and its commands run as you: read one before you run it.\n\n" +
 			"The exit code is 0 if every expect held, 1 if one did not, and 125 if there is no verdict,\n" +
 			`which is how "git bisect run" reads them.`,

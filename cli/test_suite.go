@@ -233,5 +233,5 @@ func writeOutput(path string, write func(io.Writer) error) error {
 	if err := write(&whole); err != nil {
 		return err
 	}
-	return os.WriteFile(path, whole.Bytes(), 0o666) //nolint:gosec // the user's umask decides, as for a shell's ">"
+	return os.WriteFile(path, whole.Bytes(), 0o666) // the user's umask decides, as for a shell's ">"
 }

@@ -39,7 +39,7 @@ func testSignalsAreDefault(t *testing.T, s *sandbox) {
 	}
 }
 
-func testSysctlDefaults(t *testing.T, s *sandbox) {
+func testSysctlDefaults(_ *testing.T, s *sandbox) {
 	with := func(sysctls map[string]string) string {
 		pod, config := podConfig(), containerConfig(idle)
 		pod.Linux.Sysctls = sysctls

@@ -56,7 +56,7 @@ func TestHostPortsThatTheUserCannotHave(t *testing.T) {
 		contains(t, port.Pod, config.GetMetadata().GetName())
 		contains(t, port.Problem, "need root")
 		equal(t, "node address", port.NodeAddress, fmt.Sprint(s.status().Network.Node, ":", privileged))
-		contains(t, ask(t, "tcp", port.Address, "hi"), "hi from")
+		contains(t, ask(t, "tcp", port.Address), "hi from")
 		contains(t, s.crib("shell", "--", "workload", "ask", "tcp", port.NodeAddress, "hi").ok(), "hi from")
 		contains(t, s.crib("status").ok(), "13/tcp", port.Address, port.NodeAddress)
 		contains(t, s.crictl("inspectp", pod).ok(), "host port 82 is not published")
@@ -74,7 +74,7 @@ func TestHostPortsThatTheUserCannotHave(t *testing.T) {
 		contains(t, s.port(pod).Problem, "taken")
 		s.removePod(old)
 		equal(t, "problem", s.port(pod).Problem, "")
-		contains(t, ask(t, "tcp", fmt.Sprint("127.0.0.1:", number), "hi"), "hi from")
+		contains(t, ask(t, "tcp", fmt.Sprint("127.0.0.1:", number)), "hi from")
 	})
 }
 
@@ -95,5 +95,5 @@ func TestPublishedPortOutlivesEMFILE(t *testing.T) {
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("with no descriptors, the client got %v, and did not wait", err)
 	}
-	contains(t, ask(t, "tcp", address, "hi"), "hi from")
+	contains(t, ask(t, "tcp", address), "hi from")
 }

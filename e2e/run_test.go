@@ -41,7 +41,7 @@ func TestRunPublishesAndStops(t *testing.T) {
 	for range 2 { // the port is free again afterwards
 		p := s.crib(args...)
 		p.stdout.await(t, "listening")
-		contains(t, ask(t, "tcp", address, "hi"), "hi from run-")
+		contains(t, ask(t, "tcp", address), "hi from run-")
 		s.crib(args...).fails(1, address[len("127.0.0.1:"):], "taken")
 		check(t, p.Process.Signal(syscall.SIGINT))
 		equal(t, "exit code", p.code(), 128+int(syscall.SIGTERM))
@@ -51,7 +51,8 @@ func TestRunPublishesAndStops(t *testing.T) {
 	equal(t, "running", s.crictl("ps", "-q").ok(), id)
 }
 
-func ask(t testing.TB, network, address, line string) string {
+// ask says "hi" to the workload's server, and returns its answer.
+func ask(t testing.TB, network, address string) string {
 	t.Helper()
-	return start(t, exec.Command("workload", "ask", network, address, line)).ok()
+	return start(t, exec.Command("workload", "ask", network, address, "hi")).ok()
 }

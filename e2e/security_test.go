@@ -113,7 +113,7 @@ func TestHostPorts(t *testing.T) {
 	config.PortMappings = []*cri.PortMapping{{HostPort: port, ContainerPort: 80}, {HostPort: port, ContainerPort: 80, Protocol: cri.Protocol_UDP}}
 	s.serve(config)
 	for _, network := range []string{"tcp", "udp"} {
-		contains(t, ask(t, network, fmt.Sprint("127.0.0.1:", port), "hi"), "hi")
+		contains(t, ask(t, network, fmt.Sprint("127.0.0.1:", port)), "hi")
 		for _, ip := range []string{"127.0.0.1", s.status().Network.Node} {
 			contains(t, s.crib("shell", "--", "workload", "ask", network, fmt.Sprint(ip, ":", port), "hi").ok(), "hi")
 		}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -31,8 +32,7 @@ func TestUpSetsAsideWhatIsInItsWay(t *testing.T) {
 			}
 			p := s.crib("up")
 			p.ok()
-			all := append(test.files, test.folders...)
-			for _, path := range all {
+			for _, path := range slices.Concat(test.files, test.folders) {
 				contains(t, p.stderr.String(), `set aside "`+filepath.Join(s.dir, path)+`"`)
 			}
 			equal(t, "a pod", s.crib("run", "--rm", "crib.internal/host", "echo", "ran").ok(), "ran")

@@ -52,7 +52,7 @@ func checkKubectl(s *sandbox, websockets string) {
 
 	port := freePort()
 	s.kubectl("port-forward", pod, fmt.Sprint(port, ":80")).stdout.await(t, "Forwarding from")
-	equal(t, "port-forward", ask(t, "tcp", fmt.Sprint("127.0.0.1:", port), "hi"), "hi from "+pod)
+	equal(t, "port-forward", ask(t, "tcp", fmt.Sprint("127.0.0.1:", port)), "hi from "+pod)
 
 	copied := filepath.Join(s.dir, pod)
 	s.kubectl("cp", "-c", "main", binDir+"/standins", pod+":/tmp/copy").ok()

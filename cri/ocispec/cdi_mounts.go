@@ -61,7 +61,8 @@ func findDeviceNode(node *cdispec.DeviceNode) (string, error) {
 			return hostSource(path)
 		}
 	}
-	return "", fmt.Errorf("the host's /dev has no device %d:%d, and only the real root can make one", node.Major, node.Minor)
+	return "", fmt.Errorf("the host's /dev has no device %d:%d, and only the real root can make one",
+		node.Major, node.Minor)
 }
 
 // isDeviceNode reports whether path is a device or FIFO with whatever type and numbers node gives.

@@ -148,7 +148,7 @@ func (r *side) awaitBoot() error {
 		return err
 	}
 	r.namespaces = map[string]string{}
-	for _, kind := range strings.Fields("cgroup ipc net pid uts") {
+	for _, kind := range []string{"cgroup", "ipc", "net", "pid", "uts"} {
 		r.namespaces[kind], err = os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
 		if err != nil {
 			return err

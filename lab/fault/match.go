@@ -117,7 +117,7 @@ func (v *visit) matchLocked() (before []*entry, after []int) {
 
 // applyLocked does the node's part of a hit, and reports whether the call is still there.
 func (v *visit) applyLocked(e *entry) bool {
-	text := e.Rule.String()
+	text := e.String()
 	if v.call.Message != "" {
 		text += " (" + v.call.Message + ")"
 	}

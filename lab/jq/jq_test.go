@@ -59,7 +59,7 @@ func TestCompileRefusals(t *testing.T) {
 		".a == 'x'":                    "double quotes",
 		".a == “x”":                    "double quotes",
 		".a\u00a0== 1":                 "plain space",
-		"lenght":                       "function not defined: lenght/0",
+		"lngth":                        "function not defined: lngth/0",
 		"$x":                           "variable not defined: $x",
 		"input":                        "not allowed",
 		`import "a" as $a; .`:          "cannot load module",

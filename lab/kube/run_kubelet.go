@@ -26,7 +26,8 @@ func (c *cluster) runKubelet(ctx context.Context, command []string, caller Calle
 	})
 	defer stop()
 	request := api.NewCommand(command[0], caller.Dir, command, caller.Env)
-	exit, err := machine.RunKubelet.Do(context.WithoutCancel(ctx), client, request, []*os.File{os.Stdin, log, log}, signals)
+	stdio := []*os.File{os.Stdin, log, log}
+	exit, err := machine.RunKubelet.Do(context.WithoutCancel(ctx), client, request, stdio, signals)
 	if err != nil {
 		return err.Error()
 	}

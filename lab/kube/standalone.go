@@ -14,7 +14,8 @@ import (
 // KubeletPods returns the pods that the kubelet itself lists, which takes no API server.
 const KubeletPods rpc.Call[rpc.None, []json.RawMessage] = "KubeletPods"
 
-// upStandalone starts a cluster that is only a kubelet. Unlike one of "crib kubelet", that can be stopped and restarted.
+// upStandalone starts a cluster that is only a kubelet.
+// Unlike one of "crib kubelet", that can be stopped and restarted.
 func (c *cluster) upStandalone(ctx context.Context) (err error) {
 	c.lock, err = c.folder.lock()
 	if err != nil {
@@ -28,13 +29,16 @@ func (c *cluster) upStandalone(ctx context.Context) (err error) {
 		return err
 	}
 	c.run(programs.Kubelet, c.plan.Kubelet.Program, command, c.plan.Caller)
-	return c.waitFor(ctx, c.plan.Caller, Components, programs.Kubelet, "the kubelet answers", c.healthCheck(programs.Kubelet))
+	answers := c.healthCheck(programs.Kubelet)
+	return c.waitFor(ctx, c.plan.Caller, Components, programs.Kubelet, "the kubelet answers", answers)
 }
 
 func (c *cluster) inspectStandalone(ctx context.Context) Status {
 	kubelet := c.component(programs.Kubelet).inspect()
 	c.diagnose(ctx, &kubelet)
-	return Status{Running: true, Node: c.nodeName, NodeReady: kubelet.Problem == "", Components: []ComponentStatus{kubelet}}
+	return Status{
+		Running: true, Node: c.nodeName, NodeReady: kubelet.Problem == "", Components: []ComponentStatus{kubelet},
+	}
 }
 
 func (r *role) kubeletPods(ctx context.Context, _ rpc.None) ([]json.RawMessage, error) {

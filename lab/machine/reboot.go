@@ -109,7 +109,7 @@ func (m *machine) cycle(ctx context.Context, r RebootRequest) error {
 	if r.Shutdown != PowerCut {
 		shutdownErr = m.shutDown(ctx, r)
 		if ctx.Err() != nil {
-			return nil
+			return nil //nolint:nilerr // the later reboot reports the outcome
 		}
 	}
 	// Whatever has failed, the node must come back.

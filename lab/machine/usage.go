@@ -54,7 +54,7 @@ func (m *machine) inspectUsage(status *Status) error {
 	status.Pressure = m.pressure()
 	if why := CheckUsage(); why != nil {
 		status.WhyNoUsage = why.Error()
-		return nil
+		return nil //nolint:nilerr // the status now has the reason
 	}
 	memory, pids, err := m.processShares()
 	if err != nil {

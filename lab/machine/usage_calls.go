@@ -30,7 +30,7 @@ var CheckUsage = sync.OnceValue(unotify.Check)
 func (m *machine) showUsage() error {
 	if why := CheckUsage(); why != nil {
 		slog.Warn("the kubelet sees the whole computer's usage", "reason", why)
-		return nil //nolint:nilerr // a kubelet runs well without, since it then has no thresholds
+		return nil // a kubelet runs well without, since it then has no thresholds
 	}
 	err := unotify.Intercept(map[int32]unotify.Handler{unix.SYS_STATFS: m.statfs, unix.SYS_OPENAT2: m.openat2})
 	if err != nil {

@@ -3,6 +3,7 @@ package plugins
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
@@ -94,7 +95,8 @@ func awaitKubeletSocket(ctx context.Context, watcher *fsnotify.Watcher) {
 			if event.Name == deviceplugin.KubeletSocket && event.Has(fsnotify.Create) {
 				return
 			}
-		case <-watcher.Errors: // events were lost, and that one may be among them
+		case err := <-watcher.Errors: // events were lost, and that one may be among them
+			slog.Warn("cannot follow the kubelet's folder; registering anew", "error", err)
 			return
 		case <-ctx.Done():
 			return

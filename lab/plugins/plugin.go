@@ -67,7 +67,7 @@ func (p *plugin) start(node Node) error {
 	})
 	p.end = func() {
 		cancel()
-		<-done
+		<-done //nolint:errcheck // it can only be a panic, which is in the log
 	}
 	return nil
 }

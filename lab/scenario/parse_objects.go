@@ -49,7 +49,8 @@ func (s *Step) readText(node *yaml.Node) error {
 }
 
 func (s *Step) readObject(node *yaml.Node) (err error) {
-	fields, err := yamlfile.FieldsOf(node, `a Kubernetes object; for a file, use "run: kubectl apply -f $SCENARIO_DIR/FILE"`)
+	fields, err := yamlfile.FieldsOf(node,
+		`a Kubernetes object; for a file, use "run: kubectl apply -f $SCENARIO_DIR/FILE"`)
 	if err != nil {
 		return err
 	}

@@ -51,7 +51,7 @@ var mistakes = []struct {
 	{top + expects + "flags: {kubelet: --v=4}\n", 4, "expected a list", true},
 
 	{top + "  - expect:\n      trace: 'map('\n", 4, "trace: ", false},
-	{top + "  - expect: {object: pod/web, that: lenght}\n", 3, "lenght", false},
+	{top + "  - expect: {object: pod/web, that: lngth}\n", 3, "lngth", false},
 	{top + "  - expect: {object: default/pod/web, that: .}\n", 3, "a namespace has a key of its own", false},
 	{top + "  - expect: {run: ls, during: ls}\n", 3, "during needs for", false},
 	{top + "  - expect: {run: ls}\n    trigger: true\n", 3, "must expect the same", false},

@@ -74,7 +74,7 @@ func stepSchema() JSONSchema {
 
 		string(Apply):  value("apply an object, a list of them, or a string of YAML", "object", "array", "string"),
 		string(Fault):  faultSchema(),
-		string(Run):    value("run a shell command, with crib, kubectl and crictl pointed at the sandbox", "string", "boolean"),
+		string(Run):    value("run a shell command; crib, kubectl and crictl lead to the sandbox", "string", "boolean"),
 		string(Wait):   {Description: "wait for what the scenario needs in order to go on", Ref: condition},
 		string(Expect): {Description: "say what a correct Kubernetes does", Ref: condition},
 	})

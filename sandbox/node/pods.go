@@ -42,7 +42,7 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	p, err := n.pod(id)
 	if err != nil {
-		return nil, nil //nolint:nilerr // it has stopped already
+		return nil, nil // it has stopped already
 	}
 	ctx = context.WithoutCancel(ctx) // a server that dies now must not leave the pod half stopped
 	exits, err := n.killContainers(ctx, func(c *container.Container) bool { return c.Pod == p })

@@ -21,6 +21,7 @@ const (
 	window = 10 * time.Second
 	// kubeletTimeout keeps a node that is away from holding up the others' metrics.
 	kubeletTimeout = 10 * time.Second
+	summaryPath    = "/proxy/stats/summary?only_cpu_and_memory=true"
 )
 
 // usage is a NodeMetrics, which has Usage, or a PodMetrics, which has Containers.
@@ -98,7 +99,7 @@ func (m metrics) summaries(ctx context.Context, nodes []string) (byNode map[stri
 	byNode = map[string]summary{}
 	for _, node := range slices.Compact(slices.Sorted(slices.Values(nodes))) {
 		ctx, cancel := context.WithTimeout(ctx, kubeletTimeout)
-		s, failure := objects.Get[summary](ctx, m.client, "/api/v1/nodes/"+node+"/proxy/stats/summary?only_cpu_and_memory=true")
+		s, failure := objects.Get[summary](ctx, m.client, "/api/v1/nodes/"+node+summaryPath)
 		cancel()
 		if failure != nil {
 			err = fmt.Errorf("ask the kubelet of node %s: %w", node, failure)

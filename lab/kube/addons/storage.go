@@ -23,7 +23,8 @@ const (
 	classesPath = "/apis/storage.k8s.io/v1/storageclasses"
 	volumesPath = "/api/v1/persistentvolumes"
 
-	// The controller manager puts the first on a claim once it is time to make a volume. The second tells it who will delete one.
+	// The controller manager puts the first on a claim once it is time to make a volume.
+	// The second tells it who will delete one.
 	provisionerAnnotation   = "volume.kubernetes.io/storage-provisioner"
 	provisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
 )
@@ -109,7 +110,9 @@ func (s storage) provision(ctx context.Context, claim core.PersistentVolumeClaim
 
 func (s storage) volumeFor(claim core.PersistentVolumeClaim, class class) core.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
-	onNode := core.NodeSelectorRequirement{Key: core.LabelHostname, Operator: core.NodeSelectorOpIn, Values: []string{s.node}}
+	onNode := core.NodeSelectorRequirement{
+		Key: core.LabelHostname, Operator: core.NodeSelectorOpIn, Values: []string{s.node},
+	}
 	return core.PersistentVolume{
 		ObjectMeta: meta.ObjectMeta{Name: name, Annotations: map[string]string{provisionedByAnnotation: provisioner}},
 		Spec: core.PersistentVolumeSpec{

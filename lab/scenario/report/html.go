@@ -85,7 +85,8 @@ func (p *page) addSection(s Section, oneOfMany bool) error {
 	failedLine := 0
 	if run.Problem != nil {
 		failedLine = run.Problem.Line
-		p.add(`<pre class="problem">{}: {}`+"\n{}</pre>", Place(r.File, run.Problem), run.Problem.Reason, Details(run.Problem))
+		p.add(`<pre class="problem">{}: {}`+"\n{}</pre>",
+			Place(r.File, run.Problem), run.Problem.Reason, Details(run.Problem))
 	}
 	if len(run.Steps) > 0 {
 		p.add(`<h3>Steps</h3><pre>{}</pre>`, steps(run))

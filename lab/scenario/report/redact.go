@@ -68,7 +68,8 @@ func formsOf(secret string) (forms []string) {
 			continue
 		}
 		inJSON, _ := json.Marshal(line) // any string can be encoded
-		forms = append(forms, line, unquote(strconv.Quote(line)), unquote(string(inJSON)), strings.ReplaceAll(line, "'", "''"))
+		forms = append(forms, line,
+			unquote(strconv.Quote(line)), unquote(string(inJSON)), strings.ReplaceAll(line, "'", "''"))
 	}
 	return forms
 }

@@ -81,8 +81,10 @@ func list[T any](ctx context.Context, client *objects.Client, kind string) []T {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	var all struct{ Items []T }
-	for state := range client.Watch(ctx, objects.Ref{Kind: kind}) {
-		_ = json.Unmarshal(state, &all)
+	for state, err := range client.Watch(ctx, objects.Ref{Kind: kind}) {
+		if err == nil {
+			_ = json.Unmarshal(state, &all)
+		}
 		break
 	}
 	return all.Items

@@ -66,7 +66,8 @@ func (r *run) samples(ctx context.Context, c scenario.Condition) iter.Seq[sample
 	}
 }
 
-// atEachEvent takes a sample, and another after each burst of events in the trace, or after a pause if that is not zero.
+// atEachEvent takes a sample, and another after each burst of events in the trace,
+// or after a pause if that is not zero.
 func (r *run) atEachEvent(ctx context.Context, pause time.Duration, take func() sample) iter.Seq[sample] {
 	return func(yield func(sample) bool) {
 		for {

@@ -42,7 +42,7 @@ func (r *run) applyStatic(ctx context.Context, object scenario.Object) error {
 	for ; ; time.Sleep(settleTime) {
 		pods, err := r.kubeletPods(ctx, ref)
 		if err != nil || len(pods) > 0 {
-			return nil //nolint:nilerr // a kubelet that is down reads the manifest when it starts
+			return nil // a kubelet that is down reads the manifest when it starts
 		}
 		// The kubelet refuses a manifest only in its log.
 		log := r.kubeletLog()

@@ -68,7 +68,8 @@ func startReaping() {
 	signal.Notify(exited, syscall.SIGCHLD)
 	guard.Go(func() {
 		for range exited {
-			for guard.Run(reapAll) != nil { // a panic costs one exit, and not all the later ones
+			for guard.Run(reapAll) != nil {
+				continue // a panic costs one exit, and not all the later ones
 			}
 		}
 	})
