@@ -32,7 +32,8 @@ func TestUpSetsAsideWhatIsInItsWay(t *testing.T) {
 			}
 			p := s.crib("up")
 			p.ok()
-			for _, path := range slices.Concat(test.files, test.folders) {
+			all := slices.Concat(test.files, test.folders)
+			for _, path := range all {
 				contains(t, p.stderr.String(), `set aside "`+filepath.Join(s.dir, path)+`"`)
 			}
 			equal(t, "a pod", s.crib("run", "--rm", "crib.internal/host", "echo", "ran").ok(), "ran")
