@@ -60,9 +60,6 @@ var (
 		gojq.OpAnd, gojq.OpOr, gojq.OpEq, gojq.OpNe, gojq.OpGt, gojq.OpLt, gojq.OpGe, gojq.OpLe,
 	}
 	booleanFunctions = []string{"not", "all", "any", "contains", "inside", "has", "IN", "test", "startswith", "endswith"}
-	literals         = []gojq.TermType{
-		gojq.TermTypeNull, gojq.TermTypeTrue, gojq.TermTypeFalse, gojq.TermTypeNumber, gojq.TermTypeString,
-	}
 )
 
 // operandsOf takes a query apart at whatever turns values into true or false.
@@ -80,7 +77,7 @@ func operandsOf(q *gojq.Query) (parts []*gojq.Query) {
 		return []*gojq.Query{q}
 	case q.Term.Type == gojq.TermTypeQuery: // in parentheses
 		parts = operandsOf(q.Term.Query)
-	case !slices.Contains(literals, q.Term.Type):
+	case !json.Valid([]byte(q.String())): // a constant explains nothing
 		return []*gojq.Query{q}
 	}
 	for _, part := range parts {

@@ -16,6 +16,7 @@ func TestOperands(t *testing.T) {
 		`def n: .status.list[1].n; n as $n | $n < 1`:      `[{def n: .status.list[1].n; n as $n | $n 2}]`,
 		`.status.list[] | select(.n == 9)`:                `[{.status.list[] | select(.n == 9) no value}]`,
 		`.spec.a == .spec.b`:                              `[{.spec null}]`,
+		`[.status.list[].n] == [2, 1]`:                    `[{[.status.list[].n] [1,2]}]`,
 		`false`:                                           `[]`,
 	} {
 		if got := fmt.Sprint(compile(t, text).Operands(t.Context(), []byte(input))); got != want {
