@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"maps"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -60,7 +62,12 @@ func validator(t *testing.T) func(text string) error {
 
 func TestSchemaAgreesWithTheParser(t *testing.T) {
 	validate := validator(t)
-	good := []*Scenario{parse(t, Starter)}
+	readme, err := os.ReadFile("../../README.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	inReadme := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(readme)[1]
+	good := []*Scenario{parse(t, Starter), parse(t, string(inReadme))}
 	paths, _ := filepath.Glob("../../examples/[bs]*/*.yaml") // bugs and scenarios
 	if len(paths) == 0 {
 		t.Fatal("the examples have moved")
