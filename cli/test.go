@@ -30,6 +30,7 @@ type testFlags struct {
 	keep, control    bool
 	format           outputFormat
 	junit, report    string
+	trace            string
 	starter, schema  bool
 }
 
@@ -75,6 +76,7 @@ func (a *app) test() *cobra.Command {
 	set.BoolVar(&flags.control, "control", false, `leave out the steps that have "trigger: true"; this should pass`)
 	set.StringVar(&flags.junit, "junit", "", "write the results to this `FILE`, as JUnit XML")
 	set.StringVar(&flags.report, "report", "", "write a page to attach to a bug report to this `FILE.html`")
+	set.StringVar(&flags.trace, "trace", "", "save the trace of one scenario to this `FILE`, for \"crib trace diff\"")
 	set.BoolVar(&flags.starter, "init", false, "print a scenario to start from")
 	set.BoolVar(&flags.schema, "schema", false, "print the JSON Schema of a scenario, for an editor")
 	return cmd

@@ -141,7 +141,7 @@ func (s *suite) run(ctx context.Context) {
 	for _, t := range s.tests {
 		job := runner.Job{
 			Path: t.scenario.Path, Source: t.scenario.Source, Programs: s.programs, Config: s.config,
-			Control: s.flags.control, Keep: s.flags.keep, Evidence: s.flags.report != "",
+			Control: s.flags.control, Keep: s.flags.keep, Evidence: s.flags.report != "" || s.flags.trace != "",
 		}
 		for number := 1; number <= s.flags.repeat && ctx.Err() == nil; number++ {
 			runs.Go(func() error {
@@ -188,19 +188,26 @@ func (s *suite) results() scenario.Results {
 }
 
 func (s *suite) checkOutputs() error {
-	junit, page := s.flags.junit, s.flags.report
-	if junit != "" && filepath.Clean(junit) == filepath.Clean(page) {
-		return errors.New("--junit and --report name the same file")
+	if s.flags.trace != "" && len(s.tests) != 1 {
+		return errors.New("--trace takes a single scenario")
 	}
-	if junit != "" {
-		if err := checkOutput("--junit", junit); err != nil {
+	flagOf := map[string]string{}
+	for _, output := range [][2]string{
+		{"--junit", s.flags.junit}, {"--report", s.flags.report}, {"--trace", s.flags.trace},
+	} {
+		flag, path := output[0], output[1]
+		if path == "" {
+			continue
+		}
+		if other := flagOf[filepath.Clean(path)]; other != "" {
+			return fmt.Errorf("%s and %s name the same file", other, flag)
+		}
+		flagOf[filepath.Clean(path)] = flag
+		if err := checkOutput(flag, path); err != nil {
 			return err
 		}
 	}
-	if page == "" {
-		return nil
-	}
-	return checkOutput("--report", page)
+	return nil
 }
 
 func (s *suite) writeOutputs(stdout io.Writer, results scenario.Results) error {
@@ -212,6 +219,10 @@ func (s *suite) writeOutputs(stdout io.Writer, results scenario.Results) error {
 	err := writeOutput(s.flags.junit, func(w io.Writer) error { return report.JUnit(w, results) })
 	if err != nil {
 		return fmt.Errorf("--junit: %w", err)
+	}
+	err = writeOutput(s.flags.trace, func(w io.Writer) error { return jsonSink{w}.Print(s.tests[0].evidence.Trace) })
+	if err != nil {
+		return fmt.Errorf("--trace: %w", err)
 	}
 	var sections []report.Section
 	for _, t := range s.tests {

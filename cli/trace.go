@@ -2,8 +2,11 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"iter"
+	"math"
 	"os"
 	"path"
 	"slices"
@@ -13,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
 	"crib/lab/tap/methods"
 	"crib/lab/trace"
 	"crib/sandbox/api"
@@ -22,11 +27,12 @@ func (a *app) trace() *cobra.Command {
 	var flags traceFlags
 	var query trace.Query
 	var since time.Duration
+	var kubeletLog bool
 	cmd := &cobra.Command{
 		Use:   "trace",
 		Short: "Follow CRI calls, what crib does for them, and the frames of streams",
-		Long: "Follow one timeline of CRI calls, the steps that crib takes for them, " +
-			"and the frames of their streams.\n" +
+		Long: "Follow one timeline of CRI calls, the steps that crib takes for them, the frames of their streams,\n" +
+			"and in a cluster what the kubelet tells the API server.\n" +
 			"Credentials, tokens and environment values are redacted, and stream contents left out, unless you ask.",
 		Example: "  crib trace --pod 'web-*' --since 5m\n  crib trace --web\n  crib trace -o json >bug.jsonl",
 		Args:    cobra.NoArgs,
@@ -43,8 +49,17 @@ func (a *app) trace() *cobra.Command {
 			if _, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err != nil {
 				return err
 			}
+			source := func(ctx context.Context) iter.Seq2[[]trace.Event, error] { return trace.Events(ctx, a.node, query) }
+			if !kubeletLog {
+				return flags.show(cmd, !query.PastOnly, source)
+			}
+			log, err := a.openKubeletLog(cmd.Context(), query.Filter)
+			if err != nil {
+				return err
+			}
+			defer log.Close()
 			return flags.show(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
-				return trace.Events(ctx, a.node, query)
+				return trace.WithKubeletLog(ctx, source(ctx), io.NewSectionReader(log, 0, math.MaxInt64), query)
 			})
 		}),
 	}
@@ -53,8 +68,21 @@ func (a *app) trace() *cobra.Command {
 	cmd.Flags().BoolVar(&query.PastOnly, "no-follow", false, "show the ring's events, and stop")
 	cmd.Flags().BoolVar(&query.Payloads, "payloads", false, "show the contents of streams, up to 4 KiB of each frame")
 	cmd.Flags().BoolVar(&query.Secrets, "secrets", false, "do not redact the messages that come from now on")
-	cmd.AddCommand(a.traceView())
+	cmd.Flags().BoolVar(&kubeletLog, "kubelet-log", false,
+		"add the lines of the kubelet's log that name a --pod; they are not redacted")
+	cmd.AddCommand(a.traceView(), a.traceDiff())
 	return cmd
+}
+
+func (a *app) openKubeletLog(ctx context.Context, filter trace.Filter) (*os.File, error) {
+	if len(filter.Pods) == 0 {
+		return nil, usageError(errors.New("--kubelet-log needs a --pod, such as web or '*'"))
+	}
+	if _, err := kube.CurrentPlan.Do(ctx, a.cluster(), rpc.None{}); err != nil {
+		return nil, fmt.Errorf(`--kubelet-log: "crib kubelet" logs to its own terminal, and %s`,
+			a.explainNoCluster(err).Error())
+	}
+	return os.Open(kube.FolderOf(a.layout).Log(programs.Kubelet))
 }
 
 func (a *app) traceView() *cobra.Command {
@@ -75,14 +103,11 @@ func (a *app) traceView() *cobra.Command {
 			if sameFile(args[0], flags.html) {
 				return usageError(fmt.Errorf("--html %s would overwrite the trace; name another file", flags.html))
 			}
-			saved, err := openTrace(args[0])
+			saved, err := openTrace(cmd, args[0])
 			if err != nil {
 				return err
 			}
 			defer saved.Close()
-			if saved.Truncated != nil {
-				fmt.Fprintf(cmd.ErrOrStderr(), "crib: %s: %v\n", args[0], saved.Truncated)
-			}
 			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
 			return flags.show(cmd, false, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
 				return func(yield func([]trace.Event, error) bool) {
@@ -100,7 +125,7 @@ func (a *app) traceView() *cobra.Command {
 	return cmd
 }
 
-func openTrace(path string) (*trace.File, error) {
+func openTrace(cmd *cobra.Command, path string) (*trace.File, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -109,6 +134,9 @@ func openTrace(path string) (*trace.File, error) {
 	saved, err := trace.Open(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if saved.Truncated != nil {
+		warn(cmd, fmt.Sprint(path, ": ", saved.Truncated))
 	}
 	return saved, nil
 }
@@ -130,7 +158,8 @@ type traceFlags struct {
 
 func (f *traceFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringSliceVar(&f.filter.Pods, "pod", nil, "only pods with this `NAME`, which may have * and ?, or id")
+	flags.StringSliceVar(&f.filter.Pods, "pod", nil,
+		"only pods with this `NAME` or NAMESPACE/NAME, which may have * and ?, or id")
 	flags.StringSliceVar(&f.filter.Containers, "container", nil, "only containers with this `NAME` or id")
 	flags.StringSliceVar(&f.filter.Methods, "method", nil,
 		"only calls of this `METHOD`, which may have * and ?, and what follows from them")

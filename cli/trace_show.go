@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,9 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 		if err != nil {
 			return err
 		}
+		if live {
+			source = web.Remember(ctx, source)
+		}
 		fmt.Fprintln(out, server.URL())
 		fmt.Fprintln(cmd.ErrOrStderr(), "crib: open that in a browser; Ctrl-C stops it")
 		return server.Serve(ctx, source)
@@ -53,11 +57,33 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 		options := text.Options{Colour: useColour(), Verbose: f.verbose, Unfolded: unfolded}
 		sink = &text.Printer{Out: out, Options: options}
 	}
-	return copyEvents(ctx, source, sink, func() {
+	seen := &countingSink{traceSink: sink}
+	err := copyEvents(ctx, source, seen, func() {
 		if live {
 			fmt.Fprintln(cmd.ErrOrStderr(), "crib: tracing; Ctrl-C stops it")
 		}
 	})
+	if errors.Is(err, trace.ErrStopped) {
+		warn(cmd, err.Error())
+		err = nil
+	}
+	if err == nil && seen.events == 0 {
+		warn(cmd, f.whyEmpty(cmd))
+	}
+	if f.html != "" && seen.secrets {
+		warn(cmd, f.html+" holds what is not redacted: secrets, payloads or a log. Read it before you share it.")
+	}
+	return err
+}
+
+func (f *traceFlags) whyEmpty(cmd *cobra.Command) string {
+	switch {
+	case len(f.filter.Pods)+len(f.filter.Containers)+len(f.filter.Methods) > 0:
+		return "no event matches; a name must match whole, so try a pattern such as 'web*' (a static pod ends in -NODE)"
+	case cmd.Flags().Changed("since"):
+		return "there are no events in that time; try a longer --since"
+	}
+	return "there are no events"
 }
 
 // allQueries reports whether every named method only reads state.
@@ -95,7 +121,7 @@ func copyEvents(ctx context.Context, source web.Source, sink traceSink, connecte
 					sourceErr = nil // an interrupt is the normal way to end a trace
 				}
 				flushErr := sink.Flush() // keep what arrived before a failure
-				return errors.Join(flushErr, sourceErr)
+				return cmp.Or(flushErr, sourceErr)
 			}
 			connected()
 			err = sink.Print(batch)

@@ -20,6 +20,23 @@ type traceSink interface {
 	Flush() error
 }
 
+// countingSink notes what has passed, for the remarks at the end.
+type countingSink struct {
+	traceSink
+	events  int // other than those that pass every filter
+	secrets bool
+}
+
+func (s *countingSink) Print(events []trace.Event) error {
+	for _, e := range events {
+		if e.Kind != trace.Process && e.Kind != trace.Node {
+			s.events++
+		}
+		s.secrets = s.secrets || e.HasSecrets()
+	}
+	return s.traceSink.Print(events)
+}
+
 // jsonSink writes each event as one line of JSON.
 type jsonSink struct{ out io.Writer }
 
@@ -59,7 +76,9 @@ func (*htmlSink) Tick(time.Time) error { return nil }
 
 func (s *htmlSink) Flush() error {
 	if s.missed > 0 {
-		missed := trace.Event{Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed}
+		missed := trace.Event{
+			Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed, Text: "did not fit in this page",
+		}
 		if err := s.page.Write([]trace.Event{missed}); err != nil {
 			return err
 		}

@@ -53,11 +53,16 @@ func TestTraceTimeline(t *testing.T) {
 	onePod.stdout.await(t, "<- RemoveContainer")
 	onePod.interrupt()
 	equal(t, "filtered lines: three calls, their replies and their four steps", strings.Count(onePod.ok(), "\n")+1, 3*2+4)
-	equal(t, "nothing so recent", s.crib("trace", "--no-follow", "--since", "1ns").ok(), "")
+	nothing := s.crib("trace", "--no-follow", "--since", "1ns")
+	equal(t, "nothing so recent", nothing.ok(), "")
+	contains(t, nothing.stderr.String(), "try a longer --since")
+	nothing = s.crib("trace", "--no-follow", "--pod", "web")
+	nothing.ok()
+	contains(t, nothing.stderr.String(), "no event matches")
 	s.crib("trace", "--method", "RunPodSandbx").fails(2, "did you mean RunPodSandbox")
 
 	s.crib("down").ok()
-	all.fails(1, "the sandbox has stopped")
+	inOrder(t, all.ok(), "the CRI server has ended", "the CRI server has started", "PROCESS +the sandbox has stopped")
 }
 
 func TestTraceKeepsSecretsAndEscapes(t *testing.T) {
@@ -88,6 +93,64 @@ func TestTraceKeepsSecretsAndEscapes(t *testing.T) {
 	inOrder(t, viewed.ok(), "-> PullImage +busybox", "<- PullImage")
 	contains(t, viewed.stderr.String(), "ends in the middle")
 	s.crib("trace", "view", s.write("new.jsonl", `{"v":2,"kind":7}`)).fails(1, "format 2", "upgrade")
+}
+
+// The kubelet writes a variable's value into a command that says $(NAME).
+func TestTraceRedactsValuesInCommands(t *testing.T) {
+	s := up(t)
+	plain, open := s.tracing("-o", "json"), s.tracing("-o", "json", "--secrets")
+	config := containerConfig(idle + " # --password=swordfish")
+	config.Args = []string{"--pin=42"}
+	config.Envs = []*cri.KeyValue{{Key: "DB_PASS", Value: []byte("swordfish")}, {Key: "PIN", Value: []byte("42")}}
+	s.sh(s.start(config), "true swordfish")
+	for _, p := range []*process{plain, open} {
+		p.stdout.await(t, "bytes of stdout")
+		p.interrupt()
+		view := s.crib("trace", "view", s.write("saved.jsonl", p.ok()), "--html", "saved.html")
+		view.ok()
+		page := string(must(os.ReadFile(s.dir + "/saved.html"))(t))
+		for _, secret := range []string{"swordfish", "--pin=42"} {
+			equal(t, secret+" is in the JSON", strings.Contains(p.ok(), secret), p == open)
+			equal(t, secret+" is in the page", strings.Contains(page, secret), p == open)
+		}
+		equal(t, "the command warns", strings.Contains(view.stderr.String(), "not redacted"), p == open)
+		equal(t, "the page will warn", strings.Contains(page, `"secrets":true`), p == open)
+	}
+	contains(t, plain.ok(), "--password=REDACTED", "--pin=REDACTED", "true REDACTED")
+}
+
+func TestTraceShowsWhatFaultsDid(t *testing.T) {
+	s := up(t)
+	id := s.start(containerConfig(idle))
+	text, events := s.tracing(), s.tracing("-o", "json")
+
+	s.fault("add Exec --cut-after 1KB --times 1").ok()
+	var got output
+	_ = streamer{s, "spdy"}.exec(id, "yes", streams{Stdout: &got}).wait() // clients differ on whether a cut is an error
+	text.stdout.await(t, "CUT OFF")
+	events.stdout.await(t, "ended: ")
+	arrived := 0
+	for _, e := range eventsOf(events) {
+		if e.Frame != nil && e.Frame.Type == "data" {
+			arrived += e.Frame.Size - e.Frame.Lost
+		}
+	}
+	equal(t, fmt.Sprint(arrived, " bytes are within the cut"), arrived > 0 && arrived <= 1000, true)
+
+	// Through "crib shell", the caller is a program in the sandbox, whose queries count as polls.
+	s.fault("add Status --not-ready network --times 1").ok()
+	poller := s.write("poller", string(must(os.ReadFile(binDir+"/crictl"))(t)))
+	check(t, os.Chmod(poller, 0o700))
+	s.crib("shell", "--", poller, "info").ok()
+	text.stdout.await(t, "NetworkReady false")
+	events.stdout.await(t, `"type":"NetworkReady","status":false`)
+	contains(t, events.stdout.String(), `"method":"Status","caller":"poller","polling":true`)
+
+	s.fault("add RunPodSandbox --hold").ok()
+	s.runPodInBackground(s.ctx, "held")
+	text.stdout.await(t, "RunPodSandbox --hold")
+	s.crib("restart").ok()
+	text.stdout.await(t, "RunPodSandbox has no reply on record")
 }
 
 func TestTraceColour(t *testing.T) {

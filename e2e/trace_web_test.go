@@ -3,13 +3,11 @@
 package e2e
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -21,97 +19,6 @@ import (
 
 	"crib/lab/trace"
 )
-
-// tab is a page in a Chromium of its own, the size of a projector's picture.
-type tab struct {
-	t   *testing.T
-	ctx context.Context
-}
-
-func browse(t *testing.T, url string) tab {
-	path, err := exec.LookPath("chromium")
-	if err != nil {
-		t.Skip("the host lacks chromium")
-	}
-	home := scratchDir(t)
-	options := []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(path), chromedp.Env("HOME=" + home), chromedp.UserDataDir(home), chromedp.StartTimeout(testTimeout),
-		chromedp.Headless, chromedp.DisableGPU, chromedp.NoFirstRun,
-	}
-	for _, flag := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync", "disable-dev-shm-usage"} {
-		options = append(options, chromedp.Flag(flag, true))
-	}
-	if *asRoot {
-		options = append(options, chromedp.NoSandbox)
-	}
-	ctx, kill := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
-	t.Cleanup(kill)
-	ctx, _ = chromedp.NewContext(ctx)
-	t.Cleanup(func() { check(t, chromedp.Cancel(ctx)) }) // it waits, so that nothing still writes to the profile
-	check(t, chromedp.Do(ctx))                           // the browser lives as long as the context of its first use
-	b := tab{t, ctx}
-	b.do(chromedp.EmulateViewport(1280, 720), chromedp.Navigate(url))
-	return b
-}
-
-func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
-	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, testTimeout)
-	defer cancel()
-	check(b.t, chromedp.Do(ctx, steps...))
-}
-
-func evaluate[T any](b tab, format string, args ...any) T {
-	b.t.Helper()
-	return must(chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...))))(b.t)
-}
-
-func (b tab) text(selector string) string {
-	b.t.Helper()
-	return evaluate[string](b, `[...document.querySelectorAll(%q)].map(node => node.textContent).join("\n")`, selector)
-}
-
-func (b tab) count(selector string) int {
-	b.t.Helper()
-	return evaluate[int](b, `document.querySelectorAll(%q).length`, selector)
-}
-
-func (b tab) await(selector, text string) {
-	b.t.Helper()
-	for deadline := time.Now().Add(testTimeout); !strings.Contains(b.text(selector), text); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			b.t.Fatalf("waited for %q in %s, and got:\n%s", text, selector, b.text(selector))
-		}
-	}
-}
-
-func (b tab) noRowHas(text string) {
-	b.t.Helper()
-	if got := b.text(".row"); strings.Contains(got, text) {
-		b.t.Errorf("%q is in a row:\n%s", text, got)
-	}
-}
-
-// click uses the mouse on the first element that has the text. New events may scroll
-// that away between the aim and the click, so it aims again after a miss.
-func (b tab) click(selector, text string) {
-	b.t.Helper()
-	b.await(selector, text)
-	eventually(b.t, fmt.Sprintf("a click on %q in %s", text, selector), func() bool {
-		box := evaluate[struct{ X, Y, Width, Height float64 }](b, `{
-			const wanted = node => node?.textContent.includes(%[2]q);
-			const node = [...document.querySelectorAll(%[1]q)].find(wanted);
-			node?.scrollIntoView({block: "center"});
-			window.hit = false;
-			addEventListener("pointerdown", ({target}) => hit = Boolean(wanted(target.closest(%[1]q))), {capture: true, once: true});
-			node?.getBoundingClientRect().toJSON() ?? {};
-		}`, selector, text)
-		b.do(chromedp.MouseClickXY(box.X+box.Width/2, box.Y+box.Height/2))
-		return evaluate[bool](b, "hit")
-	})
-}
-
-func (b tab) press(keys string) { b.do(chromedp.KeyEvent(keys)) }
 
 func pageURL(t *testing.T, p *process) string {
 	p.stdout.await(t, "\n")
@@ -163,7 +70,74 @@ func TestTraceWebLive(t *testing.T) {
 	}
 	b.await(".row.failed", "NotFound")
 	s.crib("down").ok()
-	b.await("#notice", "The sandbox has gone")
+	b.await("#notice", "Nothing more will come: the sandbox has stopped")
+}
+
+// The command is the watcher, so a page that opens late, or is reloaded, has all that there was.
+func TestTraceWebRemembersFollowsAndSaves(t *testing.T) {
+	s := up(t)
+	id := s.start(containerConfig(idle))
+	url := pageURL(t, s.crib("trace", "--web", "--payloads"))
+	equal(t, "exit code", streamer{s, "spdy"}.exec(id, "echo early", streams{Stdout: io.Discard}).code(), 0)
+	b := browse(t, "about:blank")
+	for range 2 {
+		b.do(chromedp.Navigate(url))
+		b.await("#sessions", "spdy")
+		b.click(".row", "stdout 6 bytes")
+		contains(t, b.text(".dump"), "early.")
+		contains(t, b.text("#notice"), "not redacted")
+	}
+
+	b.click("#latest", "")
+	b.press(" ") // the button that was clicked must not take it
+	b.await("#state", "Paused")
+	b.click("#pause", "Resume")
+	b.do(chromedp.EmulateViewport(1280, 400))
+	s.sh(id, "true after the resize")
+	b.await(".row", "after the resize")
+	eventually(t, "the newest row to be in view", func() bool {
+		return evaluate[bool](b, `diagram.scrollTop > 0 && diagram.scrollHeight - diagram.scrollTop - diagram.clientHeight < 2`)
+	})
+
+	evaluate[bool](b, `URL.createObjectURL = blob => (blob.text().then(text => (window.saved = text)), "#"), true`)
+	b.click("#save", "")
+	var saved string
+	eventually(t, "the file", func() bool {
+		saved = evaluate[string](b, `window.saved ?? ""`)
+		return saved != ""
+	})
+	inOrder(t, s.crib("trace", "view", s.write("saved.jsonl", saved), "-o", "text").ok(), "-> Exec ", "early", "after the resize")
+}
+
+func TestTraceWebShowsOneCrashAmongFiftyPods(t *testing.T) {
+	s := up(t)
+	url := pageURL(t, s.crib("trace", "--web"))
+	const stem = "a-deployment-with-a-long-name-7c5ddbdf54-"
+	for i := range 50 {
+		config, script := podConfig(), idle
+		config.Metadata.Name = fmt.Sprint(stem, 10000+i)
+		if i == 37 {
+			script = "sleep 0.5; exit 3"
+		}
+		id := s.startIn(s.runPod(config), containerConfig(script))
+		if i == 5 {
+			s.stop(id, 0) // an exit that was asked for is no crash
+		}
+	}
+	b := browse(t, url)
+	b.click("#show-lives", "")
+	b.await(".summary", "50 pods · crashed: "+stem+"10037")
+	equal(t, "crashes", b.count(".plot .crash"), 1)
+	equal(t, "other exits", b.count(".plot .exit"), 1)
+	equal(t, "bars", b.count(".bar"), 100)
+	contains(t, b.text(".crashed .name"), "10037")
+	b.fits("fifty")
+	equal(t, "all are in view", evaluate[bool](b, `chart.scrollHeight <= chart.clientHeight`), true)
+
+	b.click(".plot .crash", "")
+	b.await("#detail", "exit seen: code 3")
+	b.noRowHas("10036")
+	b.fits("crash")
 }
 
 // savedTrace writes a file as "crib trace -o json" does, and returns a sandbox that is not up, to run commands in.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/time/rate"
@@ -30,6 +31,9 @@ type faultyConn struct {
 	out      io.Writer
 	up, down *rate.Limiter
 	left     atomic.Int64 // bytes until the cut
+
+	mu     sync.Mutex
+	queued int64 // bytes of frames that the observer has seen, and that are not yet written
 }
 
 // wrap returns in and out themselves if there is nothing to do to them.
@@ -42,6 +46,7 @@ func (i Interference) wrap(s *session, in io.Reader, out io.Writer) (io.Reader, 
 	if i.CutAfter > 0 {
 		l.left.Store(i.CutAfter)
 	}
+	s.faulty = l
 	return l, l
 }
 
@@ -78,8 +83,21 @@ func (l *faultyConn) Write(p []byte) (written int, err error) {
 // admit waits until the rate allows n bytes, and returns how many of them come before the cut.
 func (l *faultyConn) admit(limiter *rate.Limiter, n int) int {
 	_ = limiter.WaitN(l.session.ctx, n) // a session that is over need not wait
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if limiter == l.down {
+		l.queued = max(0, l.queued-int64(n))
+	}
 	before := l.left.Add(-int64(n)) + int64(n)
 	return int(max(0, min(before, int64(n))))
+}
+
+// willLose returns how much of a frame's data lies past the cut. It leaves out WebSocket's few bytes of framing.
+func (l *faultyConn) willLose(f Frame) int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.queued += int64(len(f.Header) + f.Size)
+	return int(max(0, min(l.queued-l.left.Load(), int64(f.Size))))
 }
 
 func (l *faultyConn) cut() error {

@@ -70,6 +70,8 @@ type Frame struct {
 	// Size is that of the data. Data may be only its start.
 	Size int
 	Data []byte
+	// Lost is about how many bytes of the data will not reach the client, since an Interference cuts the connection.
+	Lost int
 	// Note is what the protocol calls the frame, or says besides, such as "FIN".
 	Note string
 }
@@ -96,6 +98,13 @@ func (f Frame) withData(size int, data []byte) Frame {
 
 // watched reports whether to describe frames to the observer. It is checked first, so unwatched frames cost nothing.
 func (s *session) watched() bool { return s.Observer.Watching() && !s.wireDown.Load() }
+
+func (s *session) observe(f Frame) {
+	if s.faulty != nil && !f.FromClient {
+		f.Lost = s.faulty.willLose(f)
+	}
+	s.Observer.Frame(f)
+}
 
 // answerWriter tells the observer of the answer, whether we or the WebSocket library give it.
 type answerWriter struct {

@@ -61,7 +61,7 @@ func (c *spdyConn) observeData(fromClient bool, id spdy.StreamId, flags spdy.Dat
 			f.Type = FrameClose
 		}
 	}
-	c.session.Observer.Frame(f)
+	c.session.observe(f)
 }
 
 func (c *spdyConn) observeControl(fromClient bool, frame spdy.Frame, raw []byte) {
@@ -96,7 +96,7 @@ func (c *spdyConn) observeControl(fromClient bool, frame spdy.Frame, raw []byte)
 	}
 	f := c.describe(fromClient, id, raw[:spdyHeaderSize])
 	f.Type, f.Note = what, note
-	c.session.Observer.Frame(f)
+	c.session.observe(f)
 }
 
 func (c channels) describe(fromClient bool, ch channel) Frame {
@@ -129,7 +129,7 @@ func (c channels) observeInput(ch channel, p []byte, first bool) {
 		f.Type, f.Header = FrameClose, []byte{closeSignal, p[0]}
 		f.Note = fmt.Sprintf("% X", f.Header)
 	}
-	s.Observer.Frame(f)
+	s.observe(f)
 }
 
 func (c channels) observeOutput(ch channel, p []byte, opens bool) {
@@ -144,7 +144,7 @@ func (c channels) observeOutput(ch channel, p []byte, opens bool) {
 			f.Note = "an empty message: all channels are ready"
 		}
 	}
-	s.Observer.Frame(f)
+	s.observe(f)
 }
 
 // observeWSControl takes a WebSocket ping, pong or close, with its payload.
@@ -160,7 +160,7 @@ func (s *session) observeWSControl(fromClient bool, what FrameType, payload []by
 			f.Note += fmt.Sprint(", code ", binary.BigEndian.Uint16(payload))
 		}
 	}
-	s.Observer.Frame(f)
+	s.observe(f)
 }
 
 func (s *session) observeProbe() {
@@ -172,5 +172,5 @@ func (s *session) observeProbe() {
 		f = Frame{Type: FrameControl, Transport: SPDY, Header: spdyProbe[:spdyHeaderSize], Note: "empty SETTINGS"}
 	}
 	f.Note += ", to see if the client is still there"
-	s.Observer.Frame(f)
+	s.observe(f)
 }

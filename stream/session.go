@@ -25,6 +25,7 @@ type session struct {
 
 	buffered atomic.Int64 // bytes in all the session's inboxes
 	wireDown atomic.Bool  // the wire is broken or closed, so there are no more frames to observe
+	faulty   *faultyConn  // nil without an Interference
 
 	// probeFrame is what probe sends. It must be a frame that the client does not answer:
 	// an answer would wait behind the client's own blocked write, and stop its reading too.

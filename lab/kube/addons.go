@@ -6,16 +6,11 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"crib/lab/kube/addons"
-	"crib/lab/kube/objects"
 )
 
 // prepareAddons comes before the API server starts, since that at once looks for the metrics API of the last start.
 func (c *cluster) prepareAddons() error {
 	f := c.folder
-	client, err := objects.New(f.kubeconfigOf(admin))
-	if err != nil {
-		return err
-	}
 	serving, err := tls.LoadX509KeyPair(f.cert(metricsServing), f.key(metricsServing))
 	if err != nil {
 		return err
@@ -25,7 +20,7 @@ func (c *cluster) prepareAddons() error {
 		return err
 	}
 	c.addons, err = addons.New(addons.Config{
-		Without: c.plan.Without, Client: client, Node: c.nodeName, Publish: c.publish,
+		Without: c.plan.Without, Client: c.objects, Node: c.nodeName, Publish: c.publish,
 		MetricsTLS: &tls.Config{
 			Certificates: []tls.Certificate{serving}, ClientCAs: callers, ClientAuth: tls.RequireAndVerifyClientCert,
 		},

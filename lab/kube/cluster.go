@@ -14,6 +14,8 @@ import (
 	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/lab/kube/addons"
+	"crib/lab/kube/apitrace"
+	"crib/lab/kube/objects"
 	"crib/lab/kube/programs"
 	"crib/lab/kube/services"
 	"crib/sandbox/api"
@@ -33,6 +35,7 @@ type cluster struct {
 	server   string   // the API server's URL, the same inside the sandbox and outside
 	lock     *os.File // from Folder.lock; kept here so that the garbage collector does not close it
 	admin    adminClient
+	objects  *objects.Client
 	view     *services.View
 	addons   *addons.Set
 	saved    savedState  // what the state file holds
@@ -92,6 +95,7 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	if err := c.saveState(ctx); err != nil {
 		return err
 	}
+	apitrace.Follow(clusterCtx, c.objects, c.client, c.nodeName)
 	c.start(programs.ControllerManager)
 	c.start(programs.Scheduler)
 	extras := guard.Start(func() error {
@@ -163,6 +167,10 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	c.admin, err = newAdminClient(config)
+	if err != nil {
+		return err
+	}
+	c.objects, err = objects.New(f.kubeconfigOf(admin))
 	if err != nil {
 		return err
 	}

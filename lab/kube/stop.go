@@ -3,7 +3,6 @@ package kube
 import (
 	"context"
 	"fmt"
-	"log/slog"
 
 	"crib/lab/trace"
 )
@@ -57,7 +56,5 @@ func (r *role) find(name string) (*cluster, *component, error) {
 
 // record adds a line to the trace. Programs read the action, so it must not change between releases.
 func (c *cluster) record(ctx context.Context, action, text string) {
-	if err := trace.RecordNodeEvent(ctx, c.client, action, text); err != nil {
-		slog.Warn("an event is missing from the trace", "action", action, "error", err)
-	}
+	trace.Publish(ctx, c.client, trace.Event{Kind: trace.Node, Action: action, Text: text})
 }

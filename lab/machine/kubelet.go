@@ -2,11 +2,13 @@ package machine
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"sync"
 	"syscall"
 
 	"crib/internal/rpc"
+	"crib/lab/trace"
 	"crib/sandbox/api"
 )
 
@@ -16,6 +18,7 @@ const RunKubelet rpc.FileCall[api.Command, Exit] = "RunKubelet"
 
 // kubelet is the machine's one kubelet, across its restarts.
 type kubelet struct {
+	node    *rpc.Client
 	prepare func() (env []string, err error)
 	turn    sync.Mutex // held by the call of RunKubelet that is being served
 
@@ -27,8 +30,8 @@ type kubelet struct {
 	failure  string
 }
 
-func newKubelet(prepare func() ([]string, error)) *kubelet {
-	return &kubelet{prepare: prepare, released: make(chan struct{}, 1)}
+func newKubelet(node *rpc.Client, prepare func() ([]string, error)) *kubelet {
+	return &kubelet{node: node, prepare: prepare, released: make(chan struct{}, 1)}
 }
 
 func (k *kubelet) run(
@@ -51,7 +54,7 @@ func (k *kubelet) run(
 			return Exit{}, err
 		}
 		if p != nil {
-			signaled := p.wait(ctx, signals)
+			signaled := k.watch(ctx, p, signals)
 			if signaled {
 				return p.exit, nil
 			}
@@ -69,6 +72,23 @@ func (k *kubelet) run(
 			return Exit{}, ctx.Err()
 		}
 	}
+}
+
+// watch is p.wait, with the start and the end in the trace.
+func (k *kubelet) watch(ctx context.Context, p *process, signals <-chan syscall.Signal) (signaled bool) {
+	trace.Publish(ctx, k.node, trace.Event{
+		Kind: trace.Process, Action: trace.KubeletStarted, Text: fmt.Sprint("the kubelet has started: pid ", p.pid),
+	})
+	signaled = p.wait(ctx, signals)
+	died := !signaled && !p.replace.Load()
+	text := "the kubelet was stopped: "
+	if died {
+		text = "the kubelet has died: "
+	}
+	trace.Publish(ctx, k.node, trace.Event{
+		Kind: trace.Process, Action: trace.KubeletEnded, Text: text + p.exit.Text, ExitCode: &p.exit.Code, Failed: died,
+	})
+	return signaled
 }
 
 func (k *kubelet) setWanted(wanted bool) {

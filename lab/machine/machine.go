@@ -13,7 +13,6 @@ package machine
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"path/filepath"
 	"sync"
@@ -64,7 +63,7 @@ type machine struct {
 func Main(newTap func(node *rpc.Client) plugins.Tap) error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
-		m.kubelet = newKubelet(m.prepareKubelet)
+		m.kubelet = newKubelet(m.node, m.prepareKubelet)
 		m.meter = m.newMeter()
 		if err := m.loadShape(); err != nil {
 			return nil, err
@@ -148,7 +147,6 @@ func (m *machine) killKubelet(ctx context.Context, _ rpc.None) (rpc.None, error)
 
 // record adds a line to the trace. Programs read the action, so it must not change between releases.
 func (m *machine) record(ctx context.Context, action, format string, args ...any) {
-	if err := trace.RecordNodeEvent(ctx, m.node, action, fmt.Sprintf(format, args...)); err != nil {
-		slog.Warn("an event is missing from the trace", "action", action, "error", err)
-	}
+	text := fmt.Sprintf(format, args...)
+	trace.Publish(ctx, m.node, trace.Event{Kind: trace.Node, Scope: trace.ScopeOf(ctx), Action: action, Text: text})
 }

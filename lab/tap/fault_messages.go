@@ -14,7 +14,7 @@ import (
 	"crib/lab/trace"
 )
 
-// faultedStream puts each message of a streamed call under the fault rules.
+// faultedStream puts each message of a streamed call under the fault rules, and traces what is then sent.
 type faultedStream struct {
 	grpc.ServerStream
 	tap     serverTap
@@ -27,17 +27,29 @@ func (s faultedStream) SendMsg(message any) error {
 	if event, ok := message.(*cri.ContainerEventResponse); ok {
 		target, summary = s.targets.of(event), event.GetContainerEventType().String()
 	}
-	if !fault.Active() {
+	scope := trace.ScopeOf(s.Context())
+	scope.Pod, scope.PodName, scope.Namespace = target.PodID, target.PodName, target.Namespace
+	scope.Container, scope.ContainerName, scope.Image = target.ContainerID, target.ContainerName, target.Image
+	send := func(message proto.Message) error {
+		s.trace(scope, message)
 		return s.ServerStream.SendMsg(message)
 	}
-	scope := trace.ScopeOf(s.Context())
-	scope.Pod, scope.PodName = target.PodID, target.PodName
-	scope.Container, scope.ContainerName, scope.Image = target.ContainerID, target.ContainerName, target.Image
+	if !fault.Active() {
+		return send(message.(proto.Message))
+	}
 	call := s.tap.faultCall(s.Context())
 	call.Message = summary
-	send := func(message proto.Message) error { return s.ServerStream.SendMsg(message) }
 	err := fault.InjectMessage(scope.With(s.Context()), s.tap.node, call, message.(proto.Message), send)
 	return server.StatusError(err)
+}
+
+// trace takes a list that comes in parts for a poll, and so a DRA plugin's report of health, which it repeats.
+func (s faultedStream) trace(scope trace.Scope, message proto.Message) {
+	_, env := s.tap.identify(scope, message)
+	isNews := scope.Method == "GetContainerEvents" || scope.Method == "ListAndWatch"
+	s.tap.record(trace.Event{
+		Kind: trace.Message, From: trace.Server, To: trace.Client, Scope: scope, Polling: !isNews,
+	}, message, env)
 }
 
 // eventTargets has the containers that a stream's events have listed, by id.
@@ -47,7 +59,9 @@ type eventTargets map[string]methods.Target
 // of returns what an event is about: a container, or else the pod itself.
 func (known eventTargets) of(event *cri.ContainerEventResponse) methods.Target {
 	status := event.GetPodSandboxStatus()
-	pod := methods.Target{PodID: status.GetId(), PodName: status.GetMetadata().GetName()}
+	pod := methods.Target{
+		PodID: status.GetId(), PodName: status.GetMetadata().GetName(), Namespace: status.GetMetadata().GetNamespace(),
+	}
 	for _, c := range event.GetContainersStatuses() {
 		target := pod
 		target.ContainerID, target.ContainerName = c.GetId(), c.GetMetadata().GetName()

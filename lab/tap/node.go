@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"crib/lab/fault"
 	"crib/lab/trace"
@@ -24,6 +25,8 @@ type nodeTap struct {
 	// startScopes maps a container's id to the trace.Scope of its StartContainer,
 	// so that its exit can be shown as a result of that call.
 	startScopes sync.Map
+
+	serverHasEnded atomic.Bool
 }
 
 // Node returns the lab's node.Observer.
@@ -39,6 +42,24 @@ func (t *nodeTap) Handle(mux *http.ServeMux, l layout.Layout) {
 	t.faults.Handle(mux)
 }
 
+// ServerStarted leaves out the first start, which is part of the sandbox's.
+func (t *nodeTap) ServerStarted() {
+	if t.serverHasEnded.Load() {
+		t.hub.Publish(trace.Event{Kind: trace.Process, Action: trace.ServerStarted, Text: "the CRI server has started"})
+	}
+}
+
+func (t *nodeTap) ServerEnded(exitCode int) {
+	t.serverHasEnded.Store(true)
+	t.hub.Publish(trace.Event{
+		Kind: trace.Process, Action: trace.ServerEnded, ExitCode: &exitCode,
+		Text: fmt.Sprint("the CRI server has ended, with code ", exitCode),
+	})
+	t.hub.AbandonCalls()
+}
+
+func (t *nodeTap) Stopped() { t.hub.Stop() }
+
 func (t *nodeTap) PodStarted(ctx context.Context, p api.Pod) {
 	scope := trace.ScopeOf(ctx)
 	scope.Pod = p.ID
@@ -50,21 +71,21 @@ func (t *nodeTap) PodStarted(ctx context.Context, p api.Pod) {
 		namespaces = append(namespaces, "ipc")
 	}
 	if len(namespaces) > 0 {
-		t.hub.Step(scope, "namespaces made: "+strings.Join(namespaces, ", "))
+		t.hub.Step(scope, trace.Namespaces, "namespaces made: "+strings.Join(namespaces, ", "))
 	}
 	if p.Address.IsValid() {
-		t.hub.Step(scope, "address given: "+p.Address.String())
+		t.hub.Step(scope, trace.Address, "address given: "+p.Address.String())
 	}
 }
 
 func (t *nodeTap) PodStopped(ctx context.Context) {
-	t.hub.Step(trace.ScopeOf(ctx), "namespaces and address given back")
+	t.hub.Step(trace.ScopeOf(ctx), trace.Released, "namespaces and address given back")
 }
 
 func (t *nodeTap) ContainerCreated(ctx context.Context, files api.ContainerFiles) {
 	scope := trace.ScopeOf(ctx)
 	scope.Container = files.ID
-	t.hub.Step(scope, fmt.Sprintf("root mounted: a writable layer over the image's %d", len(files.Root)))
+	t.hub.Step(scope, trace.Mounted, fmt.Sprint("root mounted: a writable layer over the image's ", len(files.Root)))
 }
 
 func (t *nodeTap) ContainerStarting(ctx context.Context, id string) {
@@ -78,19 +99,20 @@ func (t *nodeTap) ContainerChanged(status api.Status) {
 	}
 	scope := stored.(trace.Scope)
 	if status.Phase != api.Exited {
-		t.hub.Step(scope, fmt.Sprint("process started: pid ", status.PID))
+		t.hub.Step(scope, trace.Started, fmt.Sprint("process started: pid ", status.PID))
 		return
 	}
 	t.startScopes.Delete(status.ID)
 	t.hub.Publish(trace.Event{
 		Kind: trace.Step, From: trace.Container, To: trace.Server, Scope: scope,
+		Action: trace.Exited, ExitCode: &status.ExitCode, Failed: status.ExitCode != 0,
 		Text: fmt.Sprint("exit seen: code ", status.ExitCode),
 	})
 }
 
 func (t *nodeTap) ContainerRemoved(ctx context.Context, id string) {
 	t.startScopes.Delete(id)
-	t.hub.Step(trace.ScopeOf(ctx), "root unmounted")
+	t.hub.Step(trace.ScopeOf(ctx), trace.Unmounted, "root unmounted")
 }
 
 // SessionHooks ties a session to the call that asked for its URL, in the trace and for the fault rules.

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/lab/fault"
 	"crib/lab/tap/methods"
@@ -26,7 +27,6 @@ func (t serverTap) traceUnary(
 	return reply, err
 }
 
-// traceStream records the start and the end of a streamed call, but not its messages.
 func (t serverTap) traceStream(
 	service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler,
 ) error {
@@ -51,11 +51,17 @@ func (t serverTap) recordCall(
 	scope := trace.Scope{
 		Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name, Plugin: t.plugin,
 	}
-	scope = t.identify(scope, request)
+	scope, env := t.identify(scope, request)
+	switch r := request.(type) {
+	case *cri.CreateContainerRequest:
+		env = r.GetConfig().GetEnvs()
+	case *cri.ExecSyncRequest:
+		scope.Probe = scope.Caller == trace.Kubelet && r.GetTimeout() > 0 // a hook has no timeout
+	}
 	byHand := scope.Caller == trace.UsersShell || scope.Caller == "crictl"
 	polling := methods.IsQuery(scope.Method) && !byHand
 	call := trace.Event{Kind: trace.Call, From: trace.Client, To: trace.Server, Scope: scope, Polling: polling}
-	t.record(call, request)
+	t.record(call, request, env)
 
 	start := time.Now()
 	return scope, func(reply proto.Message, err error) {
@@ -63,34 +69,36 @@ func (t serverTap) recordCall(
 			reply = nil
 		}
 		result := status.Convert(err)
+		scope, _ := t.identify(scope, reply) // the reply to a Run or a Create has the new id
 		t.record(trace.Event{
-			Kind: trace.Reply, From: trace.Server, To: trace.Client,
-			Scope:   t.identify(scope, reply), // the reply to a Run or a Create has the new id
+			Kind: trace.Reply, From: trace.Server, To: trace.Client, Scope: scope,
 			Polling: polling && err == nil,
 			Code:    result.Code().String(),
 			Text:    result.Message(),
 			TookMS:  float64(time.Since(start).Microseconds()) / 1000,
-		}, reply)
+		}, reply, env)
 	}
 }
 
 // record queues no event while there are faults, since one of those may end this process at its next call.
-func (t serverTap) record(e trace.Event, message proto.Message) {
-	t.recorder.Record(e, message, fault.Active())
+func (t serverTap) record(e trace.Event, message proto.Message, env []*cri.KeyValue) {
+	t.recorder.Record(e, message, env, fault.Active())
 }
 
 // identify adds to scope the pod, the container and the image that a request or a reply is about.
-func (t serverTap) identify(scope trace.Scope, message proto.Message) trace.Scope {
+// It also returns that container's variables.
+func (t serverTap) identify(scope trace.Scope, message proto.Message) (trace.Scope, []*cri.KeyValue) {
 	if t.runtime == nil {
-		return scope // no call of a plugin names a pod
+		return scope, nil // no call of a plugin names a pod
 	}
 	named := methods.TargetOf(message)
 	found := t.runtime.Identify(named.PodID, named.ContainerID)
 	scope.Pod = cmp.Or(found.PodID, scope.Pod)
 	scope.PodName = cmp.Or(found.PodName, named.PodName, scope.PodName)
+	scope.Namespace = cmp.Or(found.Namespace, named.Namespace, scope.Namespace)
 	scope.Container = cmp.Or(found.ContainerID, scope.Container)
 	scope.ContainerName = cmp.Or(found.ContainerName, named.ContainerName, scope.ContainerName)
 	// No valid name is this long, and the scope travels in a header.
 	scope.Image = fmt.Sprintf("%.512s", cmp.Or(scope.Image, named.Image, found.Image))
-	return scope
+	return scope, found.Env
 }

@@ -2,13 +2,16 @@
 // taken for it, and the frames of the session that it leads to.
 //
 //	server --Recorder--> Hub, in the node --Events--> crib trace
-//	           node's steps and streams --^
+//	  the node's steps and streams, and --^
+//	  what the other roles Publish
 //
 // Read event.go first, then hub.go.
 package trace
 
 import (
+	"bytes"
 	"encoding/json"
+	"net/http"
 	"time"
 )
 
@@ -28,12 +31,55 @@ const (
 	Fault   Kind = "fault"   // a fault rule took effect
 	Node    Kind = "node"    // something happened to the whole node, such as a reboot
 	Missed  Kind = "missed"  // the reader was too slow for some events
+
+	Message Kind = "message" // one message of a streamed call
+	Process Kind = "process" // the kubelet, the CRI server or the sandbox started or ended
+	Object  Kind = "object"  // a pod or the node changed in the API server
+	Notice  Kind = "event"   // a Kubernetes Event
+	Log     Kind = "log"     // a line of the kubelet's log
+)
+
+// The Actions of a Step.
+const (
+	Namespaces = "namespaces"
+	Address    = "address"
+	Released   = "released"
+	Mounted    = "mounted"
+	Unmounted  = "unmounted"
+	Started    = "started" // a container's main process
+	Exited     = "exited"
+	Unanswered = "unanswered" // the server ended during the call
+
+	// These are of a session.
+	ExecStarted = "exec-started"
+	ExecExited  = "exec-exited"
+	Attached    = "attached"
+	Detached    = "detached"
+	Dialled     = "dialled"
+)
+
+// The Actions of a Process.
+const (
+	KubeletStarted = "kubelet-started"
+	KubeletEnded   = "kubelet-ended"
+	ServerStarted  = "server-started"
+	ServerEnded    = "server-ended"
+	SandboxStopped = "sandbox-stopped"
+)
+
+// The Actions of an Object.
+const (
+	Added    = "added"
+	Status   = "status"
+	Deleting = "deleting"
+	Deleted  = "deleted"
 )
 
 // Party is the sender or the receiver of an event: one column of the sequence diagram.
 type Party string
 
 const (
+	API       Party = "api"
 	Client    Party = "client"
 	Server    Party = "server"
 	Streams   Party = "streams"
@@ -55,9 +101,11 @@ type Scope struct {
 	Plugin        string `json:"plugin,omitempty"` // the plugin that is called, or none for the runtime
 	Pod           string `json:"pod,omitempty"`
 	PodName       string `json:"podName,omitempty"`
+	Namespace     string `json:"namespace,omitempty"`
 	Container     string `json:"container,omitempty"`
 	ContainerName string `json:"containerName,omitempty"`
 	Image         string `json:"image,omitempty"` // the container's, or the one that the call names
+	Probe         bool   `json:"probe,omitempty"` // the call is the kubelet's exec probe
 }
 
 // Event is one line of "crib trace -o json".
@@ -71,10 +119,16 @@ type Event struct {
 	// Text is a summary for people. Its wording may change.
 	Text string `json:"text,omitempty"`
 
-	// Action says what happened to the node, for programs.
+	// Action says what happened, for programs. For a Kubernetes Event it is the reason.
 	Action string `json:"action,omitempty"`
+	// Failed marks bad news that has no Code, such as a Warning event or an exit code other than 0.
+	Failed   bool     `json:"failed,omitempty"`
+	ExitCode *int     `json:"exitCode,omitempty"`
+	Changes  []Change `json:"changes,omitempty"`
 	// Rule is the id of the fault rule that took effect.
 	Rule int `json:"rule,omitempty"`
+	// Faulted marks the reply to a call that a rule has hit.
+	Faulted bool `json:"faulted,omitempty"`
 
 	// Polling marks a read-only call from a program that repeats it, such as the kubelet,
 	// and also its reply, unless that is an error.
@@ -90,8 +144,17 @@ type Event struct {
 	Payload []byte `json:"payload,omitempty"`
 	Missed  int    `json:"missed,omitempty"`
 
+	// Secrets says that the event is not redacted.
+	Secrets bool `json:"secrets,omitempty"`
 	// Unredacted replaces Message for a reader who asked for secrets. It never leaves the node under this name.
 	Unredacted json.RawMessage `json:"unredacted,omitempty"`
+}
+
+// Change is one field of an object's status. From or To is empty if the field did not exist.
+type Change struct {
+	Field string `json:"field"`
+	From  string `json:"from,omitempty"`
+	To    string `json:"to,omitempty"`
 }
 
 // MaxPayload is how much of a frame or an output an event keeps.
@@ -118,6 +181,7 @@ type FrameInfo struct {
 	StreamID uint32 `json:"streamId,omitempty"` // in SPDY
 	Channel  *uint8 `json:"channel,omitempty"`  // in WebSocket
 	Size     int    `json:"size"`               // of the data, without framing
+	Lost     int    `json:"lost,omitempty"`     // about how much of it a fault has cut off
 	// Port and RequestID pair the two streams of a forwarded connection.
 	Port      uint16 `json:"port,omitempty"`
 	RequestID string `json:"requestId,omitempty"`
@@ -125,5 +189,21 @@ type FrameInfo struct {
 	Header []byte `json:"header,omitempty"`
 }
 
-// highVolume reports whether e is a poll or a frame. The hub keeps those apart, so that they cannot evict the rest.
-func (e *Event) highVolume() bool { return e.Polling || e.Kind == Frame }
+// IsFailure reports whether the event is bad news.
+func (e *Event) IsFailure() bool {
+	return e.Failed || e.Code != "" && e.Code != "OK" || e.Upgrade != nil && e.Upgrade.Status >= http.StatusBadRequest
+}
+
+// IsRoutine reports whether e is part of a poll or a probe that went well. Views fold those into a count.
+func (e *Event) IsRoutine() bool {
+	return e.Polling || e.Probe && (e.Kind == Call || e.Kind == Reply) && !e.IsFailure() && !e.Faulted
+}
+
+// HasSecrets reports whether e may hold what is normally left out. Older traces lack the mark, but show it in a variable.
+func (e *Event) HasSecrets() bool {
+	inClear := bytes.Contains(e.Message, []byte(`"envs":`)) && !bytes.Contains(e.Message, []byte(redacted))
+	return e.Secrets || len(e.Payload) > 0 || inClear
+}
+
+// highVolume reports whether e is of a kind that the hub keeps apart, so that it cannot evict the rest.
+func (e *Event) highVolume() bool { return e.IsRoutine() || e.Kind == Frame }

@@ -2,6 +2,7 @@ package trace
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"net/http"
@@ -31,6 +32,9 @@ const (
 	queueBytes  = 32 << 20
 )
 
+// stopWait is how long a stopping sandbox waits for a reader that is slow.
+const stopWait = 500 * time.Millisecond
+
 // Query says what a reader wants.
 type Query struct {
 	Filter
@@ -39,14 +43,21 @@ type Query struct {
 	Payloads, Secrets bool
 }
 
+// ErrStopped ends the events of a sandbox that has stopped cleanly.
+var ErrStopped = errors.New("the sandbox has stopped")
+
 // Events yields batches from a node's hub. The first holds the past events, and may be empty.
 func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
 		for batch, err := range follow.Follow(ctx, node, query) {
 			if err != nil {
-				err = fmt.Errorf("the sandbox has stopped: %w", err)
+				err = fmt.Errorf("the sandbox has stopped without a word: %w", err)
 			}
 			if !yield(batch, err) || query.PastOnly {
+				return
+			}
+			if slices.ContainsFunc(batch, func(e Event) bool { return e.Kind == Process && e.Action == SandboxStopped }) {
+				yield(nil, ErrStopped)
 				return
 			}
 		}
@@ -62,6 +73,7 @@ type Hub struct {
 	calls      queue // the ring of past events, other than polls and frames
 	highVolume queue // the ring of past polls and frames
 	readers    []*reader
+	open       openCalls
 }
 
 type reader struct {
@@ -92,8 +104,16 @@ func (h *Hub) Watching() bool { return h.watching.Load() }
 func (h *Hub) WantsPayloads() bool { return h.payloads.Load() }
 
 // Step publishes something that the node did for a call.
-func (h *Hub) Step(scope Scope, text string) {
-	h.Publish(Event{Kind: Step, From: Server, To: Container, Scope: scope, Text: text})
+func (h *Hub) Step(scope Scope, action, text string) {
+	h.Publish(Event{Kind: Step, From: Server, To: Container, Scope: scope, Action: action, Text: text})
+}
+
+// Stop publishes the last event, and gives the readers a moment to take it and hang up.
+func (h *Hub) Stop() {
+	h.Publish(Event{Kind: Process, Action: SandboxStopped, Text: "the sandbox has stopped"})
+	for deadline := time.Now().Add(stopWait); h.Watching() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // Publish never waits for a reader. The event's slices must not change afterwards.
@@ -104,6 +124,7 @@ func (h *Hub) Publish(e Event) {
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
+	h.open.note(&e)
 	for _, r := range h.readers {
 		r.enqueue(e)
 	}
@@ -120,7 +141,7 @@ func (h *Hub) Publish(e Event) {
 // strip removes the secrets and the payload from e, unless q asks for them.
 func (q Query) strip(e Event) Event {
 	if q.Secrets && e.Unredacted != nil {
-		e.Message = e.Unredacted
+		e.Message, e.Secrets = e.Unredacted, true
 	}
 	e.Unredacted = nil
 	if !q.Payloads {

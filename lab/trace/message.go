@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -9,21 +10,16 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/reflect/protopath"
-	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 )
 
-const (
-	redacted   = "REDACTED"
-	maxMessage = 256 << 10
-	// lastApplied is an annotation that repeats a pod's whole manifest, environment included.
-	lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
-)
+const maxMessage = 256 << 10
 
-// describe adds a message to an event: as a summary, and as JSON without its secrets.
-func describe(e Event, message proto.Message, withSecrets bool) Event {
+// describe adds a message to its event: as a summary, and as JSON without its secrets.
+func describe(entry entry, withSecrets bool) Event {
+	e, message, redactor := entry.Event, entry.message, newRedactor(entry.env)
+	e.Text = redactor.text(e.Text)
 	if message == nil {
 		return e
 	}
@@ -31,6 +27,7 @@ func describe(e Event, message proto.Message, withSecrets bool) Event {
 		stdout, stderr := output.GetStdout(), output.GetStderr()
 		e.Text = fmt.Sprintf("exit code %d, %d bytes of stdout, %d of stderr",
 			output.GetExitCode(), len(stdout), len(stderr))
+		e.ExitCode, e.Failed = new(int(output.GetExitCode())), output.GetExitCode() != 0
 		e.Payload = slices.Concat(stdout[:min(len(stdout), MaxPayload/2)], stderr[:min(len(stderr), MaxPayload/2)])
 		message = &cri.ExecSyncResponse{ExitCode: output.GetExitCode()}
 	}
@@ -41,63 +38,47 @@ func describe(e Event, message proto.Message, withSecrets bool) Event {
 	if withSecrets {
 		e.Unredacted = toJSON(message)
 	}
-	message = redact(message)
+	message = redactor.message(message)
 	e.Message, e.Text = toJSON(message), cmp.Or(e.Text, summarise(message))
 	return e
 }
 
 func toJSON(message proto.Message) json.RawMessage {
 	data, _ := protojson.Marshal(message) // only invalid UTF-8 fails, which gRPC refuses; the message is then left out
-	return data
+	return withFalse(data, message.ProtoReflect().Descriptor())
 }
 
-func redact(message proto.Message) proto.Message {
-	message = proto.Clone(message)
-	_ = protorange.Range(message.ProtoReflect(), func(values protopath.Values) error {
-		if part, ok := values.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			redactFields(part.Interface())
-		}
-		return nil
-	})
-	return message
-}
-
-func redactFields(message proto.Message) {
-	hide := func(fields ...*string) {
-		for _, field := range fields {
-			if *field != "" {
-				*field = redacted
+// withFalse adds the fields that are false, which protobuf's JSON leaves out. Its option to show
+// them would also add "" and 0, which a jq filter that was written without them takes for true.
+func withFalse(data json.RawMessage, message protoreflect.MessageDescriptor) json.RawMessage {
+	var values map[string]json.RawMessage
+	if json.Unmarshal(data, &values) != nil {
+		return data // a type with a JSON form of its own, such as a Duration
+	}
+	var members [][]byte
+	for i := range message.Fields().Len() {
+		field := message.Fields().Get(i)
+		value, isSet := values[field.JSONName()]
+		switch {
+		case !isSet && field.Kind() == protoreflect.BoolKind && !field.IsList() && !field.HasPresence():
+			value = json.RawMessage("false")
+		case !isSet:
+			continue
+		case field.Message() == nil || field.IsMap():
+		case field.IsList():
+			var items []json.RawMessage
+			_ = json.Unmarshal(value, &items) // protojson wrote it
+			for i := range items {
+				items[i] = withFalse(items[i], field.Message())
 			}
+			value, _ = json.Marshal(items)
+		default:
+			value = withFalse(value, field.Message())
 		}
+		members = append(members, fmt.Appendf(nil, "%q:%s", field.JSONName(), value))
 	}
-	hideToken := func(url *string) { *url = (*url)[:strings.LastIndex(*url, "/")+1] + redacted }
-	switch m := message.(type) {
-	case *cri.AuthConfig:
-		hide(&m.Username, &m.Password, &m.Auth, &m.IdentityToken, &m.RegistryToken)
-	case *cri.KeyValue:
-		m.Value = redactedBytes
-	case *cri.ExecResponse:
-		hideToken(&m.Url)
-	case *cri.AttachResponse:
-		hideToken(&m.Url)
-	case *cri.PortForwardResponse:
-		hideToken(&m.Url)
-	}
-	// Verbose info has the environment in it, as JSON within JSON.
-	if m, ok := message.(interface{ GetInfo() map[string]string }); ok {
-		for key := range m.GetInfo() {
-			m.GetInfo()[key] = redacted
-		}
-	}
-	if m, ok := message.(interface{ GetAnnotations() map[string]string }); ok {
-		if annotations := m.GetAnnotations(); annotations[lastApplied] != "" {
-			annotations[lastApplied] = redacted
-		}
-	}
+	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(",")))
 }
-
-// redactedBytes is what encodes to "REDACTED" in base64, which is how JSON shows bytes.
-var redactedBytes = []byte{0x44, 0x40, 0xc0, 0x09, 0x31, 0x03}
 
 // summarise picks what a person would look for first. The scope has the pod and the container already.
 func summarise(message proto.Message) string {
@@ -121,6 +102,14 @@ func summarise(message proto.Message) string {
 		return m.GetStatus().GetState().String()
 	case *cri.PodSandboxStatusResponse:
 		return strings.TrimSpace(m.GetStatus().GetState().String() + " " + m.GetStatus().GetNetwork().GetIp())
+	case *cri.ContainerEventResponse:
+		return m.GetContainerEventType().String()
+	case *cri.StatusResponse:
+		var parts []string
+		for _, condition := range m.GetStatus().GetConditions() {
+			parts = append(parts, fmt.Sprint(condition.GetType(), " ", condition.GetStatus()))
+		}
+		return joinParts(parts)
 	case *cri.PullImageResponse:
 		return shortID(m.GetImageRef())
 	case *cri.ListPodSandboxResponse:

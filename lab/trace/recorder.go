@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/internal/guard"
 	"crib/internal/rpc"
@@ -35,6 +36,7 @@ type Recorder struct {
 type entry struct {
 	Event
 	message proto.Message
+	env     []*cri.KeyValue
 }
 
 // NewRecorder returns a recorder that lasts as long as its process.
@@ -60,22 +62,23 @@ func (r *Recorder) NextCall() uint64 {
 	return r.next - 1
 }
 
-// Record publishes a call or a reply. The message must not change afterwards.
+// Record publishes a call, a reply or a message, which must not change afterwards.
+// env is that of the container that it is about, whose values are to be redacted.
 //
 // While someone watches, it does so at once, which keeps the timeline in order.
 // Otherwise it leaves out the message of a read-only call, and queues the event unless it is urgent.
-func (r *Recorder) Record(e Event, message proto.Message, urgent bool) {
+func (r *Recorder) Record(e Event, message proto.Message, env []*cri.KeyValue, urgent bool) {
 	e.Time = time.Now()
 	isWatched := watched.IsSet()
-	if !isWatched && methods.IsQuery(e.Method) {
+	if !isWatched && methods.IsQuery(e.Method) && (e.Kind != Message || e.Polling) {
 		message = nil
 	}
 	if isWatched || urgent {
-		r.send([]entry{{e, message}})
+		r.send([]entry{{e, message, env}})
 		return
 	}
 	select {
-	case r.queue <- entry{e, message}:
+	case r.queue <- entry{e, message, env}:
 	default:
 		r.missed.Add(1)
 	}
@@ -98,9 +101,7 @@ func (r *Recorder) sendQueued() {
 func (r *Recorder) send(batch []entry) {
 	events, withSecrets := make([]Event, len(batch)), secrets.IsSet()
 	for i, entry := range batch {
-		events[i] = describe(entry.Event, entry.message, withSecrets)
+		events[i] = describe(entry, withSecrets)
 	}
-	if _, err := record.Do(context.Background(), r.node, events); err != nil {
-		slog.Warn("some calls are missing from the trace", "error", err)
-	}
+	Publish(context.Background(), r.node, events...)
 }

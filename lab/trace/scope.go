@@ -22,8 +22,10 @@ func ScopeOf(ctx context.Context) (s Scope) {
 	return s
 }
 
-// IsPod reports whether pattern is a glob for the pod's name, or the start of its id.
-func (s Scope) IsPod(pattern string) bool { return matches(pattern, s.PodName, s.Pod) }
+// IsPod reports whether pattern is a glob for the pod's NAME or NAMESPACE/NAME, or the start of its id.
+func (s Scope) IsPod(pattern string) bool {
+	return matches(pattern, s.PodName, s.Pod) || s.Namespace != "" && matches(pattern, s.Namespace+"/"+s.PodName, "")
+}
 
 // IsContainer is IsPod for the container.
 func (s Scope) IsContainer(pattern string) bool {
@@ -48,7 +50,8 @@ func (f Filter) Matches(e *Event) bool {
 	anyOf := func(patterns []string, match func(string) bool) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
 	}
-	aboutAll := e.Kind == Missed || e.Kind == Node
+	aboutAll := e.Kind == Missed || e.Kind == Node ||
+		e.Kind == Process && (len(f.Methods) == 0 || e.Action == SandboxStopped)
 	return aboutAll || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
 		anyOf(f.Methods, func(pattern string) bool { return matches(pattern, e.Method, "") })
 }

@@ -63,7 +63,7 @@ func (o observer) Ended(cause error) {
 	if cause != nil {
 		text = "ended: " + truncate(cause.Error())
 	}
-	o.publish(cause == nil, Event{Kind: Session, Text: text})
+	o.publish(cause == nil, Event{Kind: Session, Text: text, Failed: cause != nil})
 }
 
 func (o observer) Watching() bool { return o.hub.Watching() }
@@ -71,7 +71,7 @@ func (o observer) Watching() bool { return o.hub.Watching() }
 func (o observer) Frame(f stream.Frame) {
 	e := Event{Kind: Frame, Text: frameText(f), Frame: &FrameInfo{
 		Type: string(f.Type), Transport: f.Transport, Stream: f.Stream, StreamID: f.StreamID, Channel: f.Channel,
-		Size: f.Size, Port: f.Port, RequestID: truncate(f.RequestID), Header: bytes.Clone(f.Header),
+		Size: f.Size, Lost: f.Lost, Port: f.Port, RequestID: truncate(f.RequestID), Header: bytes.Clone(f.Header),
 	}}
 	if o.hub.WantsPayloads() {
 		e.Payload = bytes.Clone(f.Data[:min(len(f.Data), MaxPayload)])

@@ -22,32 +22,35 @@ func (h *Hub) Runtime(scope Scope, runtime stream.Runtime) stream.Runtime {
 	return &tracedRuntime{runtime: runtime, hub: h, scope: scope}
 }
 
-func (s *tracedRuntime) toContainer(text string) {
-	s.hub.Publish(Event{Kind: Step, From: Streams, To: Container, Scope: s.scope, Text: text})
+func (s *tracedRuntime) toContainer(action, text string) {
+	s.hub.Publish(Event{Kind: Step, From: Streams, To: Container, Scope: s.scope, Action: action, Text: text})
 }
 
-func (s *tracedRuntime) fromContainer(text string) {
-	s.hub.Publish(Event{Kind: Step, From: Container, To: Streams, Scope: s.scope, Text: text})
+func (s *tracedRuntime) fromContainer(e Event) {
+	e.Kind, e.From, e.To, e.Scope = Step, Container, Streams, s.scope
+	s.hub.Publish(e)
 }
 
 func (s *tracedRuntime) Exec(ctx context.Context, id string, command []string, stdio stream.Stdio) (int, error) {
-	s.toContainer("starting the process")
+	s.toContainer(ExecStarted, "starting the process")
 	code, err := s.runtime.Exec(ctx, id, command, stdio)
 	if err != nil {
-		s.fromContainer("exec ended: " + truncate(err.Error()))
+		s.fromContainer(Event{Action: ExecExited, Text: "exec ended: " + truncate(err.Error()), Failed: true})
 	} else {
-		s.fromContainer(fmt.Sprint("exit seen: code ", code))
+		s.fromContainer(Event{
+			Action: ExecExited, Text: fmt.Sprint("exit seen: code ", code), ExitCode: &code, Failed: code != 0,
+		})
 	}
 	return code, err
 }
 
 func (s *tracedRuntime) Attach(ctx context.Context, id string, stdio stream.Stdio) error {
-	s.toContainer("attaching")
+	s.toContainer(Attached, "attaching")
 	err := s.runtime.Attach(ctx, id, stdio)
 	if err != nil {
-		s.fromContainer("detached: " + truncate(err.Error()))
+		s.fromContainer(Event{Action: Detached, Text: "detached: " + truncate(err.Error())})
 	} else {
-		s.fromContainer("detached")
+		s.fromContainer(Event{Action: Detached, Text: "detached"})
 	}
 	return err
 }
@@ -59,9 +62,9 @@ func (s *tracedRuntime) Dial(ctx context.Context, id string, port uint16) (*net.
 	case dialledBefore && !s.hub.Watching():
 		// Keep only the first dial, or a busy port-forward would evict the calls from the hub's ring.
 	case err != nil:
-		s.fromContainer(fmt.Sprintf("could not dial port %d: %v", port, err))
+		s.fromContainer(Event{Action: Dialled, Text: fmt.Sprintf("could not dial port %d: %v", port, err), Failed: true})
 	default:
-		s.toContainer(fmt.Sprint("dialled port ", port))
+		s.toContainer(Dialled, fmt.Sprint("dialled port ", port))
 	}
 	return conn, err
 }

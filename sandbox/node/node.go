@@ -91,6 +91,7 @@ func Main(observer Observer) error {
 	}
 	<-quit
 	n.stop()
+	observer.Stopped()
 	return nil
 }
 
@@ -109,7 +110,7 @@ func (n *node) start(binary sealed.Binary) error {
 	if err != nil {
 		return err
 	}
-	n.server = &supervisor{binary: binary, layout: n.config.Layout}
+	n.server = &supervisor{binary: binary, layout: n.config.Layout, observer: n.observer}
 	serverUp := guard.Start(func() error { return n.server.restart(0) })
 
 	probed := guard.Start(func() error { return probeData(n.config.Layout.Data) })

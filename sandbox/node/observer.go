@@ -15,6 +15,11 @@ type Observer interface {
 	// Handle may add calls of the observer's own to the node's socket.
 	Handle(*http.ServeMux, layout.Layout)
 
+	ServerStarted()
+	ServerEnded(exitCode int)
+	// Stopped is the last call. It alone may wait, for a moment.
+	Stopped()
+
 	PodStarted(context.Context, api.Pod)
 	PodStopped(context.Context)
 

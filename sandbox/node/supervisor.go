@@ -24,9 +24,10 @@ const retryDelay = 250 * time.Millisecond
 // supervisor keeps one CRI server running. It always stops the server with SIGKILL.
 // The server has to survive that anyway, so a gentler way would only be more code to get wrong.
 type supervisor struct {
-	binary sealed.Binary
-	layout layout.Layout
-	off    atomic.Bool // the node is powered off, and no server may start
+	binary   sealed.Binary
+	layout   layout.Layout
+	observer Observer
+	off      atomic.Bool // the node is powered off, and no server may start
 
 	mu            sync.Mutex // held while a server starts or stops
 	server        *reaper.Child
@@ -94,7 +95,7 @@ func (s *supervisor) stopLocked() {
 	}
 	if s.server != nil {
 		s.server.Signal(syscall.SIGKILL)
-		s.server.Wait()
+		s.observer.ServerEnded(s.server.Wait())
 		s.server = nil
 	}
 }
@@ -117,6 +118,7 @@ func (s *supervisor) startLocked() error {
 		return err
 	}
 	s.server, s.downOnRequest = server, false
+	s.observer.ServerStarted()
 	guard.Go(func() { s.restartOnExit(server) })
 	return nil
 }
@@ -130,6 +132,7 @@ func (s *supervisor) restartOnExit(server *reaper.Child) {
 		return // stopLocked killed it
 	}
 	slog.Warn("the CRI server has ended; starting another", "code", code)
+	s.observer.ServerEnded(code)
 	s.server = nil
 	s.startLaterLocked(retryDelay - time.Since(started))
 }

@@ -55,18 +55,52 @@ type list struct {
 // server it yields an error, and goes on. An error of kind NotFound is the last: there is no such kind.
 func (c *Client) Watch(ctx context.Context, ref Ref) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
-		for {
-			err := c.listAndWatch(ctx, ref, func(state json.RawMessage) bool { return yield(state, nil) })
-			if err == nil || ctx.Err() != nil || !yield(nil, err) || errors.Is(err, cause.NotFound) {
-				return
-			}
-			time.Sleep(reconnectInterval)
-		}
+		w := watcher{known: map[string]json.RawMessage{}}
+		w.changed = func([]Change) bool { return yield(ref.State(inOrder(w.known)), nil) }
+		c.follow(ctx, ref, w, func(err error) bool { return yield(nil, err) })
 	}
 }
 
-// listAndWatch returns nil once yield has had enough.
-func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawMessage) bool) error {
+// Change is one object before and after. Old is nil for a new object, and New for a deleted one.
+type Change struct {
+	Old, New json.RawMessage
+	// Initial marks an object that existed before the watch began.
+	Initial bool
+}
+
+// Changes yields each change to the objects of ref, until ctx ends. After it has lost the server, it yields what it missed.
+func (c *Client) Changes(ctx context.Context, ref Ref) iter.Seq[[]Change] {
+	return func(yield func([]Change) bool) {
+		first := true
+		w := watcher{known: map[string]json.RawMessage{}, changed: func(changes []Change) bool {
+			for i := range changes {
+				changes[i].Initial = first
+			}
+			first = false
+			return yield(changes)
+		}}
+		c.follow(ctx, ref, w, func(error) bool { return true })
+	}
+}
+
+// A watcher keeps the objects that match. It calls changed after each list and each change, until that returns false.
+type watcher struct {
+	known   map[string]json.RawMessage
+	changed func([]Change) bool
+}
+
+func (c *Client) follow(ctx context.Context, ref Ref, w watcher, failed func(error) bool) {
+	for {
+		err := c.listAndWatch(ctx, ref, w)
+		if err == nil || ctx.Err() != nil || !failed(err) || errors.Is(err, cause.NotFound) {
+			return
+		}
+		time.Sleep(reconnectInterval)
+	}
+}
+
+// listAndWatch returns nil once the watcher has had enough.
+func (c *Client) listAndWatch(ctx context.Context, ref Ref, w watcher) error {
 	r, err := c.resourceNamed(ctx, ref.Kind)
 	if err != nil {
 		return err
@@ -81,13 +115,6 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawM
 	if err != nil {
 		return err
 	}
-	items := map[string]json.RawMessage{}
-	for _, item := range first.Items {
-		// A list's items lack the two fields, which those of a watch have.
-		typed := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, r.apiVersion(), r.ResponseKind.Kind, item[1:])
-		items[keyOf(item)] = typed
-	}
-
 	query.Set("watch", "true")
 	query.Set("resourceVersion", first.Metadata.ResourceVersion)
 	stream, err := c.do(ctx, http.MethodGet, path+query.Encode(), http.Header{}, nil)
@@ -95,7 +122,8 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawM
 		return err
 	}
 	defer stream.Close()
-	for events := json.NewDecoder(stream); yield(ref.State(inOrder(items))); {
+	changes := w.replace(r, first.Items)
+	for events := json.NewDecoder(stream); w.changed(changes); {
 		var event struct {
 			Type   string          `json:"type"`
 			Object json.RawMessage `json:"object"`
@@ -107,13 +135,44 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, yield func(json.RawM
 		case "ERROR":
 			return cause.Unavailable.Errorf("watch %s: %s", ref, event.Object)
 		case "DELETED":
-			delete(items, keyOf(event.Object))
+			changes = []Change{w.set(keyOf(event.Object), nil)}
 		default:
-			items[keyOf(event.Object)] = event.Object
+			changes = []Change{w.set(keyOf(event.Object), event.Object)}
 		}
 	}
 	return nil
 }
+
+// replace makes the known objects those of a list.
+func (w watcher) replace(r resource, items []json.RawMessage) (changes []Change) {
+	gone := maps.Clone(w.known)
+	for _, item := range items {
+		key := keyOf(item)
+		delete(gone, key)
+		if old := w.known[key]; old != nil && versionOf(old) == versionOf(item) {
+			continue
+		}
+		// A list's items lack the two fields, which those of a watch have.
+		typed := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, r.apiVersion(), r.ResponseKind.Kind, item[1:])
+		changes = append(changes, w.set(key, typed))
+	}
+	for key := range gone {
+		changes = append(changes, w.set(key, nil))
+	}
+	return changes
+}
+
+// set with a nil object deletes.
+func (w watcher) set(key string, object json.RawMessage) Change {
+	change := Change{Old: w.known[key], New: object}
+	w.known[key] = object
+	if object == nil {
+		delete(w.known, key)
+	}
+	return change
+}
+
+func versionOf(object json.RawMessage) string { return HeaderOf(object).Metadata.ResourceVersion }
 
 func keyOf(object json.RawMessage) string {
 	h := HeaderOf(object)

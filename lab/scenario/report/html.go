@@ -148,7 +148,8 @@ func (p *page) addTimeline(evidence scenario.Evidence, folded bool) error {
 		details = `<details>`
 	}
 	// Not through add: a secret such as "true" must not be cut out of the page's script.
-	p.WriteString(details + `<summary>Timeline</summary><iframe title="Timeline" sandbox="allow-scripts" srcdoc="`)
+	p.WriteString(details + `<summary>Timeline</summary><iframe title="Timeline" `)
+	p.WriteString(`sandbox="allow-scripts allow-downloads" srcdoc="`)
 	p.WriteString(strings.NewReplacer("&", "&amp;", `"`, "&#34;").Replace(inner.String()))
 	p.add(`"></iframe></details>`)
 	return nil

@@ -92,6 +92,7 @@ func (r redactor) events(events []trace.Event) []trace.Event {
 	events = slices.Clone(events)
 	for i := range events {
 		e := &events[i]
+		e.Changes = nil // the text has them too, redacted
 		e.Text, e.Message = r.text(e.Text), jsonString.ReplaceAllFunc(e.Message, r.jsonValue)
 	}
 	return events

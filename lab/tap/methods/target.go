@@ -9,7 +9,7 @@ import (
 
 // Target is the pod, the container and the image that a message names, as far as the message itself says.
 type Target struct {
-	PodID, PodName             string
+	PodID, PodName, Namespace  string
 	ContainerID, ContainerName string
 	Image                      string
 }
@@ -24,9 +24,11 @@ func TargetOf(message proto.Message) (target Target) {
 	}
 	switch m := message.(type) {
 	case *cri.RunPodSandboxRequest:
-		target.PodName = m.GetConfig().GetMetadata().GetName()
+		pod := m.GetConfig().GetMetadata()
+		target.PodName, target.Namespace = pod.GetName(), pod.GetNamespace()
 	case *cri.PullImageRequest:
-		target.PodName = m.GetSandboxConfig().GetMetadata().GetName()
+		pod := m.GetSandboxConfig().GetMetadata()
+		target.PodName, target.Namespace = pod.GetName(), pod.GetNamespace()
 	case *cri.CreateContainerRequest:
 		target.ContainerName = m.GetConfig().GetMetadata().GetName()
 		target.Image = ImageName(m.GetConfig().GetImage())

@@ -25,6 +25,9 @@ func (p *Printer) countPoll(e trace.Event) {
 	if e.Frame != nil {
 		name = e.Frame.Type
 	}
+	if e.Probe {
+		name = "exec probe"
+	}
 	if e.Kind == trace.Reply || name == "pong" {
 		return
 	}
@@ -69,6 +72,7 @@ func (p *Printer) addToRun(e trace.Event) {
 		sameStream := f.Stream == e.Frame.Stream && f.StreamID == e.Frame.StreamID && f.Port == e.Frame.Port
 		if sameStream && r.first.Call == e.Call && r.first.From == e.From {
 			f.Size += e.Frame.Size
+			f.Lost += e.Frame.Lost
 			r.count++
 			return
 		}

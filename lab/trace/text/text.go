@@ -33,12 +33,17 @@ type Printer struct {
 	polls polls
 	runs  []run
 	err   error
+
+	namespaces map[string]string // the first that each pod's name was seen in
 }
+
+const maxNames = 100_000
 
 // The terminal's codes for text styles (SGR in console_codes(4)).
 const (
 	plain, bold, faint               = "", "1", "2"
 	red, green, yellow, blue, purple = "31", "32", "33", "34", "35"
+	cyan                             = "36"
 )
 
 // Print prints or holds back each event. It returns the first error of any write so far.
@@ -47,7 +52,7 @@ func (p *Printer) Print(events []trace.Event) error {
 		switch {
 		case p.Unfolded:
 			p.event(e)
-		case e.Polling:
+		case e.IsRoutine():
 			p.countPoll(e)
 		case e.Frame != nil && (e.Frame.Type == "ping" || e.Frame.Type == "pong"):
 			p.countPoll(e)
@@ -82,7 +87,7 @@ func (p *Printer) event(e trace.Event) {
 	case e.Kind == trace.Call:
 		p.line(e, bold, e.Method, e.Text)
 	case e.Kind == trace.Reply && e.Code == "OK":
-		p.line(e, green, e.Method, fmt.Sprintf("OK in %s  %s", took(e), e.Text))
+		p.line(e, redIfFailed(e, green), e.Method, fmt.Sprintf("OK in %s  %s", took(e), e.Text))
 	case e.Kind == trace.Reply:
 		p.line(e, red, e.Method, fmt.Sprintf("%s in %s  %s", e.Code, took(e), e.Text))
 	case e.Kind == trace.Fault:
@@ -90,13 +95,21 @@ func (p *Printer) event(e trace.Event) {
 	case e.Kind == trace.Node:
 		p.line(e, yellow, "NODE", e.Text)
 	case e.Kind == trace.Missed:
-		p.line(e, yellow, "MISSED", fmt.Sprintf("%d events came faster than they were read", e.Missed))
+		p.line(e, yellow, "MISSED", fmt.Sprint(e.Missed, " events ", cmp.Or(e.Text, "came faster than they were read")))
+	case e.Kind == trace.Message:
+		p.line(e, green, e.Method, e.Text)
+	case e.Kind == trace.Process:
+		p.line(e, redIfFailed(e, yellow), "PROCESS", e.Text)
+	case e.Kind == trace.Object:
+		p.line(e, cyan, ifPod(e, "pod ", "node ")+e.Action, e.Text)
+	case e.Kind == trace.Notice:
+		p.line(e, redIfFailed(e, cyan), "event", e.Action+": "+e.Text)
 	case e.Frame != nil:
 		p.frame(e, 1)
 	case e.Upgrade != nil:
-		p.line(e, purple, e.Upgrade.Transport, e.Text)
+		p.line(e, redIfFailed(e, purple), e.Upgrade.Transport, e.Text)
 	default:
-		p.line(e, faint, string(e.Kind), e.Text)
+		p.line(e, redIfFailed(e, faint), string(e.Kind), e.Text)
 	}
 	if p.Verbose {
 		p.message(e.Message)
@@ -104,6 +117,20 @@ func (p *Printer) event(e trace.Event) {
 	if len(e.Payload) > 0 {
 		p.write(plain, fmt.Sprintf("      %q", e.Payload))
 	}
+}
+
+func redIfFailed(e trace.Event, otherwise string) string {
+	if e.IsFailure() {
+		return red
+	}
+	return otherwise
+}
+
+func ifPod(e trace.Event, yes, no string) string {
+	if e.PodName != "" {
+		return yes
+	}
+	return no
 }
 
 func (p *Printer) message(message json.RawMessage) {
@@ -138,6 +165,7 @@ func (p *Printer) frame(e trace.Event, count int) {
 	}
 	add(f.RequestID != "", "pair %s, port %d", f.RequestID, f.Port)
 	add(f.Type == "data", "%s", humanize.IBytes(uint64(f.Size)))
+	add(f.Lost > 0, "about %s of it CUT OFF", humanize.IBytes(uint64(f.Lost)))
 	add(count > 1, "%d frames", count)
 	add(e.Text != "" && (f.Type != "data" || f.Size == 0), "%s", e.Text)
 	p.line(e, blue, strings.TrimSpace(f.Type+" "+strings.TrimPrefix(f.Stream, f.Type)), strings.Join(parts, ", "))
@@ -155,12 +183,27 @@ func (p *Printer) line(e trace.Event, colour, what, detail string) {
 	if e.Call != 0 {
 		call = fmt.Sprint("#", e.Call)
 	}
-	if e.Kind == trace.Call {
-		caller = e.Caller
+	if e.Kind == trace.Call || e.Kind == trace.Object || e.Kind == trace.Notice {
+		caller = strings.TrimPrefix(e.Caller, "kube-")
 	}
-	subject := cmp.Or(e.Plugin, strings.TrimSuffix(e.PodName+"/"+e.ContainerName, "/"))
+	subject := cmp.Or(e.Plugin, strings.TrimSuffix(p.podName(e)+"/"+e.ContainerName, "/"))
 	p.write(colour, fmt.Sprintf("%s %5s %-10.10s %s %-18s %-20s %s",
 		e.Time.Local().Format("15:04:05.000"), call, caller, arrow, what, shorten(subject, 20), detail))
+}
+
+// podName has the namespace only if a pod of that name has been seen in another one.
+func (p *Printer) podName(e trace.Event) string {
+	if e.Namespace == "" {
+		return e.PodName
+	}
+	if p.namespaces == nil || len(p.namespaces) > maxNames {
+		p.namespaces = map[string]string{}
+	}
+	p.namespaces[e.PodName] = cmp.Or(p.namespaces[e.PodName], e.Namespace)
+	if p.namespaces[e.PodName] == e.Namespace {
+		return e.PodName
+	}
+	return e.Namespace + ":" + e.PodName
 }
 
 // shorten cuts out the middle of text, since the names that Kubernetes generates differ at their ends.

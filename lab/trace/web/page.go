@@ -36,7 +36,7 @@ func NewPageWriter(w io.Writer) (*PageWriter, error) {
 // Write adds events to the page.
 func (p *PageWriter) Write(events []trace.Event) error {
 	for batch := range slices.Chunk(events, batchEvents) {
-		data, err := json.Marshal(batch) // this escapes "<", so no event can close the script element
+		data, err := json.Marshal(markSecrets(batch)) // this escapes "<", so no event can close the script element
 		if err != nil {
 			return err
 		}
@@ -45,6 +45,15 @@ func (p *PageWriter) Write(events []trace.Event) error {
 		}
 	}
 	return nil
+}
+
+// markSecrets sets the field from which the page knows to warn its reader.
+func markSecrets(events []trace.Event) []trace.Event {
+	events = slices.Clone(events)
+	for i := range events {
+		events[i].Secrets = events[i].HasSecrets()
+	}
+	return events
 }
 
 // Close writes the end of the page.
@@ -59,7 +68,8 @@ func (p *PageWriter) Close() error {
 // It avoids html/template, which calls methods by name through reflection. That makes the linker
 // keep every method of every type: 6 MB more for each of crib's processes to map.
 func page(served bool) (head, tail string) {
-	style, script := read("style.css"), read("words.js", "timeline.js", "diagram.js", "detail.js", "main.js")
+	style := read("style.css", "lives.css")
+	script := read("words.js", "timeline.js", "diagram.js", "detail.js", "lives.js", "chart.js", "filters.js", "main.js")
 	connect := "'none'"
 	if served {
 		connect = "'self'"

@@ -95,7 +95,7 @@ func (source Source) serve(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		for part := range slices.Chunk(batch, batchEvents) {
-			if err := send(w, "batch", part); err != nil {
+			if err := send(w, "batch", markSecrets(part)); err != nil {
 				return
 			}
 		}

@@ -16,7 +16,7 @@ import (
 )
 
 func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
-	var glossary struct{ Methods, Frames, Streams, Transports, Others map[string]string }
+	var glossary struct{ Methods, Frames, Streams, Transports, Actions, Others map[string]string }
 	if err := json.Unmarshal([]byte(read("glossary.json")), &glossary); err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,12 @@ func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
 	covers(glossary.Frames, "open", "accept", "data", "resize", "status", "close", "reset", "ping", "pong", "goodbye", "control")
 	covers(glossary.Streams, "stdin", "stdout", "stderr", "error", "resize", "data")
 	covers(glossary.Transports, "spdy", "websocket", "tunnel")
-	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed))
+	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed),
+		string(trace.Notice), string(trace.Log))
+	covers(glossary.Actions, trace.Namespaces, trace.Address, trace.Released, trace.Mounted, trace.Unmounted, trace.Started, trace.Exited,
+		trace.Unanswered, trace.ExecStarted, trace.ExecExited, trace.Attached, trace.Detached, trace.Dialled,
+		trace.KubeletStarted, trace.KubeletEnded, trace.ServerStarted, trace.ServerEnded, trace.SandboxStopped,
+		trace.Added, trace.Status, trace.Deleting, trace.Deleted)
 }
 
 // serve runs a server whose source yields one event, and then the error if there is one.

@@ -5,16 +5,18 @@ const SPDY_CONTROL = { 1: "SYN_STREAM", 2: "SYN_REPLY", 3: "RST_STREAM", 4: "SET
 
 function showDetail(row) {
   const { event } = row, { frame } = event;
-  const title = event.kind === "reply" ? `${event.method}: ${event.code}` : headline(row)[0] || event.kind;
+  const title = event.kind === "reply" ? `${event.method}: ${headline(row)[0]}` : headline(row)[0] || event.kind;
   const parts = [element("h2", failed(event) ? "failed" : "", title), element("p", "purpose", purpose(row))];
   if (row.polls) {
     parts.push(facts([...row.polls]), element("p", "hint", "Untick “Fold polling” to see each one."));
   } else {
     parts.push(
       row.count > 1 && element("p", "hint", `${headline(row)[1]}, of which this is the first. Untick “Sum data” to see each one.`),
-      !event.message && frame?.type !== "data" && event.text && element("pre", "text", event.text),
+      !event.message && !event.changes && frame?.type !== "data" && event.text && element("pre", "text", event.text),
+      row.lost > 0 && element("p", "hint", "A fault cut the connection before all of this had been sent."),
+      ...section("Changes", event.changes && facts(event.changes.map(({ field, from, to }) => [field, `${from ?? "none"} → ${to ?? "none"}`]))),
       ...bytesOf(event),
-      ...section(event.kind === "call" ? "Request" : "Response", event.message && element("pre", "message", JSON.stringify(event.message, null, 1))),
+      ...section({ call: "Request", reply: "Response" }[event.kind] ?? "Message", event.message && element("pre", "message", JSON.stringify(event.message, null, 1))),
       ...section("Details", facts(factsOf(event))),
       ...section("The stream", frame?.type !== "data" && paragraph(explain("streams", frame?.stream))),
       ...section("The transport", paragraph(explain("transports", (frame ?? event.upgrade)?.transport))),
@@ -45,7 +47,7 @@ function factsOf(event) {
     ["call", event.call && `${event.method} #${event.call}`],
     ["caller", event.caller],
     ["plugin", event.plugin],
-    ["pod", podOf(event)],
+    ["pod", podKey(event)],
     ["container", containerOf(event)],
     ["image", event.image],
     ["action", event.action],
@@ -61,7 +63,7 @@ function bytesOf({ frame, payload }) {
     ...section("Header", header.length > 0 && hexDump(header)),
     frame?.transport !== "websocket" && header.length === 8 && element("p", "hint", spdyHeader(header)),
     ...section(truncated ? `Payload, the first ${pluralize(data.length, "byte")}` : "Payload", data.length > 0 && hexDump(data)),
-    truncated && data.length === 0 && frame.type === "data" && element("p", "hint", "The data is captured only with --payloads."),
+    truncated && data.length === 0 && frame.type === "data" && element("p", "hint", "The data is captured only while a crib trace --payloads runs."),
   ];
 }
 

@@ -1,7 +1,7 @@
 // The sequence diagram. Only the visible rows exist as elements.
 
 const ROW_HEIGHT = 38; // as --row in style.css
-const PARTIES = ["client", "server", "streams", "container"];
+const PARTIES = ["api", "client", "server", "streams", "container"];
 
 class Diagram {
   selected = null;
@@ -9,28 +9,43 @@ class Diagram {
 
   #scroller = byId("diagram");
   #content = byId("rows");
+  #atEnd = true;
+  #lastTop = 0;
   #drawn = new Map(); // the element, index and count of each visible row
 
   constructor(timeline, onSelect) {
     this.timeline = timeline;
     this.onSelect = onSelect;
     this.#scroller.addEventListener("scroll", () => this.#drawRows());
-    this.#scroller.addEventListener("wheel", () => (this.pinned = false), { passive: true });
-    new ResizeObserver(() => this.#drawRows()).observe(this.#scroller);
+    this.#scroller.addEventListener("wheel", () => this.#unpin(), { passive: true });
+    new ResizeObserver(() => this.draw()).observe(this.#scroller);
+  }
+
+  #unpin() {
+    if (this.pinned) this.pinned = this.#atEnd = false; // new events may have left the view far above the bottom
   }
 
   get #viewportHeight() {
     return this.#scroller.clientHeight - this.#content.offsetTop;
   }
 
-  // following is true while the view is at the bottom, and so scrolls along with new events.
+  // following is true while the view scrolls along with new events. Only scrolling up ends that,
+  // and not a window that has become shorter, which also leaves the view above the bottom.
   get following() {
-    return !this.pinned && this.#scroller.scrollTop + this.#viewportHeight >= this.#content.offsetHeight - ROW_HEIGHT / 2;
+    const top = this.#scroller.scrollTop, hidden = this.#scroller.clientHeight === 0;
+    if (hidden) return this.#atEnd && !this.pinned;
+    const atBottom = top + this.#viewportHeight >= this.#content.offsetHeight - ROW_HEIGHT / 2;
+    this.#atEnd = atBottom || (this.#atEnd && top >= this.#lastTop);
+    this.#lastTop = top;
+    return this.#atEnd && !this.pinned;
   }
 
   draw(follow = this.following) {
     this.#content.style.height = `${this.timeline.rows.length * ROW_HEIGHT}px`;
-    if (follow) this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    if (follow) {
+      this.#scroller.scrollTop = this.#scroller.scrollHeight;
+      [this.#atEnd, this.#lastTop] = [true, this.#scroller.scrollTop];
+    }
     this.#drawRows();
   }
 
@@ -48,6 +63,7 @@ class Diagram {
   showStart() {
     this.draw(false);
     this.#scroller.scrollTop = 0;
+    this.#atEnd = false;
   }
 
   showLatest() {
@@ -99,13 +115,14 @@ class Diagram {
     const node = element("div", "row", element("time", "", formatTime(event)), label);
     Object.assign(node, { id: `event-${event.serial}`, role: "option", onpointerdown: () => this.select(index) });
     node.dataset.kind = row.polls ? "polling" : event.kind;
-    node.classList.toggle("failed", Boolean(failed(event)));
+    node.classList.toggle("failed", Boolean(failed(event) || row.lost));
     node.classList.toggle("summed", !row.polls && row.count > 1);
     node.style.top = `${index * ROW_HEIGHT}px`;
 
     const from = PARTIES.indexOf(event.from), to = PARTIES.indexOf(event.to);
     if (from < 0 || to < 0 || from === to) {
       node.classList.add("note");
+      node.style.setProperty("--left", "var(--shift)");
     } else {
       node.style.setProperty("--left", Math.min(from, to));
       node.style.setProperty("--span", Math.abs(to - from));

@@ -1,25 +1,22 @@
 // The controls, and where the events come from.
 
-const MAX_FILTERS = 500; // in each list; the oldest are removed
-const SESSION_METHODS = ["Exec", "Attach", "PortForward"];
-
 const timeline = new Timeline();
 const diagram = new Diagram(timeline, row => {
   showDetail(row);
   byId("detail").scrollTop = 0;
 });
-const filters = { pods: new Map(), sessions: new Map() };
-let state = "Connecting", problem = "", drawPending = false;
+const lives = new Lives();
+let state = "Connecting", problem = "", hasSecrets = false, drawPending = false, chartPending = false;
 
 function receive(batch) {
   for (const event of batch) {
-    const pod = podOf(event), { call, method } = event;
-    if (pod) addFilterButton("pods", pod, [pod], other => podOf(other) === pod);
-    if (SESSION_METHODS.includes(method)) {
-      addFilterButton("sessions", call, [`${method} #${call}`, containerOf(event) || pod], other => other.call === call);
-    }
+    addFiltersFor(event);
+    lives.add(event);
+    hasSecrets ||= Boolean(event.secrets);
+    if (event.from === "api" || event.to === "api") document.body.classList.add("has-api");
   }
   if (timeline.add(batch)) diagram.redraw();
+  drawChartSoon();
   if (drawPending) return;
   drawPending = true;
   requestAnimationFrame(() => {
@@ -29,25 +26,41 @@ function receive(batch) {
   });
 }
 
-function addFilterButton(list, key, [name, note], passes) {
-  const buttons = filters[list];
-  if (buttons.has(key)) return;
-  const button = element("button", "", name, note && element("small", "", note));
-  button.title = button.firstChild.data;
-  button.onclick = () => filterBy(button, passes);
-  buttons.set(key, button);
-  byId(list).append(button);
-  if (buttons.size > MAX_FILTERS) {
-    const [oldest] = [...buttons].find(([, other]) => other.ariaCurrent !== "true");
-    buttons.get(oldest).remove();
-    buttons.delete(oldest);
-  }
+function showView(view) {
+  document.body.dataset.view = view;
+  for (const name of ["events", "lives"]) byId(`show-${name}`).ariaPressed = name === view;
+  if (view === "lives") drawChart(lives, openEvent);
+  else diagram.draw();
 }
 
-function filterBy(button, passes) {
-  document.querySelector("nav [aria-current]")?.removeAttribute("aria-current");
-  button.ariaCurrent = "true";
-  changeView({ passes });
+// drawChartSoon draws the whole picture again, so it does that only once a second, and not under a held button.
+function drawChartSoon() {
+  if (chartPending) return;
+  chartPending = true;
+  setTimeout(() => {
+    chartPending = false;
+    if (byId("chart").matches(":active")) drawChartSoon();
+    else if (document.body.dataset.view === "lives" && timeline.pausedAt === null) drawChart(lives, openEvent);
+  }, 1000);
+}
+
+// openEvent goes from the picture to the diagram of one pod.
+function openEvent(event, pod) {
+  showView("events");
+  (filters.pods.get(pod?.key) ?? byId("everything")).click();
+  diagram.select(timeline.indexAt(event.serial));
+}
+
+// save writes what "crib trace -o json" would have.
+function save() {
+  const lines = timeline.events.map(({ serial, chars, ...event }) => JSON.stringify(event) + "\n");
+  const dropped = timeline.received - lines.length;
+  if (dropped > 0) {
+    lines.unshift(JSON.stringify({ v: 1, time: timeline.events[0].time, kind: "missed", missed: dropped, text: "were dropped by the page" }) + "\n");
+  }
+  const link = Object.assign(element("a"), { href: URL.createObjectURL(new Blob(lines)), download: "trace.jsonl" });
+  link.click();
+  setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
 function changeView(change) {
@@ -74,6 +87,7 @@ function showState() {
   setText("pause", paused ? "Resume" : "Pause");
   setText("notice", joinParts(
     problem,
+    hasSecrets && "This trace is not redacted: it may show secrets",
     missed > 0 && `${pluralize(missed, "event")} missed`,
     dropped > 0 && `${pluralize(dropped, "old event")} dropped from this page, polling and data first`,
   ));
@@ -98,7 +112,7 @@ function connect() {
   source.onerror = () => end("Ended", "crib trace is no longer running. Start it again, and open its new URL");
   source.addEventListener("batch", ({ data }) => receive(JSON.parse(data)));
   source.addEventListener("complete", () => end("Saved trace"));
-  source.addEventListener("gone", ({ data }) => end("Ended", `The sandbox has gone: ${JSON.parse(data)}`));
+  source.addEventListener("gone", ({ data }) => end("Ended", `Nothing more will come: ${JSON.parse(data)}`));
 }
 
 function load() {
@@ -109,7 +123,6 @@ function load() {
   setState("Saved trace");
 }
 
-const showEverything = () => filterBy(byId("everything"), () => true);
 const keys = {
   ArrowDown: () => diagram.move(1),
   ArrowUp: () => diagram.move(-1),
@@ -126,17 +139,26 @@ const keys = {
 
 document.addEventListener("keydown", press => {
   // Leave the key to an element that has its own use for it.
-  const taken = press.target.closest(press.key === " " ? "button, input, aside" : "aside");
+  const taken = press.key === " " ? press.target.closest("button, input")
+    : press.key !== "Escape" && (press.target.closest("aside") || document.body.dataset.view === "lives");
   if (taken || press.ctrlKey || press.altKey || press.metaKey || !Object.hasOwn(keys, press.key)) return;
   press.preventDefault();
   keys[press.key]();
 });
+// A control that was clicked would keep the focus, and with it the space bar.
+document.addEventListener("pointerup", ({ target }) => {
+  if (target.closest("button, label")) setTimeout(() => document.activeElement.blur());
+});
+byId("show-events").onclick = () => showView("events");
+byId("show-lives").onclick = () => showView("lives");
+byId("save").onclick = save;
 byId("everything").onclick = showEverything;
 byId("pause").onclick = togglePause;
 byId("latest").onclick = () => diagram.showLatest();
 byId("fold").onchange = ({ target }) => changeView({ fold: target.checked });
 byId("sum").onchange = ({ target }) => changeView({ sum: target.checked });
 
+showView("events");
 showEverything();
 if (document.body.dataset.served === "true") connect();
 else load();

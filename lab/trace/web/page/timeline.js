@@ -6,7 +6,8 @@ const BULK_BYTES = 1024;
 // A stream's first few small frames get their own rows, so that typed input and its output stay in order.
 const SMALL_FRAMES = 4;
 
-const isPolling = event => event.polling || ["ping", "pong"].includes(event.frame?.type);
+const isPassedProbe = event => event.probe && ["call", "reply"].includes(event.kind) && !failed(event) && !event.faulted;
+const isPolling = event => event.polling || isPassedProbe(event) || ["ping", "pong"].includes(event.frame?.type);
 const isData = event => event.frame?.type === "data";
 
 class Timeline {
@@ -15,7 +16,7 @@ class Timeline {
   missed = 0;
   chars = 0;
 
-  // A row has its first event, and the count and bytes of all that are folded into it.
+  // A row has its first event, and the count, bytes and lost bytes of all that are folded into it.
   rows = [];
   view = { fold: true, sum: true, passes: () => true };
   pausedAt = null; // the last serial number that is shown
@@ -62,15 +63,15 @@ class Timeline {
   }
 
   #place(event) {
-    if (event.serial > (this.pausedAt ?? Infinity) || (!["missed", "node"].includes(event.kind) && !this.view.passes(event))) return;
+    if (event.serial > (this.pausedAt ?? Infinity) || (!["missed", "node", "process"].includes(event.kind) && !this.view.passes(event))) return;
     if (this.view.fold && isPolling(event)) return this.#fold(event);
     if (this.view.sum && isData(event)) return this.#sum(event);
     this.#runs.clear();
-    this.#newRow(event).count = 1;
+    Object.assign(this.#newRow(event), { count: 1, lost: event.frame?.lost ?? 0 });
   }
 
   #newRow(event) {
-    const row = { event, count: 0, bytes: 0 };
+    const row = { event, count: 0, bytes: 0, lost: 0 };
     this.rows.push(row);
     return row;
   }
@@ -78,7 +79,7 @@ class Timeline {
   #fold(event) {
     if (event.kind === "reply" || event.frame?.type === "pong") return;
     if (!this.#runs.has("polling")) this.#runs.set("polling", Object.assign(this.#newRow(event), { polls: new Map() }));
-    const row = this.#runs.get("polling"), name = event.frame?.type ?? event.method;
+    const row = this.#runs.get("polling"), name = event.probe ? "exec probe" : event.frame?.type ?? event.method;
     row.polls.set(name, (row.polls.get(name) ?? 0) + 1);
     row.count++;
   }
@@ -92,5 +93,6 @@ class Timeline {
     run.summing ||= size >= BULK_BYTES || ++run.frames > SMALL_FRAMES;
     run.row.count++;
     run.row.bytes += size;
+    run.row.lost += event.frame.lost ?? 0;
   }
 }

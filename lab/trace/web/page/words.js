@@ -33,7 +33,12 @@ const formatTime = event => clockFormat.format(new Date(event.time));
 
 const podOf = event => event.podName || event.pod?.slice(0, 13);
 const containerOf = event => event.containerName || event.container?.slice(0, 13);
-const failed = event => (event.code && event.code !== "OK") || event.upgrade?.status >= 400;
+const podKey = event => podOf(event) && (event.namespace ? `${event.namespace}/` : "") + podOf(event);
+const failed = event => event.failed || (event.code && event.code !== "OK") || event.upgrade?.status >= 400;
+
+// shorten cuts out the middle of a name, since those that Kubernetes generates differ at their ends.
+const shorten = (name, width) => (name.length <= width ? name : `${name.slice(0, width / 2 - 1)}…${name.slice(-width / 2)}`);
+const subjectOf = event => [podOf(event), containerOf(event)].filter(Boolean).map(name => shorten(name, 30)).join("/");
 
 const portOf = frame => frame.port && `port ${frame.port} #${frame.requestId ?? ""}`;
 
@@ -45,22 +50,30 @@ function frameName({ type, stream }) {
 // headline returns a row's name, and the rest of its label.
 function headline(row) {
   const { event } = row, { frame, upgrade } = event;
+  const lost = row.lost > 0 && `about ${formatBytes(row.lost)} of it cut off`;
   if (row.polls) return [`polling × ${row.count.toLocaleString("en")}`, [...row.polls.keys()].join(", ")];
-  if (row.count > 1) return [frameName(frame), joinParts(`${formatBytes(row.bytes)} in ${pluralize(row.count, "frame")}`, portOf(frame))];
-  if (frame) return [frameName(frame), joinParts(event.text || (frame.size && formatBytes(frame.size)), portOf(frame))];
+  if (row.count > 1) return [frameName(frame), joinParts(`${formatBytes(row.bytes)} in ${pluralize(row.count, "frame")}`, lost, portOf(frame))];
+  if (frame) return [frameName(frame), joinParts(event.text || (frame.size && formatBytes(frame.size)), lost, portOf(frame))];
   if (upgrade?.status) return [`HTTP ${upgrade.status}`, upgrade.chosen || event.text?.replace(/^\d+ /, "")];
   if (upgrade?.transport) return [`${upgrade.httpMethod ?? ""} upgrade to ${upgrade.transport}`.trim(), upgrade.offered?.join(", ")];
   switch (event.kind) {
     case "call":
-      return [event.method, joinParts(event.plugin || containerOf(event) || podOf(event), event.text)];
+      return [event.method, joinParts(event.plugin || subjectOf(event), event.text)];
     case "reply":
-      return [event.code, joinParts(event.method, formatDuration(event.tookMs ?? 0), event.text)];
+      if (event.exitCode) return [`exit code ${event.exitCode}`, joinParts(event.probe ? "exec probe" : event.method, subjectOf(event))];
+      return [event.code, joinParts(event.method, event.faulted && "after a fault", formatDuration(event.tookMs ?? 0), event.text)];
     case "missed":
-      return [`${pluralize(event.missed ?? 0, "event")} missed`, "the reader was too slow"];
+      return [`${pluralize(event.missed ?? 0, "event")} missed`, event.text ?? "the reader was too slow"];
     case "fault":
       return ["fault", event.text?.replace(/^fault /, "")];
     case "step":
-      return ["", event.text];
+      return ["", joinParts(event.text, event.from === "container" && subjectOf(event))];
+    case "message":
+      return [event.method, joinParts(event.plugin || subjectOf(event), event.text)];
+    case "object":
+      return [`${podOf(event) ? "pod" : "node"} ${event.action}`, joinParts(subjectOf(event), event.text)];
+    case "event":
+      return [event.action, joinParts(subjectOf(event), event.text)];
     default:
       return [event.kind, event.text];
   }
@@ -72,5 +85,6 @@ function purpose({ event, polls }) {
   if (polls) return explain("others", "polling");
   if (frame) return (frame.type === "data" && explain("streams", frame.stream)) || explain("frames", frame.type);
   if (upgrade) return explain("others", upgrade.status ? "answer" : "offer");
-  return kind === "call" || kind === "reply" ? explain("methods", event.method) : explain("others", kind);
+  if (["call", "reply", "message"].includes(kind)) return explain("methods", event.method);
+  return (kind !== "event" && explain("actions", event.action)) || explain("others", kind);
 }

@@ -1,0 +1,53 @@
+package trace
+
+import (
+	"maps"
+	"slices"
+)
+
+// maxOpenCalls bounds openCalls, in which a call stays if a full queue has dropped its reply.
+const maxOpenCalls = 4096
+
+// openCalls are those that have no reply yet, by number.
+type openCalls map[uint64]openCall
+
+type openCall struct {
+	Scope
+	faulted bool
+}
+
+// note follows a call from its request to its reply. It marks a reply that a fault has touched, so that no view folds it.
+func (open *openCalls) note(e *Event) {
+	if *open == nil {
+		*open = openCalls{}
+	}
+	call, isOpen := (*open)[e.Call]
+	switch {
+	case e.Kind == Call && e.Call != 0 && len(*open) < maxOpenCalls:
+		(*open)[e.Call] = openCall{Scope: e.Scope}
+	case e.Kind == Fault && isOpen:
+		(*open)[e.Call] = openCall{call.Scope, true}
+	case e.Kind == Reply:
+		delete(*open, e.Call)
+		e.Faulted, e.Polling = call.faulted, e.Polling && !call.faulted
+	}
+}
+
+// AbandonCalls says of each open call of the CRI server that it will get no reply, since that server has ended.
+func (h *Hub) AbandonCalls() {
+	var abandoned []Scope
+	h.mu.Lock()
+	for _, number := range slices.Sorted(maps.Keys(h.open)) {
+		if call := h.open[number]; call.Plugin == "" {
+			abandoned = append(abandoned, call.Scope)
+			delete(h.open, number)
+		}
+	}
+	h.mu.Unlock()
+	for _, scope := range abandoned {
+		h.Publish(Event{
+			Kind: Step, From: Server, To: Client, Scope: scope, Action: Unanswered, Failed: true,
+			Text: scope.Method + " has no reply on record: the CRI server ended",
+		})
+	}
+}

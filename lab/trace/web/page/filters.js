@@ -1,0 +1,36 @@
+// The lists of pods and sessions, each of which narrows the diagram.
+
+const MAX_FILTERS = 500; // in each list; the oldest are removed
+const SESSION_METHODS = ["Exec", "Attach", "PortForward"];
+
+const filters = { pods: new Map(), sessions: new Map() };
+
+function addFiltersFor(event) {
+  const key = podKey(event), { call, method } = event;
+  if (key) addFilterButton("pods", key, [podOf(event), event.namespace], other => podKey(other) === key);
+  if (!SESSION_METHODS.includes(method)) return;
+  addFilterButton("sessions", call, [`${method} #${call}`, subjectOf(event)], other => other.call === call);
+  if (event.upgrade?.transport) filters.sessions.get(call).firstChild.data = escapeControls(`${method} #${call} · ${event.upgrade.transport}`);
+}
+
+function addFilterButton(list, key, [name, note], passes) {
+  const buttons = filters[list];
+  if (buttons.has(key)) return;
+  const button = element("button", "", name, note && element("small", "", note));
+  button.onclick = () => filterBy(button, passes);
+  buttons.set(key, button);
+  byId(list).append(button);
+  if (buttons.size > MAX_FILTERS) {
+    const [oldest] = [...buttons].find(([, other]) => other.ariaCurrent !== "true");
+    buttons.get(oldest).remove();
+    buttons.delete(oldest);
+  }
+}
+
+function filterBy(button, passes) {
+  document.querySelector("nav [aria-current]")?.removeAttribute("aria-current");
+  button.ariaCurrent = "true";
+  changeView({ passes });
+}
+
+const showEverything = () => filterBy(byId("everything"), () => true);
