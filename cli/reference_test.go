@@ -104,6 +104,7 @@ var environment = []struct{ names, meaning string }{
 	{"XDG_RUNTIME_DIR", "Where sockets go, under `crib/NAME`. The default is `/tmp/crib-UID`."},
 	{"XDG_DATA_HOME", "Where images, records and logs go, under `crib/NAME`. The default is `~/.local/share`."},
 	{"XDG_CONFIG_HOME", "Where a sandbox's [config file](config.md) is, as `crib/NAME.yaml`. The default is `~/.config`."},
+	{"XDG_STATE_HOME", "Where your [progress in the course](course.md#progress) is, under `crib`. The default is `~/.local/state`."},
 	{"XDG_CACHE_HOME", "Where downloaded Kubernetes programs go, under `crib`. The default is `~/.cache`."},
 	{"HOME", "The `~` of those defaults"},
 	{"PATH", "Where crib looks for other programs, such as `newuidmap` and `kubelet`"},

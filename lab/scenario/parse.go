@@ -49,11 +49,10 @@ func Parse(path, source string) (*Scenario, error) {
 		return nil, yamlfile.AtLine(fields.Line("steps"), errors.New(
 			`the scenario has no "expect" step, so it could never fail; add one that says what a correct Kubernetes does`))
 	}
-	s.KubeletLine = fields.Line("kubelet")
-	if s.Cluster {
-		return s, nil
+	if err := s.CheckNode(fields); err != nil {
+		return nil, err
 	}
-	if err := s.checkStandalone(fields); err != nil {
+	if err := s.checkSteps(s.Steps); err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -64,33 +63,64 @@ func (s *Scenario) keys() yamlfile.Keys {
 		"version": func(*yaml.Node) error { return nil },
 		"title":   yamlfile.Text(&s.Title),
 		"link":    yamlfile.Text(&s.Link),
-		"cluster": yamlfile.Bool(&s.Cluster),
 		"steps":   yamlfile.Each("steps", s.readStep),
 	}
-	maps.Copy(keys, s.Keys())
+	maps.Copy(keys, s.NodeKeys())
 	return keys
 }
 
-// checkStandalone refuses what needs an API server, in a scenario that has none.
-func (s *Scenario) checkStandalone(fields yamlfile.Fields) error {
-	const why = `with "cluster: false" there is only a kubelet`
+// NodeKeys returns the readers of what runs before the first step. A lesson has the same keys.
+func (s *Scenario) NodeKeys() yamlfile.Keys {
+	keys := s.Keys()
+	keys["cluster"] = yamlfile.Bool(&s.Cluster)
+	return keys
+}
+
+// ReadSteps reads a list of steps that stands by itself, as a lesson's do. The node must be known by then.
+func (s *Scenario) ReadSteps(list *yaml.Node) ([]Step, error) {
+	first := len(s.Steps)
+	if err := yamlfile.Each("steps", s.readStep)(list); err != nil {
+		return nil, yamlfile.AtLine(list.Line, err)
+	}
+	return s.Steps[first:], s.checkSteps(s.Steps[first:])
+}
+
+const onlyKubelet = `with "cluster: false" there is only a kubelet`
+
+// CheckNode follows the reading of NodeKeys. It refuses what needs an API server, in a scenario that has none.
+func (s *Scenario) CheckNode(fields yamlfile.Fields) error {
+	s.KubeletLine = fields.Line("kubelet")
+	if s.Cluster {
+		return nil
+	}
 	if len(s.Node.DRADevices) > 0 {
-		return yamlfile.AtLine(fields.Line("node"), errors.New(why+", and DRA needs an API server"))
+		return yamlfile.AtLine(fields.Line("node"), errors.New(onlyKubelet+", and DRA needs an API server"))
 	}
 	for component := range s.Flags {
 		if component != programs.Kubelet {
-			return yamlfile.AtLine(fields.Line("cluster"), fmt.Errorf("%s, and no %s to take flags", why, component))
+			return yamlfile.AtLine(fields.Line("cluster"), fmt.Errorf("%s, and no %s to take flags", onlyKubelet, component))
 		}
 	}
-	for i := range s.Steps {
-		step := &s.Steps[i]
+	return nil
+}
+
+// checkSteps does the same for steps, and makes their pods static ones if there is no API server.
+func (s *Scenario) checkSteps(steps []Step) error {
+	if s.Cluster {
+		return nil
+	}
+	for i := range steps {
+		step := &steps[i]
 		ref := step.Condition.Object
+		if s.RuntimeOnly && (ref.Kind != "" || step.Action == Apply) {
+			return yamlfile.AtLine(step.Line, errors.New(`with "kubernetes: false" there are no objects; use crictl`))
+		}
 		if ref.Kind != "" && !IsPod(ref) {
-			return yamlfile.AtLine(step.Line, fmt.Errorf("%s, whose only objects are pods, not %.100q", why, ref.Kind))
+			return yamlfile.AtLine(step.Line, fmt.Errorf("%s, whose only objects are pods, not %.100q", onlyKubelet, ref.Kind))
 		}
 		step.Static = true
 		if err := step.checkStatic(); err != nil {
-			return yamlfile.AtLine(step.Line, fmt.Errorf("%s: %w", why, err))
+			return yamlfile.AtLine(step.Line, fmt.Errorf("%s: %w", onlyKubelet, err))
 		}
 	}
 	return nil

@@ -40,6 +40,7 @@ type Scenario struct {
 
 	Title, Link string
 	Cluster     bool // else the kubelet runs alone, on static pods
+	RuntimeOnly bool // there is not even a kubelet, which only a lesson can ask for
 	config.Setup
 	Steps []Step
 }

@@ -19,8 +19,11 @@ const startTimeout = 2 * time.Minute
 
 // Needs returns the components that a scenario runs.
 func Needs(s *scenario.Scenario) []string {
-	if s.Cluster {
+	switch {
+	case s.Cluster:
 		return kube.Components
+	case s.RuntimeOnly:
+		return nil
 	}
 	return []string{programs.Kubelet}
 }

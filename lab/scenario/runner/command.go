@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -57,14 +58,17 @@ func (r *run) prepareCommands() error {
 	if r.scenario.Cluster {
 		kubeconfig = kube.KubeconfigVariable(r.layout)
 	}
-	r.env = append(os.Environ(), // the last value of a variable counts
-		"PATH="+r.scratch("bin")+":"+os.Getenv("PATH"), "TMPDIR="+r.scratch("tmp"), "CRIB_NAME="+r.layout.Name,
-		"CONTAINER_RUNTIME_ENDPOINT="+r.layout.Endpoint(), "IMAGE_SERVICE_ENDPOINT="+r.layout.Endpoint(),
-		"CRI_CONFIG_FILE="+os.DevNull, "KUBECONFIG="+kubeconfig, "KUBECACHEDIR="+r.scratch("kubectl"),
-		"SCENARIO_DIR="+dir, "MANIFESTS="+folder.Manifests(), "KUBELET_DIR="+folder.KubeletRoot(),
-		"KUBELET_LOG="+folder.Log(programs.Kubelet), "KUBELET_PATCH="+r.patchFile(),
-	)
-	return nil
+	r.variables = []string{
+		"CRIB_NAME=" + r.layout.Name,
+		"CONTAINER_RUNTIME_ENDPOINT=" + r.layout.Endpoint(), "IMAGE_SERVICE_ENDPOINT=" + r.layout.Endpoint(),
+		"CRI_CONFIG_FILE=" + r.scratch("crictl.yaml"), "KUBECONFIG=" + kubeconfig, "KUBECACHEDIR=" + r.scratch("kubectl"),
+		"SCENARIO_DIR=" + dir, "MANIFESTS=" + folder.Manifests(), "KUBELET_DIR=" + folder.KubeletRoot(),
+		"KUBELET_LOG=" + folder.Log(programs.Kubelet), "KUBELET_PATCH=" + r.patchFile(),
+	}
+	r.env = slices.Concat(os.Environ(), r.variables, // the last value of a variable counts
+		[]string{"PATH=" + r.scratch("bin") + ":" + os.Getenv("PATH"), "TMPDIR=" + r.scratch("tmp")})
+	// By default crictl gives a call 2 seconds, which a busy computer can exceed.
+	return os.WriteFile(r.scratch("crictl.yaml"), []byte("timeout: 60\n"), 0o600)
 }
 
 // commandError is the failure of a command.

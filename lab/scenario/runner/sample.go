@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,12 +38,16 @@ func (r *run) samples(ctx context.Context, c scenario.Condition) iter.Seq[sample
 	case c.Command != "":
 		return r.atEachEvent(ctx, commandInterval, func() sample { return r.tryCommand(ctx, c.Command) })
 	case c.Trace:
+		var latest sample
 		return r.atEachEvent(ctx, 0, func() sample {
 			events, err := r.timeline.array()
 			if err != nil {
 				return sample{err: err, last: true}
 			}
-			return tryFilter(ctx, c, events)
+			if !bytes.Equal(events, latest.input) { // a poll that is not kept changes nothing
+				latest = tryFilter(ctx, c, events)
+			}
+			return latest
 		})
 	case !r.scenario.Cluster: // a kubelet has no watch, but a pod's status follows from its calls
 		return r.atEachEvent(ctx, 0, func() sample {
@@ -69,6 +74,10 @@ func (r *run) samples(ctx context.Context, c scenario.Condition) iter.Seq[sample
 // atEachEvent takes a sample, and another after each burst of events in the trace,
 // or after a pause if that is not zero.
 func (r *run) atEachEvent(ctx context.Context, pause time.Duration, take func() sample) iter.Seq[sample] {
+	settle := settleTime
+	if r.isStage {
+		settle = stageSettleTime
+	}
 	return func(yield func(sample) bool) {
 		for {
 			event := r.timeline.next() // before the sample, so that an event during it counts
@@ -81,7 +90,7 @@ func (r *run) atEachEvent(ctx context.Context, pause time.Duration, take func() 
 			}
 			select {
 			case <-event:
-				time.Sleep(settleTime)
+				time.Sleep(settle)
 			case <-paused:
 			case <-ctx.Done():
 				return

@@ -32,7 +32,11 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	if err := r.scenario.Node.AddTo(&config.Options); err != nil {
 		return err
 	}
-	config.Layout, err = layout.Find("test-" + strings.ToLower(rand.Text()[:8]))
+	prefix := "test-"
+	if r.isStage {
+		prefix = "lesson-"
+	}
+	config.Layout, err = layout.Find(prefix + strings.ToLower(rand.Text()[:8]))
 	if err != nil {
 		return err
 	}
@@ -53,7 +57,7 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 		return err
 	}
 	r.node, r.kube = rpc.NewClient(r.layout.NodeSocket()), rpc.NewClient(kube.Socket(r.layout))
-	r.timeline, err = followTrace(ctx, r.node)
+	r.timeline, err = followTrace(ctx, r.node, !r.isStage)
 	return err
 }
 

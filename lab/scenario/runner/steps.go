@@ -52,6 +52,9 @@ func (r *run) start(ctx context.Context) error {
 	if err := r.prepareCommands(); err != nil {
 		return err
 	}
+	if r.scenario.RuntimeOnly {
+		return nil
+	}
 	return r.startCluster(ctx)
 }
 

@@ -16,6 +16,9 @@ const maxTimeline = 32 << 20
 
 // timeline is the trace of a run so far.
 type timeline struct {
+	keepsPolls bool
+	ended      chan struct{} // is closed once the sandbox has stopped
+
 	mu      sync.Mutex
 	events  []trace.Event
 	encoded []byte        // the same, as JSON with a comma before each
@@ -24,8 +27,8 @@ type timeline struct {
 }
 
 // followTrace returns once no event can be missed, and goes on until ctx ends.
-func followTrace(ctx context.Context, node *rpc.Client) (*timeline, error) {
-	t := &timeline{changed: make(chan struct{})}
+func followTrace(ctx context.Context, node *rpc.Client, keepPolls bool) (*timeline, error) {
+	t := &timeline{keepsPolls: keepPolls, ended: make(chan struct{}), changed: make(chan struct{})}
 	subscribed := make(chan error, 1)
 	report := func(err error) {
 		select {
@@ -34,6 +37,7 @@ func followTrace(ctx context.Context, node *rpc.Client) (*timeline, error) {
 		}
 	}
 	go func() {
+		defer close(t.ended)
 		for batch, err := range trace.Events(ctx, node, trace.Query{}) {
 			report(err)
 			t.add(batch, err)
@@ -49,6 +53,9 @@ func (t *timeline) add(batch []trace.Event, err error) {
 		t.gap = err
 	}
 	for _, e := range batch {
+		if e.Polling && !t.keepsPolls {
+			continue
+		}
 		if e.Kind == trace.Missed {
 			t.gap = fmt.Errorf("the trace has missed %d events, which came too fast", e.Missed)
 		}
@@ -61,6 +68,13 @@ func (t *timeline) add(batch []trace.Event, err error) {
 	}
 	close(t.changed)
 	t.changed = make(chan struct{})
+}
+
+// forget drops the events so far.
+func (t *timeline) forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.events, t.encoded, t.gap = nil, nil, nil
 }
 
 // next returns a channel that is closed at the next event.

@@ -29,6 +29,7 @@ type run struct {
 	updates  *json.Encoder
 	began    time.Time
 	steps    []scenario.StepTaken
+	isStage  bool // a person is at work in the sandbox, for minutes or for hours
 
 	layout   layout.Layout
 	marker   *os.File // see markerFile
@@ -36,8 +37,10 @@ type run struct {
 	kube     *rpc.Client
 	objects  *objects.Client // nil without a cluster
 	timeline *timeline
-	env      []string    // of every command
 	pod      objects.Ref // the one that a step has named last
+
+	variables []string // those that lead to the sandbox
+	env       []string // of every command
 }
 
 // Main runs a worker.
@@ -46,9 +49,8 @@ func Main() error {
 	defer cancel()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // from a write to a stderr whose reader has gone
 
-	// What a command leaves in the background stays below this process, where killCommands finds it.
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return fmt.Errorf("become a subreaper: %w", err)
+	if err := becomeSubreaper(); err != nil {
+		return err
 	}
 	unix.CloseOnExec(socketFD)
 	socket := os.NewFile(socketFD, "crib test")
@@ -66,6 +68,14 @@ func Main() error {
 		return err
 	}
 	r.send(r.judge(ctx))
+	return nil
+}
+
+// becomeSubreaper keeps what a command leaves in the background below this process, where killCommands finds it.
+func becomeSubreaper() error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return fmt.Errorf("become a subreaper: %w", err)
+	}
 	return nil
 }
 

@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"crib/internal/yamlfile"
+	"crib/lab/course"
+	"crib/lab/kube"
+	"crib/lab/kube/programs"
+	"crib/lab/scenario/runner"
+)
+
+// findForLesson finds all that the lesson and its student will run, so that nothing turns out to be missing halfway.
+func findForLesson(
+	cmd *cobra.Command, source *programFlags, lesson *course.Lesson,
+) (map[string]programs.Program, error) {
+	missing := slices.DeleteFunc(slices.Clone(lesson.Needs), func(name string) bool {
+		_, err := exec.LookPath(name)
+		return err == nil
+	})
+	if len(missing) > 0 {
+		return nil, fmt.Errorf("the lesson needs programs that are not on your PATH; install %s", strings.Join(missing, ", "))
+	}
+	s := lesson.Scenario
+	names := slices.Clone(runner.Needs(s))
+	if s.Cluster {
+		names = append(names, programs.Kubectl)
+	}
+	found, err := source.find(cmd, names...)
+	if err != nil {
+		return nil, fmt.Errorf("the lesson needs Kubernetes' programs: %w", err)
+	}
+	kubelet := found[programs.Kubelet]
+	if strings.Contains(s.Source, programs.Crictl) {
+		path, err := source.findCrictl(cmd, kubelet.Version)
+		if err != nil {
+			return nil, fmt.Errorf("the lesson needs crictl: %w", err)
+		}
+		found[programs.Crictl] = programs.Program{Path: path}
+	}
+	if s.Kubelet != nil {
+		if err := kube.CheckSettings(cmd.Context(), kubelet.Path, s.Kubelet); err != nil {
+			return nil, yamlfile.AtLine(s.KubeletLine, fmt.Errorf("kubelet: %w", err))
+		}
+	}
+	return found, nil
+}

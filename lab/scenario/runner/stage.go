@@ -1,0 +1,106 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"crib/internal/rpc"
+	"crib/internal/usertext"
+	"crib/lab/scenario"
+)
+
+const (
+	// stageSettleTime is a Stage's settleTime. A person notices no delay, and the wait may last for hours.
+	stageSettleTime = 300 * time.Millisecond
+	// stageRound is how long Await goes on before it says that it cannot judge a condition.
+	stageRound = 10 * time.Second
+)
+
+var errStopped = errors.New("the sandbox has stopped")
+
+// Stage is a scenario's sandbox in which a person works between the steps. Its trace conditions see no polls.
+// A process can have only one, since Close kills all of its children.
+type Stage struct{ run *run }
+
+// NewStage starts nothing yet. Only the job's Path, Programs and Config count.
+func NewStage(job Job, s *scenario.Scenario) *Stage {
+	return &Stage{&run{Job: job, scenario: s, isStage: true}}
+}
+
+// Start returns once pods can run. Call Close even if it fails.
+func (s *Stage) Start(ctx context.Context) error {
+	if err := becomeSubreaper(); err != nil {
+		return err
+	}
+	if err := s.run.start(ctx); err != nil {
+		return err
+	}
+	script := "cd " + usertext.ShellQuote(s.Dir()) + "\n"
+	script += "export PATH=" + usertext.ShellQuote(s.run.scratch("bin")) + `:"$PATH"` + "\n"
+	for _, variable := range s.run.variables {
+		name, value, _ := strings.Cut(variable, "=")
+		script += fmt.Sprintf("export %s=%s\n", name, usertext.ShellQuote(value))
+	}
+	return os.WriteFile(s.EnvFile(), []byte(script), 0o600)
+}
+
+// Close deletes the sandbox.
+func (s *Stage) Close(ctx context.Context) error { return s.run.finish(ctx, false) }
+
+// Dir is where commands start.
+func (s *Stage) Dir() string { return s.run.scratch("work") }
+
+// EnvFile is a script that gives a shell the folder and the variables that the steps' commands have.
+func (s *Stage) EnvFile() string { return s.run.scratch("env") }
+
+// Node is the client of the sandbox's node.
+func (s *Stage) Node() *rpc.Client { return s.run.node }
+
+// ForgetTrace hides the events so far from later conditions.
+func (s *Stage) ForgetTrace() { s.run.timeline.forget() }
+
+// Take takes a step as a scenario would. It returns nil if that went well.
+func (s *Stage) Take(ctx context.Context, step scenario.Step) *scenario.Problem {
+	s.run.notePod(step)
+	return s.problem(ctx, step, s.run.take(ctx, step))
+}
+
+// Await waits for a step's condition, however long that takes. It calls warn while it cannot tell whether that holds.
+func (s *Stage) Await(ctx context.Context, step scenario.Step, warn func(reason string)) *scenario.Problem {
+	running, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		select {
+		case <-s.run.timeline.ended:
+			cancel(errStopped)
+		case <-running.Done():
+		}
+	}()
+	s.run.notePod(step)
+	step.Condition.Within = stageRound
+	for {
+		err := s.run.await(running, step)
+		if running.Err() != nil {
+			return s.problem(ctx, step, context.Cause(running))
+		}
+		unmet, isUnmet := errors.AsType[*unmetError](err)
+		if !isUnmet || unmet.seen.last {
+			return s.problem(ctx, step, err)
+		}
+		if unmet.seen.err != nil {
+			warn(unmet.reason)
+		}
+	}
+}
+
+func (s *Stage) problem(ctx context.Context, step scenario.Step, err error) *scenario.Problem {
+	if err == nil {
+		return nil
+	}
+	_, problem := s.run.explain(ctx, step.Line, err)
+	return problem
+}
