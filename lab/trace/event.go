@@ -199,7 +199,8 @@ func (e *Event) IsRoutine() bool {
 	return e.Polling || e.Probe && (e.Kind == Call || e.Kind == Reply) && !e.IsFailure() && !e.Faulted
 }
 
-// HasSecrets reports whether e may hold what is normally left out. Older traces lack the mark, but show it in a variable.
+// HasSecrets reports whether e may hold what is normally left out.
+// Older traces lack the mark, but show it in a variable.
 func (e *Event) HasSecrets() bool {
 	inClear := bytes.Contains(e.Message, []byte(`"envs":`)) && !bytes.Contains(e.Message, []byte(redacted))
 	return e.Secrets || len(e.Payload) > 0 || inClear

@@ -16,7 +16,8 @@ type openCall struct {
 	faulted bool
 }
 
-// note follows a call from its request to its reply. It marks a reply that a fault has touched, so that no view folds it.
+// note follows a call from its request to its reply.
+// It marks a reply that a fault has touched, so that no view folds it.
 func (open *openCalls) note(e *Event) {
 	if *open == nil {
 		*open = openCalls{}

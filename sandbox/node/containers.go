@@ -66,7 +66,7 @@ func (n *node) startContainer(ctx context.Context, request api.Start) (api.Statu
 func (n *node) stopContainer(ctx context.Context, request api.Stop) (api.Status, error) {
 	c, err := n.container(request.ID)
 	if err != nil {
-		return api.Status{}, nil // it has stopped already
+		return api.Status{}, nil //nolint:nilerr // it has stopped already
 	}
 	err = c.Stop(ctx, syscall.Signal(request.Signal), request.Grace)
 	return c.Status(), err

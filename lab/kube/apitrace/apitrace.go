@@ -94,7 +94,8 @@ func sentBy(writer string) trace.Event {
 	return trace.Event{From: trace.API, To: trace.API}
 }
 
-// statusWriter names the program that wrote a status. The API server notes that for each writer, but only to the second.
+// statusWriter names the program that wrote a status.
+// The API server notes that for each writer, but only to the second.
 func statusWriter(before, after meta.ObjectMeta) string {
 	var latest meta.ManagedFieldsEntry
 	for _, entry := range after.ManagedFields {

@@ -68,7 +68,8 @@ type Change struct {
 	Initial bool
 }
 
-// Changes yields each change to the objects of ref, until ctx ends. After it has lost the server, it yields what it missed.
+// Changes yields each change to the objects of ref, until ctx ends.
+// After it has lost the server, it yields what it missed.
 func (c *Client) Changes(ctx context.Context, ref Ref) iter.Seq[[]Change] {
 	return func(yield func([]Change) bool) {
 		first := true

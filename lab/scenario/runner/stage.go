@@ -39,13 +39,13 @@ func (s *Stage) Start(ctx context.Context) error {
 	if err := s.run.start(ctx); err != nil {
 		return err
 	}
-	script := "cd " + usertext.ShellQuote(s.Dir()) + "\n"
-	script += "export PATH=" + usertext.ShellQuote(s.run.scratch("bin")) + `:"$PATH"` + "\n"
+	script := fmt.Appendf(nil, "cd %s\nexport PATH=%s:\"$PATH\"\n",
+		usertext.ShellQuote(s.Dir()), usertext.ShellQuote(s.run.scratch("bin")))
 	for _, variable := range s.run.variables {
 		name, value, _ := strings.Cut(variable, "=")
-		script += fmt.Sprintf("export %s=%s\n", name, usertext.ShellQuote(value))
+		script = fmt.Appendf(script, "export %s=%s\n", name, usertext.ShellQuote(value))
 	}
-	return os.WriteFile(s.EnvFile(), []byte(script), 0o600)
+	return os.WriteFile(s.EnvFile(), script, 0o600)
 }
 
 // Close deletes the sandbox.

@@ -76,7 +76,8 @@ func (r *Run) addReply(e trace.Event) {
 	}
 }
 
-// lasting matches the fields of a status that are worth comparing. The others may be over before the kubelet reports them.
+// lasting matches the fields of a status that are worth comparing.
+// The others may be over before the kubelet reports them.
 var lasting = regexp.MustCompile(`^(phase|reason|Ready|Initialized|\w+Pressure|.*\.restartCount)$`)
 
 func (r *Run) addObject(e trace.Event) {
