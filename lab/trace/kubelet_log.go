@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"crib/internal/guard"
 )
 
 // logInterval is how often a log that is being followed is read.
@@ -32,7 +34,7 @@ func WithKubeletLog(
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		results := make(chan result)
-		go func() {
+		guard.Go(func() {
 			defer close(results)
 			for batch, err := range batches {
 				select {
@@ -41,7 +43,7 @@ func WithKubeletLog(
 					return
 				}
 			}
-		}()
+		})
 		lines := logReader{Reader: bufio.NewReader(log), query: query}
 		if query.Since.IsZero() {
 			lines.query.Since = time.Now()
