@@ -270,7 +270,8 @@ func checkReset(s *sandbox) {
 		}
 		return err
 	}))
-	equal(t, "files left", strings.Join(left, " "), s.kubeFile(".DS_Store")+" "+s.kubeFile("lock")+" "+kept)
+	// The record of the last start stays, since the next cluster is likely to need the same options.
+	equal(t, "files left", strings.Join(left, " "), s.kubeFile(".DS_Store")+" "+s.kubeFile("last-up.json")+" "+s.kubeFile("lock")+" "+kept)
 
 	s.crib("down").ok()
 	s.crib("kube", "reset", "--yes").ok()

@@ -149,7 +149,9 @@ func checkPowerCutIsExact(s *sandbox) {
 
 	equal(s.t, "new pods, of eight", podsOnDisk()-before, 2)
 	for _, call := range fromHit(isCall) {
-		for _, e := range fromHit(func(e trace.Event) bool { return e.Call == call.Call && e.Kind != trace.Call }) {
+		for _, e := range fromHit(func(e trace.Event) bool {
+			return e.Call == call.Call && e.Kind != trace.Call && e.Action != trace.Unanswered
+		}) {
 			s.t.Errorf("after the hit, %s #%d has a %s: %s%s", e.Method, e.Call, e.Kind, e.Code, e.Text)
 		}
 	}

@@ -189,6 +189,7 @@ func checkNothingIsOpen(s *sandbox) {
 	for url, refusal := range map[string]string{
 		server + "/api/v1/secrets":       "Unauthorized",
 		"https://127.0.0.1:10250/pods":   "Unauthorized",
+		"https://127.0.0.1:10263/apis":   "curl: (",
 		"https://127.0.0.1:2379/version": "curl: (",
 		"https://127.0.0.1:2380/version": "curl: (",
 		"http://127.0.0.1:2379/version":  "curl: (",
@@ -202,7 +203,7 @@ func checkNothingIsOpen(s *sandbox) {
 	}
 	equal(t, "etcd lets in its client, and not the administrator", asEtcd("etcd-client") == 0 && asEtcd("admin") != 0, true)
 
-	known := []string{"53", "2379", "2380", "10248", "10249", "10250", "10256", strings.TrimPrefix(server, "https://127.0.0.1:")}
+	known := []string{"53", "2379", "2380", "10248", "10249", "10250", "10256", "10263", strings.TrimPrefix(server, "https://127.0.0.1:")}
 	for line := range strings.Lines(s.crib("shell", "--", "ss", "-Hltnp").ok()) {
 		if fields := strings.Fields(line); !strings.Contains(line, "crib-node") {
 			if port := fields[3][strings.LastIndex(fields[3], ":")+1:]; !slices.Contains(known, port) {
