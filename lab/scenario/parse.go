@@ -10,6 +10,7 @@ import (
 
 	"crib/internal/usertext"
 	"crib/internal/yamlfile"
+	"crib/lab/invariant"
 	"crib/lab/kube/programs"
 )
 
@@ -45,9 +46,11 @@ func Parse(path, source string) (*Scenario, error) {
 	if fields.Find("version") == nil {
 		return nil, yamlfile.AtLine(document.Line, fmt.Errorf(`"version: %d" is missing`, Version))
 	}
-	if !slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Action == Expect }) {
-		return nil, yamlfile.AtLine(fields.Line("steps"), errors.New(
-			`the scenario has no "expect" step, so it could never fail; add one that says what a correct Kubernetes does`))
+	s.InvariantsLine = fields.Line("invariants")
+	hasExpect := slices.ContainsFunc(s.Steps, func(step Step) bool { return step.Action == Expect })
+	if !hasExpect && (len(s.Invariants) == 0 || len(s.Steps) == 0) {
+		return nil, yamlfile.AtLine(fields.Line("steps"), errors.New(`the scenario has no "expect" step, so it could `+
+			`never fail; add one that says what a correct Kubernetes does, or steps and "invariants: all"`))
 	}
 	if err := s.CheckNode(fields); err != nil {
 		return nil, err
@@ -64,9 +67,26 @@ func (s *Scenario) keys() yamlfile.Keys {
 		"title":   yamlfile.Text(&s.Title),
 		"link":    yamlfile.Text(&s.Link),
 		"steps":   yamlfile.Each("steps", s.readStep),
+
+		"invariants": s.readInvariants,
 	}
 	maps.Copy(keys, s.NodeKeys())
 	return keys
+}
+
+func (s *Scenario) readInvariants(value *yaml.Node) error {
+	if value.Kind == yaml.ScalarNode && value.Value == "all" {
+		s.Invariants = invariant.Names()
+		return nil
+	}
+	return yamlfile.Each("names such as [init-order], or the word all", func(item *yaml.Node) error {
+		var name string
+		if err := yamlfile.Text(&name)(item); err != nil {
+			return err
+		}
+		s.Invariants = append(s.Invariants, name)
+		return usertext.CheckName("invariant", name, invariant.Names())
+	})(value)
 }
 
 // NodeKeys returns the readers of what runs before the first step. A lesson has the same keys.

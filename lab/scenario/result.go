@@ -11,8 +11,8 @@ import (
 type Verdict string
 
 const (
-	Pass Verdict = "pass" // every expect held
-	Fail Verdict = "fail" // an expect did not
+	Pass Verdict = "pass" // every expect and invariant held
+	Fail Verdict = "fail" // one did not
 	None Verdict = "none" // the run never got as far as to tell
 )
 
@@ -69,6 +69,11 @@ type Problem struct {
 	Expected string       `json:"expected,omitempty"`
 	LastSeen []jq.Operand `json:"lastSeen,omitempty"`
 	Output   string       `json:"output,omitempty"` // the end of a command's
+
+	// Cause is the same for runs that fail in the same way. It is empty if there is no verdict.
+	Cause     string   `json:"cause,omitempty"`
+	Invariant string   `json:"invariant,omitempty"`
+	Breach    []string `json:"breach,omitempty"` // the events that break the invariant
 
 	// The last that Kubernetes and the trace say of the step's pod, or of the node if there is no pod.
 	Pod    string   `json:"pod,omitempty"`

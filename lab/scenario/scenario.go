@@ -43,6 +43,9 @@ type Scenario struct {
 	RuntimeOnly bool // there is not even a kubelet, which only a lesson can ask for
 	config.Setup
 	Steps []Step
+
+	Invariants     []string // to check after the steps
+	InvariantsLine int
 }
 
 // Action is the key that says what a step does.

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"crib/lab/fault"
+	"crib/lab/invariant"
 	"crib/lab/kube/addons"
 )
 
@@ -20,6 +21,7 @@ type JSONSchema struct {
 	Items       *JSONSchema           `json:"items,omitempty"`
 	Contains    *JSONSchema           `json:"contains,omitempty"`
 	OneOf       []JSONSchema          `json:"oneOf,omitempty"`
+	AnyOf       []JSONSchema          `json:"anyOf,omitempty"`
 	Not         *JSONSchema           `json:"not,omitempty"`
 	Definitions map[string]JSONSchema `json:"definitions,omitempty"`
 }
@@ -28,8 +30,10 @@ type properties = map[string]JSONSchema
 
 // Schema describes the format to an editor. The parser checks more, such as filters and sizes.
 func Schema() JSONSchema {
-	steps := listOf("what to do, in order; at least one is an expect", stepSchema())
-	steps.Contains = &JSONSchema{Required: []string{string(Expect)}}
+	invariants := JSONSchema{
+		Description: "the promises of Kubernetes to check after the steps",
+		OneOf:       []JSONSchema{{Enum: []string{"all"}}, listOf("", JSONSchema{Enum: invariant.Names()})},
+	}
 	gates := mapOf("feature gates for every component, or for one, as in kubelet:EventedPLEG", value("", "boolean"))
 	gates.Types = append(gates.Types, "string")
 	schema := object(`A scenario for "crib test"`, properties{
@@ -42,8 +46,13 @@ func Schema() JSONSchema {
 		"feature-gates": gates,
 		"flags":         mapOf("flags by component, such as {kubelet: [--v=4]}", listOf("", text(""))),
 		"without":       listOf("the add-ons to leave out", JSONSchema{Enum: addons.Names}),
-		"steps":         steps,
+		"invariants":    invariants,
+		"steps":         listOf("what to do, in order; without invariants, at least one is an expect", stepSchema()),
 	})
+	schema.AnyOf = []JSONSchema{
+		{Properties: properties{"steps": {Contains: &JSONSchema{Required: []string{string(Expect)}}}}},
+		{Required: []string{"invariants"}},
+	}
 	schema.Dialect, schema.Required = "http://json-schema.org/draft-07/schema#", []string{"version", "steps"}
 	schema.Definitions = properties{"condition": conditionSchema()}
 	return schema

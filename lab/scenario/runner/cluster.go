@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strconv"
 	"time"
 
 	"crib/lab/kube"
@@ -49,8 +52,31 @@ func (r *run) startCluster(ctx context.Context) (err error) {
 	}
 	if r.scenario.Cluster {
 		r.objects, err = objects.New(kube.FolderOf(r.layout).Kubeconfig())
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return r.awaitDevices(ctx)
+}
+
+// awaitDevices returns once the kubelet has noted each plugin's devices. No scheduler holds a static pod
+// back until then, and one that is admitted earlier never gets its device.
+func (r *run) awaitDevices(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, startTimeout)
+	defer cancel()
+	path := filepath.Join(kube.FolderOf(r.layout).KubeletRoot(), "device-plugins/kubelet_internal_checkpoint")
+	for name := range r.scenario.Node.Devices {
+		for ; ; time.Sleep(settleTime) {
+			checkpoint, _ := os.ReadFile(path) // it may not be there yet
+			if bytes.Contains(checkpoint, []byte(strconv.Quote(name))) {
+				break
+			}
+			if ctx.Err() != nil {
+				return fmt.Errorf("wait for the kubelet to register %s: %w", name, ctx.Err())
+			}
+		}
+	}
+	return nil
 }
 
 func (r *run) plan() kube.Plan {

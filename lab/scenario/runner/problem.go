@@ -12,6 +12,7 @@ import (
 
 	core "k8s.io/api/core/v1"
 
+	"crib/lab/invariant"
 	"crib/lab/kube/objects"
 	"crib/lab/scenario"
 	"crib/lab/trace"
@@ -29,9 +30,14 @@ const (
 // explain turns the error of a step into a verdict, and adds what a person would look up next.
 func (r *run) explain(ctx context.Context, line int, err error) (scenario.Verdict, *scenario.Problem) {
 	verdict, problem := scenario.None, &scenario.Problem{Line: line, Reason: err.Error()}
+	if breach, ok := errors.AsType[*invariant.Breach](err); ok {
+		verdict, r.pod.Name = scenario.Fail, breach.Pod
+		problem.Invariant, problem.Cause = breach.Name, breach.Name+": "+breach.How
+		problem.Expected, problem.Breach = breach.Promise, asLines(breach.Events)
+	}
 	if unmet, ok := errors.AsType[*unmetError](err); ok {
 		if unmet.step.Action == scenario.Expect && unmet.seen.err == nil {
-			verdict = scenario.Fail
+			verdict, problem.Cause = scenario.Fail, "expect: "+unmet.step.Summary()
 		}
 		problem.Expected, problem.Output = unmet.step.Condition.String(), unmet.seen.output
 		if unmet.seen.input != nil {
@@ -96,6 +102,11 @@ func (r *run) lastCalls() []string {
 		matters := e.Kind == trace.Fault || e.Kind == trace.Reply && !e.Polling && e.Method != "ImageStatus"
 		return e.Kind != trace.Node && (!matters || e.Plugin == "" && !r.isAboutPod(e.PodName))
 	})
+	return asLines(events)
+}
+
+// asLines shows the last few of the events.
+func asLines(events []trace.Event) []string {
 	var printed strings.Builder
 	printer := text.Printer{Options: text.Options{Unfolded: true}, Out: &printed}
 	_ = printer.Print(events[max(0, len(events)-lastEvents):]) // a Builder takes every write

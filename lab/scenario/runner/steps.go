@@ -21,6 +21,9 @@ func (r *run) takeSteps(ctx context.Context) (line int, err error) {
 	if err := r.start(ctx); err != nil {
 		return 0, err
 	}
+	if len(r.scenario.Invariants) > 0 {
+		r.pods = r.followPods(ctx)
+	}
 	for _, step := range r.scenario.StepsOf(r.Control) {
 		r.begin(step.Line, step.Action, step.Summary())
 		r.notePod(step)

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/rpc"
+	"crib/lab/invariant"
 	"crib/lab/kube/objects"
 	"crib/lab/scenario"
 	"crib/sandbox/layout"
@@ -37,6 +38,7 @@ type run struct {
 	kube     *rpc.Client
 	objects  *objects.Client // nil without a cluster
 	timeline *timeline
+	pods     *podHistory // nil without invariants
 	pod      objects.Ref // the one that a step has named last
 
 	variables []string // those that lead to the sandbox
@@ -86,6 +88,13 @@ func (r *run) send(u update) { _ = r.updates.Encode(u) }
 func (r *run) judge(ctx context.Context) (last update) {
 	outcome := scenario.Outcome{Verdict: scenario.Pass}
 	line, err := r.takeSteps(ctx)
+	if r.pods != nil {
+		// A breach explains a step that has gone wrong, too.
+		checked := r.checkInvariants(ctx)
+		if _, isBreach := errors.AsType[*invariant.Breach](checked); isBreach || err == nil {
+			line, err = r.scenario.InvariantsLine, checked
+		}
+	}
 	interrupted := ctx.Err() != nil
 	switch {
 	case interrupted:
