@@ -97,7 +97,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.up(), a.down(), a.restart(), a.reset(), a.list(), a.env(), a.status(), a.doctor(), a.logs(),
 		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.nodeCommands(),
-		a.trace(), a.fault(), a.test(), a.learn(), a.demo(), a.version(),
+		a.trace(), a.fault(), a.test(), a.explore(), a.learn(), a.demo(), a.version(),
 	)
 	_ = root.RegisterFlagCompletionFunc("name", completeSandboxes) // fails only for an unknown flag
 	return root

@@ -21,6 +21,8 @@ const (
 	exitInterrupted = 130
 )
 
+const maxRepeat, maxParallel = 100_000, 256
+
 // testFlags are the flags of "crib test".
 type testFlags struct {
 	options          api.Options
@@ -56,20 +58,16 @@ func (a *app) test() *cobra.Command {
 		Long: "Run each scenario in a sandbox of its own, which is then deleted. " +
 			"A DIR stands for every .yaml file under it.\n" +
 			"A scenario is a script, and its commands run as you: read one before you run it.\n\n" +
-			"The exit code is 0 if every expect held, 1 if one did not, and 125 if there is no verdict,\n" +
+			"The exit code is 0 if every expect and invariant held, 1 if one did not, and 125 if there is no verdict,\n" +
 			`which is how "git bisect run" reads them.`,
 		Example: "  crib test --init >bug.yaml\n  crib test bug.yaml --report bug.html\n" +
 			"  crib test --kubelet _output/bin/kubelet --repeat 20 --parallel 4 bug.yaml",
 		RunE: func(cmd *cobra.Command, args []string) error { return withoutVerdict(run(cmd, args)) },
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		return withoutVerdict(fmt.Errorf("%w\nSee \"crib test --help\"", err))
-	})
-	flags.source.add(cmd)
+	cmd.SetFlagErrorFunc(flagErrorWithoutVerdict)
+	flags.addSource(cmd)
 	flags.format.addFlag(cmd)
-	addOptionFlags(cmd.Flags(), &flags.options)
 	set := cmd.Flags()
-	set.StringVar(&flags.kubelet, "kubelet", "", "test the kubelet at this `PATH`")
 	set.IntVar(&flags.repeat, "repeat", 1, "run each scenario `N` times, and give the rate at which it fails")
 	set.IntVar(&flags.parallel, "parallel", 1, "have up to `N` runs going at once")
 	set.BoolVar(&flags.keep, "keep", false, "leave each sandbox up, to look at")
@@ -80,6 +78,17 @@ func (a *app) test() *cobra.Command {
 	set.BoolVar(&flags.starter, "init", false, "print a scenario to start from")
 	set.BoolVar(&flags.schema, "schema", false, "print the JSON Schema of a scenario, for an editor")
 	return cmd
+}
+
+// addSource adds the flags that say what is tested.
+func (f *testFlags) addSource(cmd *cobra.Command) {
+	f.source.add(cmd)
+	addOptionFlags(cmd.Flags(), &f.options)
+	cmd.Flags().StringVar(&f.kubelet, "kubelet", "", "test the kubelet at this `PATH`")
+}
+
+func flagErrorWithoutVerdict(cmd *cobra.Command, err error) error {
+	return withoutVerdict(fmt.Errorf("%w\nSee \"%s --help\"", err, cmd.CommandPath()))
 }
 
 // withoutVerdict keeps "git bisect run" from taking a failure of crib's, or of the user's, for a bad commit.
@@ -95,7 +104,6 @@ func withoutVerdict(err error) error {
 }
 
 func (f *testFlags) check(args []string) error {
-	const maxRepeat, maxParallel = 100_000, 256
 	prints := f.starter || f.schema
 	switch {
 	case f.starter && f.schema, prints && len(args) > 0:
@@ -138,12 +146,17 @@ func (a *app) runTests(cmd *cobra.Command, flags *testFlags, args []string) erro
 	if err := s.writeOutputs(cmd.OutOrStdout(), results); err != nil {
 		return err
 	}
-	switch {
-	case ctx.Err() != nil:
+	if ctx.Err() != nil {
 		return exitError{code: exitInterrupted}
-	case results.Verdict == scenario.Fail:
+	}
+	return exitFor(results.Verdict)
+}
+
+func exitFor(verdict scenario.Verdict) error {
+	switch verdict {
+	case scenario.Fail:
 		return exitError{code: exitFailure}
-	case results.Verdict == scenario.None:
+	case scenario.None:
 		return exitError{code: exitNoVerdict}
 	}
 	return nil

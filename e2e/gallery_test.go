@@ -38,9 +38,13 @@ func galleryVerdicts(t *testing.T, dir, release string) map[string]string {
 	return verdicts
 }
 
+func (s *sandbox) kubeletRelease() string {
+	return strings.TrimPrefix(start(s.t, s.command("kubelet", "--version")).ok(), "Kubernetes v")
+}
+
 func TestGallery(t *testing.T) {
 	s, dir := exclusiveSandbox(t), binDir+"/examples/bugs"
-	release := strings.TrimPrefix(start(t, s.command("kubelet", "--version")).ok(), "Kubernetes v")
+	release := s.kubeletRelease()
 	verdicts := galleryVerdicts(t, dir, release)
 	all := must(filepath.Glob(dir + "/*.yaml"))(t)
 	equal(t, "rows of the table", len(verdicts), len(all))

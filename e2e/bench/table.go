@@ -49,7 +49,8 @@ func (m measure) compare(ours, theirs []float64) (ratio, target, met string) {
 		target = fmt.Sprint(m.ratio)
 	}
 	if m.limit > 0 && len(ours) > 0 {
-		target, met = fmt.Sprint(m.limit, " ", m.unit), verdict[quantile(ours, 0.5) <= m.limit]
+		isBelow := quantile(ours, 0.5) < m.limit
+		target, met = fmt.Sprint(m.limit, " ", m.unit), verdict[isBelow != m.unit.moreIsBetter()]
 	}
 	return ratio, target, met
 }

@@ -20,7 +20,7 @@ type measure struct {
 	name, title string
 	unit        unit
 	ratio       float64 // crib should be this many times better than its peer,
-	limit       float64 // or else stay under this; zero is no target
+	limit       float64 // or else be better than this; zero is no target
 }
 
 type unit string
@@ -32,9 +32,13 @@ const (
 	megabytes unit = "MB/s"
 	gigabits  unit = "Gbit/s"
 	times     unit = "times"
+	timesMore unit = "times as many"
+	perHour   unit = "an hour"
 )
 
-func (u unit) moreIsBetter() bool { return u == megabytes || u == gigabits }
+func (u unit) moreIsBetter() bool {
+	return u == megabytes || u == gigabits || u == perHour || u == timesMore
+}
 
 var trials = []trial{
 	{name: "cluster", run: (*turn).cluster, owned: true, measures: []measure{
@@ -51,6 +55,12 @@ var trials = []trial{
 	{name: "scenario", run: (*turn).scenario, cribOnly: true, measures: []measure{
 		{"scenario-runner", "An empty scenario, less its cluster's start", ms, 0, 300},
 		{"scenario-static", "An empty scenario with `cluster: false`, in all", ms, 0, 1500},
+	}},
+	{name: "explore", run: (*turn).explore, cribOnly: true, once: true, measures: []measure{
+		{"explore-baseline", "Runs of the init-container workload, each in a fresh cluster", perHour, 0, 0},
+		{"explore-rate", "Trials of it in `crib explore`", perHour, 0, 600},
+		{"explore-ratio", "Those trials, against those runs", timesMore, 0, 4},
+		{"explore-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
 	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},

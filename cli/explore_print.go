@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"crib/lab/explore"
+	"crib/lab/scenario"
+)
+
+// progressInterval is the shortest time between two lines of progress.
+const progressInterval = 10 * time.Second
+
+// searchPrinter shows the progress of "crib explore". It is an explore.Observer.
+type searchPrinter struct {
+	mu  sync.Mutex
+	out io.Writer
+
+	began, shown time.Time
+	total        int
+	done         []explore.Trial
+}
+
+func (p *searchPrinter) printf(format string, args ...any) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	fmt.Fprint(p.out, printable(fmt.Sprintf(format, args...)))
+}
+
+func (p *searchPrinter) Began(what string, trials int) {
+	p.began, p.shown, p.total, p.done = time.Now(), time.Now(), trials, nil
+	p.printf("%s: %d to try\n", what, trials)
+}
+
+// Ended shows the first trial of each cause, and now and then what is left.
+func (p *searchPrinter) Ended(trial explore.Trial) {
+	isKnown := slices.ContainsFunc(p.done, func(earlier explore.Trial) bool {
+		return earlier.Verdict == trial.Verdict && earlier.Cause == trial.Cause
+	})
+	if trial.Verdict == scenario.Fail && !isKnown {
+		p.printf("  FAIL  %s: %s\n", trial, trial.Reason)
+	}
+	p.done = append(p.done, trial)
+	if time.Since(p.shown) >= progressInterval {
+		p.shown = time.Now()
+		left := time.Since(p.began) / time.Duration(len(p.done)) * time.Duration(p.total-len(p.done))
+		p.printf("  %d of %d: %s; about %v left\n", len(p.done), p.total, tally(p.done), left.Round(time.Second))
+	}
+}
+
+func (p *searchPrinter) Shrinking(cause string) { p.printf("shrinking and repeating: %s\n", cause) }
+
+func tally(trials []explore.Trial) string {
+	counts := map[scenario.Verdict]int{}
+	for _, trial := range trials {
+		counts[trial.Verdict]++
+	}
+	parts := []string{fmt.Sprint(counts[scenario.Pass], " passed"), fmt.Sprint(counts[scenario.Fail], " failed")}
+	if n := counts[explore.Missed]; n > 0 {
+		parts = append(parts, fmt.Sprint(n, " missed their call"))
+	}
+	if n := counts[scenario.None]; n > 0 {
+		parts = append(parts, fmt.Sprint(n, " had no verdict"))
+	}
+	return strings.Join(parts, ", ")
+}
+
+func (p *searchPrinter) summary(result explore.Result) {
+	p.printf("\n%d trials: %s\n", len(result.Trials), tally(result.Trials))
+	if result.Left > 0 {
+		p.printf("%d single upsets are still to try.\n", result.Left)
+	}
+	for _, f := range result.Findings {
+		if f.File == "" {
+			p.printf("NOT REPEATED  %s\n  in %d of the trials, such as: %s\n", f.Cause, len(f.Trials), f.Trials[0])
+		} else {
+			p.printf("FINDING  %s\n  in %d of the trials; run it with: crib test %s\n", f.Cause, len(f.Trials), f.File)
+		}
+	}
+}

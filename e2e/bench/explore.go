@@ -1,0 +1,58 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"time"
+)
+
+// explore tries every single upset of the init-container workload. The baseline is that workload with no
+// upset at all, in a fresh cluster, one run after another.
+func (t *turn) explore() {
+	const baselineRuns = 3
+	t.setEnv()
+	workload := filepath.Join(binDir, "init-containers.yaml")
+	inCluster := filepath.Join(t.home, "cluster.yaml")
+	check(os.WriteFile(inCluster, bytes.Replace(must(os.ReadFile(workload)), []byte("cluster: false"), nil, 1), 0o644))
+	took := timed(func() { t.crib("test", "--repeat", fmt.Sprint(baselineRuns), inCluster) })
+	baseline := baselineRuns / took * float64(time.Hour.Milliseconds())
+
+	out := filepath.Join(t.home, "findings")
+	cmd := exec.Command(crib, "explore", "--out", out, workload)
+	cmd.Env, cmd.Stderr = t.env, os.Stderr
+	began, free := time.Now(), availableMiB()
+	check(cmd.Start())
+	ended := make(chan error)
+	go func() { ended <- cmd.Wait() }()
+	least := free
+	for running := true; running; {
+		select {
+		case err := <-ended:
+			if cmd.ProcessState.ExitCode() != 1 { // which says that it has found a bug
+				check(err)
+			}
+			running = false
+		case <-time.After(time.Second):
+			least = min(least, availableMiB())
+		}
+	}
+	// The journal's last line marks the end of the trials. Shrinking the findings comes after that.
+	journal := filepath.Join(out, "trials-0-of-1.jsonl")
+	trials := bytes.Count(must(os.ReadFile(journal)), []byte("\n"))
+	rate := float64(trials) / must(os.Stat(journal)).ModTime().Sub(began).Hours()
+	t.record("explore-baseline", baseline)
+	t.record("explore-rate", rate)
+	t.record("explore-ratio", rate/baseline)
+	t.record("explore-memory", free-least)
+}
+
+// availableMiB is the whole machine's, since a search has hundreds of processes that come and go.
+func availableMiB() float64 {
+	_, rest, _ := bytes.Cut(must(os.ReadFile("/proc/meminfo")), []byte("MemAvailable:"))
+	var kibibytes float64
+	must(fmt.Sscan(string(rest), &kibibytes))
+	return kibibytes / 1024
+}

@@ -1,0 +1,85 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+var quietRuns = flag.Int("quiet-runs", 1, "how often to run each workload of examples/explore with no upset")
+
+const initWorkload = "/examples/explore/init-containers.yaml"
+
+func TestWorkloadsBreakNothingWithoutAnUpset(t *testing.T) {
+	s := exclusiveSandbox(t)
+	p := s.crib("test", "--parallel", "7", "--repeat", fmt.Sprint(*quietRuns), binDir+"/examples/explore")
+	if p.codeWithin(time.Duration(*quietRuns)*5*testTimeout) != 0 {
+		t.Fatalf("%s%s", &p.stdout, &p.stderr)
+	}
+	contains(t, p.stdout.String(), "7 passed, 0 failed")
+	t.Logf("explore: each workload passed %d runs with no upset", *quietRuns)
+}
+
+// The fault makes the runtime lie, so no kubelet can keep the promise.
+func TestAScenarioChecksItsInvariants(t *testing.T) {
+	s := newSandbox(t)
+	lie := "  - {fault: {method: ContainerStatus, container: one, edit: '.status.exitCode = 0'}, trigger: true}\n"
+	source := string(must(os.ReadFile(binDir + initWorkload))(t))
+	source = strings.Replace(source, `["true"]`, `[sh, -c, "test -e /dev/shm/again || ! touch /dev/shm/again"]`, 1)
+	s.write("lie.yaml", strings.Replace(source, "steps:\n", "steps:\n"+lie, 1))
+	inOrder(t, s.cribTest(1, "lie.yaml").stdout.String(), `FAIL +lie.yaml:5 .*init-order is broken: an init container is skipped \(web-crib/one\)`,
+		"expected +in each sandbox", "broken by .*web-crib/one +process started", "web-crib/two +process started")
+	s.cribTest(0, "lie.yaml", "--control")
+}
+
+func TestExploreFindsABugAndResumes(t *testing.T) {
+	s := exclusiveSandbox(t)
+	explore := func() *process {
+		return s.crib("explore", "--upsets", "power-cut", "--parallel", "6", "--out", "found", binDir+initWorkload)
+	}
+	journal := func() int {
+		text, _ := os.ReadFile(s.dir + "/found/trials-0-of-1.jsonl") // it may not be there yet
+		return strings.Count(string(text), "\n")
+	}
+	p := explore()
+	p.stdout.await(t, "single upsets: 16 to try")
+	eventually(t, "a trial to end", func() bool { return journal() > 0 })
+	check(t, p.Process.Signal(syscall.SIGINT))
+	equal(t, "exit code", p.code(), 130)
+	equal(t, "left after Ctrl-C", fmt.Sprint(s.leftByScenarios()), "[]")
+
+	left := 16 - journal()
+	p = explore()
+	code := p.codeWithin(10 * testTimeout)
+	contains(t, p.stdout.String(), fmt.Sprintf("single upsets: %d to try", left), "16 trials: ")
+	equal(t, "left after a search", fmt.Sprint(s.leftByScenarios()), "[]")
+	found := must(filepath.Glob(s.dir + "/found/init-order-*.yaml"))(t)
+	if galleryVerdicts(t, binDir+"/examples/bugs", s.kubeletRelease())["140309-init-skipped-after-power-cut.yaml"] == "pass" {
+		equal(t, "findings on a kubelet that has the fix", len(found), 0)
+		return
+	}
+	if code != 1 || len(found) != 1 {
+		t.Fatalf("exit code %d, and %q:\n%s%s", code, found, &p.stdout, &p.stderr)
+	}
+	contains(t, string(must(os.ReadFile(strings.TrimSuffix(found[0], "yaml")+"html"))(t)), "an init container is skipped")
+	s.cribTest(1, found[0])
+	s.cribTest(0, found[0], "--control")
+}
+
+func TestExploreRefusesBadInput(t *testing.T) {
+	s, workload := newSandbox(t), binDir+initWorkload
+	s.crib("explore").fails(125, "name one scenario")
+	s.crib("explore", workload, "--upsets", "powercut").fails(125, "did you mean power-cut?")
+	s.crib("explore", workload, "--invariants", "init").fails(125, "did you mean init-order?")
+	s.crib("explore", workload, "--shard", "4/4").fails(125, "from 0 to N-1")
+	s.crib("explore", s.write("typo.yaml", loneKubelet+"  - expcet: {run: ls}\n")).fails(125, "typo.yaml:4", "did you mean expect?")
+	s.crib("explore", s.write("bad.yaml", loneKubelet+"  - expect: {run: 'false', within: 1s}\n")).fails(125, "must pass without an upset")
+	s.crib("explore", s.write("idle.yaml", loneKubelet+expectTrue)).fails(125, "nothing to try")
+}

@@ -1,0 +1,104 @@
+package explore
+
+import (
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"crib/internal/yamlfile"
+)
+
+// draft is the user's scenario on its way to becoming a finding. Each trial runs the text of one,
+// so a finding is the very file that failed.
+type draft struct {
+	title      string
+	setup      []*yaml.Node // the keys and values that are kept as they are
+	invariants []string
+	upsets     []Upset
+	steps      []*yaml.Node
+}
+
+// newDraft takes a scenario that has been checked. Its own triggers become plain steps, since the upsets take their place.
+func newDraft(source string, invariants []string) (draft, error) {
+	document, err := yamlfile.Document([]byte(source))
+	if err != nil {
+		return draft{}, err
+	}
+	d := draft{invariants: invariants, setup: without(document, "version", "title", "link", "invariants", "steps").Content}
+	var top struct{ Steps []yaml.Node }
+	if err := document.Decode(&top); err != nil {
+		return draft{}, err
+	}
+	for _, step := range top.Steps {
+		var marks struct{ Control bool }
+		if err := step.Decode(&marks); err != nil {
+			return draft{}, err
+		}
+		if !marks.Control {
+			d.steps = append(d.steps, without(&step, "trigger"))
+		}
+	}
+	return d, nil
+}
+
+// without returns a copy of a mapping that lacks some keys.
+func without(mapping *yaml.Node, keys ...string) *yaml.Node {
+	rest := *mapping
+	rest.Content = nil
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if !slices.Contains(keys, pair[0].Value) {
+			rest.Content = append(rest.Content, pair...)
+		}
+	}
+	return &rest
+}
+
+// parts counts the upsets and the steps, which is what shrinking can take away.
+func (d draft) parts() int { return len(d.upsets) + len(d.steps) }
+
+// less returns the draft without the parts at those indexes.
+func (d draft) less(parts ...int) draft {
+	rest := d
+	rest.upsets, rest.steps = nil, nil
+	for i := range d.parts() {
+		switch {
+		case slices.Contains(parts, i):
+		case i < len(d.upsets):
+			rest.upsets = append(rest.upsets, d.upsets[i])
+		default:
+			rest.steps = append(rest.steps, d.steps[i-len(d.upsets)])
+		}
+	}
+	return rest
+}
+
+func (d draft) text() string {
+	type trigger struct {
+		Fault   rule `yaml:"fault,flow"`
+		Trigger bool `yaml:"trigger"`
+	}
+	steps := &yaml.Node{Kind: yaml.SequenceNode}
+	for _, upset := range d.upsets {
+		steps.Content = append(steps.Content, encode(trigger{upset.rule(), true}))
+	}
+	steps.Content = append(steps.Content, d.steps...)
+	document := encode(struct {
+		Version    int      `yaml:"version"`
+		Title      string   `yaml:"title,omitempty"`
+		Invariants []string `yaml:"invariants,flow,omitempty"`
+	}{1, d.title, d.invariants})
+	document.Content = slices.Concat(document.Content, d.setup, []*yaml.Node{encode("steps"), steps})
+
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
+	encoder.SetIndent(2)
+	_ = encoder.Encode(document) // each node was parsed or encoded, and a Builder takes every write
+	return text.String()
+}
+
+func encode[T any](value T) *yaml.Node {
+	var node yaml.Node
+	_ = node.Encode(value) // it has only strings, numbers and booleans
+	return &node
+}

@@ -1,0 +1,226 @@
+// Package explore looks for the upsets that break a scenario which passes.
+//
+//	one clean run --> its calls are the points --> a trial for each upset at each point --> pairs of upsets
+//	                                                       +--> each new cause is shrunk, repeated and written down
+//
+// Read explore.go first, then upset.go and finding.go.
+package explore
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"crib/lab/fault"
+	"crib/lab/scenario"
+	"crib/lab/scenario/runner"
+	"crib/lab/trace"
+)
+
+// Options say what to search, and how.
+type Options struct {
+	Scenario          *scenario.Scenario
+	Versions          scenario.Versions
+	Kinds, Invariants []string
+	Out               string
+	Shard             Shard
+	Parallel          int
+	Seed              uint64
+	For               time.Duration // after which no trial starts; zero for every single upset, and no pairs
+
+	// Run runs a scenario, or its control. It and Observer are called concurrently.
+	Run      func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence)
+	Observer Observer
+}
+
+// RunWith returns an Options.Run that gives each scenario a sandbox of its own.
+func RunWith(job runner.Job) func(context.Context, string, bool) (scenario.Outcome, scenario.Evidence) {
+	return func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+		job := job
+		job.Source, job.Control, job.Evidence = source, control, true
+		return runner.Run(ctx, job, func(scenario.StepTaken) {})
+	}
+}
+
+// Observer is told how a search goes.
+type Observer interface {
+	// Began is called before the single upsets, and before the pairs. Those done earlier are not among the trials.
+	Began(what string, trials int)
+	Ended(Trial)
+	Shrinking(cause string)
+}
+
+// Result covers all the trials in the folder, also those of earlier searches and of other shards.
+type Result struct {
+	Trials   []Trial
+	Left     int // single upsets that are still to be tried
+	Findings []Finding
+}
+
+// Verdict is None if a failure could not be repeated, or if no trial has shown anything.
+func (r Result) Verdict() scenario.Verdict {
+	switch {
+	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.File != "" }):
+		return scenario.Fail
+	case len(r.Findings) == 0 && slices.ContainsFunc(r.Trials, func(t Trial) bool { return t.Verdict == scenario.Pass }):
+		return scenario.Pass
+	}
+	return scenario.None
+}
+
+// NotPassingError says that the scenario does not pass without any upset.
+type NotPassingError struct{ Outcome scenario.Outcome }
+
+func (e *NotPassingError) Error() string {
+	return "the scenario must pass without an upset, and does not: " + e.Outcome.Problem.Reason
+}
+
+type search struct {
+	Options
+	draft    draft
+	slots    chan struct{} // one for each run that is going on
+	deadline time.Time
+
+	mu      sync.Mutex
+	journal *journal
+}
+
+// Search goes on from the trials that the folder has. If ctx ends, it returns what it has so far.
+func Search(ctx context.Context, options Options) (result Result, err error) {
+	s := &search{Options: options, slots: make(chan struct{}, options.Parallel), deadline: time.Now().Add(options.For)}
+	if !s.Scenario.Cluster {
+		s.Kinds = slices.DeleteFunc(slices.Clone(s.Kinds), func(kind string) bool { return kind == string(fault.Disconnect) })
+	}
+	s.draft, err = newDraft(s.Scenario.Source, s.Invariants)
+	if err != nil {
+		return result, err
+	}
+	digest := hash(fmt.Sprint(s.Scenario.Source, slices.Sorted(slices.Values(s.Invariants)), s.Versions.Kubelet))
+	s.journal, err = openJournal(s.Out, s.Shard, fmt.Sprintf("%016x", digest))
+	if err != nil {
+		return result, err
+	}
+	defer s.journal.file.Close()
+
+	singles, err := s.singles(ctx)
+	if err != nil {
+		return result, err
+	}
+	if err := s.tryAll(ctx, "single upsets", singles); err != nil {
+		return result, err
+	}
+	if s.For > 0 {
+		if err := s.tryAll(ctx, "pairs", s.pairs()); err != nil {
+			return result, err
+		}
+	}
+	result.Trials, result.Left = s.journal.trials, len(s.notDone(singles))
+	result.Findings, err = s.writeFindings(ctx)
+	return result, err
+}
+
+// singles runs the scenario as it is, and returns this shard's upsets at the points of that run.
+func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
+	outcome, evidence := s.run(ctx, s.draft, false)
+	if outcome.Verdict != scenario.Pass {
+		return nil, &NotPassingError{outcome}
+	}
+	points := pointsAfter(0, evidence.Trace)
+	upsets := upsetsAt(points, s.Kinds)
+	if len(upsets) == 0 {
+		return nil, fmt.Errorf("there is nothing to try: the kubelet made %d calls that change state, "+
+			"and %d of the kinds of upset apply", len(points), len(s.Kinds))
+	}
+	for _, upset := range upsets {
+		if s.Shard.has(upset) {
+			trials = append(trials, []Upset{upset})
+		}
+	}
+	return trials, nil
+}
+
+// pairs follows each harmless upset with another. The second's point is from the first's own trial, so
+// it can be a call that only the recovery makes.
+func (s *search) pairs() (trials [][]Upset) {
+	for _, first := range s.journal.trials {
+		if len(first.Upsets) == 1 && s.Shard.has(first.Upsets[0]) && slices.Contains(s.Kinds, first.Upsets[0].Kind) {
+			for _, second := range upsetsAt(first.Next, s.Kinds) {
+				trials = append(trials, []Upset{first.Upsets[0], second})
+			}
+		}
+	}
+	rank := func(pair []Upset) uint64 { return hash(fmt.Sprint(s.Seed, describe(pair))) }
+	slices.SortFunc(trials, func(a, b []Upset) int { return cmp.Compare(rank(a), rank(b)) })
+	return trials
+}
+
+func (s *search) notDone(trials [][]Upset) [][]Upset {
+	return slices.DeleteFunc(slices.Clone(trials), func(upsets []Upset) bool { return s.journal.isDone[describe(upsets)] })
+}
+
+func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) error {
+	trials = s.notDone(trials)
+	isOver := func() bool { return ctx.Err() != nil || s.For > 0 && time.Now().After(s.deadline) }
+	if isOver() {
+		return nil
+	}
+	s.Observer.Began(what, len(trials))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(s.Parallel)
+	for _, upsets := range trials {
+		group.Go(func() error {
+			if isOver() {
+				return nil
+			}
+			return s.try(ctx, upsets)
+		})
+	}
+	return group.Wait()
+}
+
+func (s *search) try(ctx context.Context, upsets []Upset) error {
+	d := s.draft
+	d.upsets = upsets
+	outcome, evidence := s.run(ctx, d, false)
+	if ctx.Err() != nil {
+		return nil // the trial is for the next search to do
+	}
+	trial := Trial{Upsets: upsets, Verdict: outcome.Verdict}
+	if outcome.Problem != nil {
+		trial.Cause, trial.Reason = outcome.Problem.Cause, outcome.Problem.Reason
+	}
+	switch {
+	case outcome.Verdict != scenario.None && !allHit(len(upsets), evidence.Trace):
+		trial.Verdict = Missed
+	case outcome.Verdict == scenario.Pass && len(upsets) == 1:
+		trial.Next = pointsAfter(1, evidence.Trace)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.Observer.Ended(trial)
+	return s.journal.add(trial)
+}
+
+// allHit reports whether each of the first few rules has taken effect. The upsets are the first steps, so those are theirs.
+func allHit(rules int, events []trace.Event) bool {
+	for id := 1; id <= rules; id++ {
+		if !slices.ContainsFunc(events, func(e trace.Event) bool { return e.Kind == trace.Fault && e.Rule == id }) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *search) run(ctx context.Context, d draft, control bool) (scenario.Outcome, scenario.Evidence) {
+	s.slots <- struct{}{}
+	defer func() { <-s.slots }()
+	if ctx.Err() != nil {
+		return scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: "interrupted"}}, scenario.Evidence{}
+	}
+	return s.Run(ctx, d.text(), control)
+}

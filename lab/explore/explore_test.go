@@ -1,0 +1,184 @@
+package explore
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"crib/lab/fault"
+	"crib/lab/scenario"
+	"crib/lab/trace"
+)
+
+const workload = `
+version: 1
+cluster: false
+invariants: all
+steps:
+  - run: &spare spare
+    trigger: true
+  - run: needed
+  - {run: only in a control, control: true}
+  - run: *spare
+`
+
+// fakeRun is a kubelet that starts a pod, and after a reboot removes a container. It has one bug that takes a single
+// upset, and one that takes a pair. Both need the step "needed".
+func fakeRun(_ context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+	s, err := scenario.Parse("", source)
+	if err != nil {
+		panic(fmt.Sprint(err, "\n", source))
+	}
+	var evidence scenario.Evidence
+	var cause string
+	steps := s.StepsOf(control)
+	for calls, i := []string{"RunPodSandbox", "StartContainer", "StartContainer"}, 0; i < len(calls); i++ {
+		scope := trace.Scope{Method: calls[i], Caller: trace.Kubelet, PodName: "job-x7k2p", ContainerName: "main"}
+		skip := strings.Count(strings.Join(calls[:i], " "), calls[i])
+		id := 1 + slices.IndexFunc(steps, func(step scenario.Step) bool {
+			return step.Rule.Method == calls[i] && step.Rule.Skip == skip && scope.IsPod(step.Rule.Pod)
+		})
+		if id > 0 {
+			evidence.Trace = append(evidence.Trace, trace.Event{Kind: trace.Fault, Rule: id, Scope: scope})
+			switch rule := steps[id-1].Rule; {
+			case rule.Do == fault.Reboot && calls[i] == "RunPodSandbox":
+				calls = append(calls, "RemoveContainer")
+			case rule.Do == fault.PowerCut && calls[i] == "StartContainer" && skip == 1:
+				cause = "init-order: single"
+			case rule.Error != "" && calls[i] == "RemoveContainer":
+				cause = "converges: pair"
+			}
+		}
+		evidence.Trace = append(evidence.Trace, trace.Event{Kind: trace.Reply, Scope: scope, Faulted: id > 0})
+	}
+	if cause == "" || !s.Mentions("needed") {
+		return scenario.Outcome{Verdict: scenario.Pass}, evidence
+	}
+	return scenario.Outcome{Verdict: scenario.Fail, Problem: &scenario.Problem{Cause: cause, Reason: cause}}, evidence
+}
+
+// counter counts the trials of one search.
+type counter struct{ trials int }
+
+func (*counter) Began(string, int) {}
+func (*counter) Shrinking(string)  {}
+func (c *counter) Ended(Trial)     { c.trials++ }
+
+func options(t *testing.T, out string) Options {
+	s, err := scenario.Parse("workload.yaml", workload)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Options{
+		Scenario: s, Kinds: Kinds, Invariants: []string{"init-order", "converges"}, Out: out,
+		Shard: Shard{0, 1}, Parallel: 4, Run: fakeRun,
+	}
+}
+
+// searched returns the result, and how many trials this search has run itself.
+func searched(t *testing.T, o Options) (Result, int) {
+	t.Helper()
+	count := &counter{}
+	o.Observer = count
+	result, err := Search(t.Context(), o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result, count.trials
+}
+
+const singles = 3 * 10 // with no cluster there is nothing to disconnect from
+
+func TestFindingsAreGroupedAndShrunk(t *testing.T) {
+	o := options(t, t.TempDir())
+	o.For = time.Hour
+	result, _ := searched(t, o)
+	if result.Verdict() != scenario.Fail || len(result.Findings) != 2 {
+		t.Fatalf("got %+v", result.Findings)
+	}
+	for i, want := range []string{
+		`[init-order] [StartContainer --pod 'job-?????' --container 'main' --caller kubelet --do power-cut`,
+		`[converges] [RunPodSandbox --pod 'job-?????' --caller kubelet --do reboot`,
+	} {
+		found, err := scenario.Load(result.Findings[i].File)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var steps []string
+		for _, step := range found.Steps {
+			steps = append(steps, step.Summary())
+		}
+		if got := fmt.Sprint(found.Invariants, steps); !strings.HasPrefix(got, want) || len(steps) != i+2 || !found.Mentions("needed") {
+			t.Errorf("got %s\nwant %s, and of the steps only the one that is needed", got, want)
+		}
+	}
+}
+
+func TestShardsSplitTheTrialsAndMerge(t *testing.T) {
+	merged, total := t.TempDir(), 0
+	for index := range 3 {
+		o := options(t, t.TempDir())
+		o.Shard = Shard{index, 3}
+		_, trials := searched(t, o)
+		total += trials
+		name := fmt.Sprintf("trials-%d-of-3.jsonl", index)
+		if err := os.Rename(filepath.Join(o.Out, name), filepath.Join(merged, name)); err != nil || trials == 0 {
+			t.Fatal(trials, err)
+		}
+	}
+	result, trials := searched(t, options(t, merged))
+	if total != singles || trials != 0 || len(result.Trials) != singles || len(result.Findings) != 1 {
+		t.Errorf("the shards ran %d and the merge %d, which gave %+v", total, trials, result)
+	}
+}
+
+func TestASearchGoesOnFromATornJournal(t *testing.T) {
+	o := options(t, t.TempDir())
+	searched(t, o)
+	path := filepath.Join(o.Out, "trials-0-of-1.jsonl")
+	text, _ := os.ReadFile(path)
+	if err := os.WriteFile(path, text[:len(text)-20], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []int{1, 0} {
+		if result, trials := searched(t, o); trials != want || len(result.Trials) != singles {
+			t.Errorf("it ran %d trials, want %d, and has %d", trials, want, len(result.Trials))
+		}
+	}
+	o.Versions.Kubelet = "1.99.0"
+	if _, err := Search(t.Context(), o); err == nil || !strings.Contains(err.Error(), "give another --out") {
+		t.Errorf("with another kubelet: %v", err)
+	}
+}
+
+func TestWhatShowsNothingIsNoFinding(t *testing.T) {
+	failure := scenario.Outcome{Verdict: scenario.Fail, Problem: &scenario.Problem{Cause: "expect: x"}}
+	for name, c := range map[string]struct {
+		outcome scenario.Outcome // of each run that has an upset in its file
+		hits    bool
+	}{
+		"it cannot be set up":    {scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{}}, true},
+		"the upset never comes":  {failure, false},
+		"the control fails, too": {failure, true},
+	} {
+		o := options(t, t.TempDir())
+		o.Run = func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+			if !strings.Contains(source, "fault") {
+				return fakeRun(ctx, source, control)
+			}
+			if c.hits {
+				return c.outcome, scenario.Evidence{Trace: []trace.Event{{Kind: trace.Fault, Rule: 1}}}
+			}
+			return c.outcome, scenario.Evidence{}
+		}
+		result, _ := searched(t, o)
+		if files, _ := filepath.Glob(o.Out + "/*.yaml"); result.Verdict() != scenario.None || len(files) > 0 {
+			t.Errorf("%s: got %s, and %q", name, result.Verdict(), files)
+		}
+	}
+}

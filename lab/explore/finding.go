@@ -1,0 +1,188 @@
+package explore
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"crib/lab/invariant"
+	"crib/lab/scenario"
+	"crib/lab/scenario/report"
+)
+
+const (
+	// repeats is how often a finding is run to give its rate.
+	repeats = 3
+	// maxCandidates is how many trials of one cause are tried, in search of one that repeats.
+	maxCandidates = 3
+	// maxListed is how many of a cause's trials its file lists.
+	maxListed = 8
+)
+
+// Finding is the trials that failed in one way.
+type Finding struct {
+	Cause  string
+	Trials []Trial // the shortest first
+	File   string  // the scenario, or empty if none of the trials could be repeated
+}
+
+var notInName = regexp.MustCompile(`[^a-z0-9]+`)
+
+// fileName follows from the cause alone, so that shards agree on it.
+func fileName(cause string) string {
+	words := strings.Trim(fmt.Sprintf("%.50s", notInName.ReplaceAllString(strings.ToLower(cause), "-")), "-")
+	return fmt.Sprintf("%s-%04x", words, uint16(hash(cause)))
+}
+
+// writeFindings groups the failed trials, and writes a scenario for each group that has none yet.
+func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error) {
+	trials := slices.Clone(s.journal.trials)
+	slices.SortStableFunc(trials, func(a, b Trial) int { return len(a.Upsets) - len(b.Upsets) })
+	for _, trial := range trials {
+		if trial.Verdict != scenario.Fail {
+			continue
+		}
+		i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == trial.Cause })
+		if i < 0 {
+			i, findings = len(findings), append(findings, Finding{Cause: trial.Cause})
+		}
+		findings[i].Trials = append(findings[i].Trials, trial)
+	}
+	var group errgroup.Group
+	for i := range findings {
+		group.Go(func() error { return s.writeFinding(ctx, &findings[i]) })
+	}
+	return findings, group.Wait()
+}
+
+func (s *search) writeFinding(ctx context.Context, f *Finding) error {
+	path := filepath.Join(s.Out, fileName(f.Cause))
+	if _, err := os.Stat(path + ".yaml"); err == nil {
+		f.File = path + ".yaml"
+		return nil
+	}
+	if ctx.Err() == nil {
+		s.Observer.Shrinking(f.Cause)
+	}
+	for _, trial := range f.Trials[:min(len(f.Trials), maxCandidates)] {
+		whole := s.draftFor(trial)
+		for _, d := range slices.CompactFunc([]draft{s.shrink(ctx, whole, f.Cause), whole}, sameSize) {
+			p := s.prove(ctx, d, f.Cause)
+			if p.failed > 0 && p.controlPasses && ctx.Err() == nil {
+				f.File = path + ".yaml"
+				return s.write(path, d, *f, p)
+			}
+		}
+	}
+	return nil
+}
+
+func sameSize(a, b draft) bool { return a.parts() == b.parts() }
+
+// draftFor keeps only the invariant that the trial broke.
+func (s *search) draftFor(trial Trial) draft {
+	d := s.draft
+	name, how, _ := strings.Cut(trial.Cause, ": ")
+	d.upsets, d.invariants, d.title = trial.Upsets, nil, how
+	for _, broken := range invariant.All {
+		if broken.Name == name {
+			d.invariants, d.title = []string{name}, strings.ToUpper(broken.Promise[:1])+broken.Promise[1:]
+		}
+	}
+	return d
+}
+
+// shrink takes away each part without which the draft still fails. Those runs may each take a minute, so they
+// go side by side, and prove then checks that the parts can all go at once.
+func (s *search) shrink(ctx context.Context, d draft, cause string) draft {
+	isSpare := make([]bool, d.parts())
+	var runs sync.WaitGroup
+	for i := range isSpare {
+		smaller := d.less(i)
+		if _, err := scenario.Parse("", smaller.text()); err != nil || len(smaller.upsets) == 0 {
+			continue
+		}
+		runs.Go(func() {
+			outcome, _ := s.run(ctx, smaller, false)
+			isSpare[i] = failsFor(outcome, cause)
+		})
+	}
+	runs.Wait()
+	var spare []int
+	for i := range isSpare {
+		if isSpare[i] && len(d.less(append(spare, i)...).upsets) > 0 {
+			spare = append(spare, i)
+		}
+	}
+	return d.less(spare...)
+}
+
+func failsFor(outcome scenario.Outcome, cause string) bool {
+	return outcome.Verdict == scenario.Fail && outcome.Problem.Cause == cause
+}
+
+// proof is what repeating a draft, and running its control, have shown.
+type proof struct {
+	failed        int
+	controlPasses bool
+	outcome       scenario.Outcome // of a run that failed
+	evidence      scenario.Evidence
+}
+
+func (s *search) prove(ctx context.Context, d draft, cause string) (p proof) {
+	var runs sync.WaitGroup
+	var mu sync.Mutex
+	for range repeats {
+		runs.Go(func() {
+			outcome, evidence := s.run(ctx, d, false)
+			mu.Lock()
+			defer mu.Unlock()
+			if failsFor(outcome, cause) {
+				p.failed, p.outcome, p.evidence = p.failed+1, outcome, evidence
+			}
+		})
+	}
+	control, _ := s.run(ctx, d, true)
+	runs.Wait()
+	p.controlPasses = control.Verdict == scenario.Pass
+	return p
+}
+
+// write writes the report first, since a scenario's file marks its finding as done.
+func (s *search) write(path string, d draft, f Finding, p proof) error {
+	ran, err := scenario.Parse(path+".yaml", d.text())
+	if err != nil {
+		return err
+	}
+	result := scenario.Result{File: filepath.Base(ran.Path), Title: ran.Title}
+	result.Add(p.outcome)
+	var page bytes.Buffer
+	results := scenario.Results{Verdict: scenario.Fail, Versions: s.Versions, Scenarios: []scenario.Result{result}}
+	err = report.HTML(&page, results, []report.Section{{Scenario: ran, Result: result, Evidence: p.evidence}})
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".html", page.Bytes(), 0o666); err != nil {
+		return err
+	}
+
+	// The comment goes last, so that the report's line numbers are the file's.
+	text := ran.Source + fmt.Sprintf("\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
+		s.Versions.Kubelet, p.failed, repeats)
+	text += fmt.Sprintf("# %q\n# The search saw that after:\n", f.Cause)
+	for _, trial := range f.Trials[:min(len(f.Trials), maxListed)] {
+		text += "#   " + describe(trial.Upsets) + "\n"
+	}
+	if more := len(f.Trials) - maxListed; more > 0 {
+		text += fmt.Sprintf("#   and %d more\n", more)
+	}
+	return os.WriteFile(ran.Path, []byte(text), 0o666)
+}

@@ -1,0 +1,117 @@
+package explore
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"crib/lab/scenario"
+)
+
+const journalVersion = 1
+
+// Missed is the verdict of a trial in which the kubelet never made the call that an upset waited for.
+const Missed scenario.Verdict = "missed"
+
+// Trial is a line of the journal. Fields may be added, but never changed.
+type Trial struct {
+	Version int              `json:"version"`
+	Search  string           `json:"search"` // a digest of the scenario, the invariants and the kubelet's version
+	Upsets  []Upset          `json:"upsets"`
+	Verdict scenario.Verdict `json:"verdict"`
+	Cause   string           `json:"cause,omitempty"`
+	Reason  string           `json:"reason,omitempty"`
+	// Next has the points that follow a single upset, at which a pair can have its second.
+	Next []Point `json:"next,omitempty"`
+}
+
+func (t Trial) String() string { return describe(t.Upsets) }
+
+func describe(upsets []Upset) string {
+	var parts []string
+	for _, upset := range upsets {
+		parts = append(parts, upset.String())
+	}
+	return strings.Join(parts, ", then ")
+}
+
+// journal has the trials that are done. Each shard appends to a file of its own and reads all of them,
+// so results are merged by copying folders together.
+type journal struct {
+	file   *os.File
+	search string
+	trials []Trial
+	isDone map[string]bool // by what describe returns
+}
+
+func openJournal(dir string, shard Shard, search string) (_ *journal, err error) {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return nil, err
+	}
+	j := &journal{search: search, isDone: map[string]bool{}}
+	own := filepath.Join(dir, fmt.Sprintf("trials-%d-of-%d.jsonl", shard.Index, shard.Count))
+	j.file, err = os.OpenFile(own, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			j.file.Close()
+		}
+	}()
+	if unix.Flock(int(j.file.Fd()), unix.LOCK_EX|unix.LOCK_NB) != nil {
+		return nil, fmt.Errorf("another search is writing %s; wait for it, or give another --out", own)
+	}
+	names, _ := fs.Glob(os.DirFS(dir), "trials-*.jsonl") // the pattern is valid
+	for _, name := range names {
+		if err := j.read(filepath.Join(dir, name)); err != nil {
+			return nil, err
+		}
+	}
+	return j, nil
+}
+
+func (j *journal) read(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	text = text[:bytes.LastIndexByte(text, '\n')+1] // a line that a crash has torn is a trial to do again
+	number := 0
+	for line := range bytes.Lines(text) {
+		number++
+		var trial Trial
+		err := json.Unmarshal(line, &trial)
+		switch {
+		case trial.Version > journalVersion:
+			return fmt.Errorf("%s is from a newer crib; upgrade, or give another --out", path)
+		case err != nil:
+			return fmt.Errorf("%s: line %d: %w; delete that line, or give another --out", path, number, err)
+		case trial.Search != j.search:
+			return fmt.Errorf("%s has the trials of another scenario, kubelet or set of invariants; give another --out", path)
+		}
+		j.note(trial)
+	}
+	if path == j.file.Name() {
+		return j.file.Truncate(int64(len(text)))
+	}
+	return nil
+}
+
+func (j *journal) note(trial Trial) {
+	if key := describe(trial.Upsets); !j.isDone[key] {
+		j.trials, j.isDone[key] = append(j.trials, trial), true
+	}
+}
+
+func (j *journal) add(trial Trial) error {
+	trial.Version, trial.Search = journalVersion, j.search
+	j.note(trial)
+	return json.NewEncoder(j.file).Encode(trial)
+}
