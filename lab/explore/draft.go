@@ -19,7 +19,8 @@ type draft struct {
 	steps      []*yaml.Node
 }
 
-// newDraft takes a scenario that has been checked. Its own triggers become plain steps, since the upsets take their place.
+// newDraft takes a scenario that has been checked.
+// Its own triggers become plain steps, since the upsets take their place.
 func newDraft(source string, invariants []string) (draft, error) {
 	document, err := yamlfile.Document([]byte(source))
 	if err != nil {

@@ -206,7 +206,8 @@ func (s *search) try(ctx context.Context, upsets []Upset) error {
 	return s.journal.add(trial)
 }
 
-// allHit reports whether each of the first few rules has taken effect. The upsets are the first steps, so those are theirs.
+// allHit reports whether each of the first few rules has taken effect.
+// The upsets are the first steps, so those are theirs.
 func allHit(rules int, events []trace.Event) bool {
 	for id := 1; id <= rules; id++ {
 		if !slices.ContainsFunc(events, func(e trace.Event) bool { return e.Kind == trace.Fault && e.Rule == id }) {
@@ -220,7 +221,8 @@ func (s *search) run(ctx context.Context, d draft, control bool) (scenario.Outco
 	s.slots <- struct{}{}
 	defer func() { <-s.slots }()
 	if ctx.Err() != nil {
-		return scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: "interrupted"}}, scenario.Evidence{}
+		interrupted := &scenario.Problem{Reason: "interrupted"}
+		return scenario.Outcome{Verdict: scenario.None, Problem: interrupted}, scenario.Evidence{}
 	}
 	return s.Run(ctx, d.text(), control)
 }

@@ -175,14 +175,15 @@ func (s *search) write(path string, d draft, f Finding, p proof) error {
 	}
 
 	// The comment goes last, so that the report's line numbers are the file's.
-	text := ran.Source + fmt.Sprintf("\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
+	text := bytes.NewBufferString(ran.Source)
+	fmt.Fprintf(text, "\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
 		s.Versions.Kubelet, p.failed, repeats)
-	text += fmt.Sprintf("# %q\n# The search saw that after:\n", f.Cause)
+	fmt.Fprintf(text, "# %q\n# The search saw that after:\n", f.Cause)
 	for _, trial := range f.Trials[:min(len(f.Trials), maxListed)] {
-		text += "#   " + describe(trial.Upsets) + "\n"
+		fmt.Fprintf(text, "#   %s\n", describe(trial.Upsets))
 	}
 	if more := len(f.Trials) - maxListed; more > 0 {
-		text += fmt.Sprintf("#   and %d more\n", more)
+		fmt.Fprintf(text, "#   and %d more\n", more)
 	}
-	return os.WriteFile(ran.Path, []byte(text), 0o666)
+	return os.WriteFile(ran.Path, text.Bytes(), 0o666)
 }

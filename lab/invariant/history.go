@@ -79,7 +79,9 @@ type request struct {
 
 // newReplay goes by the node's steps and not by replies, which a fault may have replaced.
 func newReplay(history History) *replay {
-	r := &replay{History: history, sandboxes: map[string]string{}, byID: map[string]*instance{}, calls: map[uint64]request{}}
+	r := &replay{
+		History: history, sandboxes: map[string]string{}, byID: map[string]*instance{}, calls: map[uint64]request{},
+	}
 	for i, e := range history.Events {
 		c := r.byID[e.Container]
 		switch {

@@ -19,10 +19,11 @@ type Invariant struct {
 	check    func(*replay) *Breach
 }
 
-// All has the invariants, those that are broken for good first. docs/explore.md gives the source and the limits of each.
+// All has the invariants, those that are broken for good first.
+// docs/explore.md gives the source and the limits of each.
 var All = []Invariant{
 	{"no-panic", "the kubelet does not crash by itself", false, noPanic},
-	{"init-order", "in each sandbox, the init containers succeed in order before an app container starts", false, initOrder},
+	{"init-order", "in each sandbox, init containers succeed in order before an app container starts", false, initOrder},
 	{"one-instance", "no two instances of a container run at once", false, oneInstance},
 	{"restart-policy", "no container is started again against its restart policy", false, restartPolicy},
 	{"monotonic", "a restart count never falls, and a finished pod never leaves its phase", false, monotonic},
