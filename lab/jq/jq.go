@@ -32,6 +32,10 @@ const (
 	maxOutput     = 16 << 20
 )
 
+// childEnv is a child's whole environment. In a build with the race detector, that may be the first to
+// find no memory: GORACE has it exit as Go would, and without its usual second of sleep.
+var childEnv = []string{"GOMAXPROCS=1", "GOTRACEBACK=none", "GORACE=exitcode=2 atexit_sleep_ms=0"}
+
 // running has a value for each child, so that many runs at once are bounded too.
 var running = make(chan struct{}, 4)
 
@@ -73,7 +77,7 @@ func (f Filter) Run(ctx context.Context, input json.RawMessage) ([]json.RawMessa
 	}
 	child := exec.CommandContext(ctx, "/proc/self/exe", f.text)
 	child.Args[0] = childName
-	child.Env = []string{"GOMAXPROCS=1", "GOTRACEBACK=none"}
+	child.Env = childEnv
 	child.SysProcAttr = &syscall.SysProcAttr{Setpgid: true} // Ctrl-C is for the caller, which ends ctx
 	child.Stdin = bytes.NewReader(input)
 	output, err := child.Output()
