@@ -26,6 +26,9 @@ steps:
   - wait: {object: pod/first, that: '.status.phase == "Running"'}
   - run: crib node device nic.example.com stop
     trigger: true
+  - name: the kubelet has unregistered that driver   # a pod that came sooner would meet kubernetes#135901, and start
+    wait: {run: 'kubectl get --raw /api/v1/nodes/crib/proxy/metrics >metrics && ! grep -q nic.example.com.sock metrics'}
+    trigger: true
   - apply:
       apiVersion: v1
       kind: Pod
