@@ -20,6 +20,8 @@ func (t *turn) scenario() {
 		check(json.Unmarshal(printed, &results))
 		return total, results.Scenarios[0].Runs[0]
 	}
+	// The first start in a new home asks each program for its version, as "crib kube up" would, and keeps the answers.
+	run("true")
 	// A cluster's start varies by more than the runner costs, so it is taken from the same run, and not from another.
 	total, outcome := run("true")
 	t.record("scenario-runner", total-1000*(outcome.Steps[1].At-outcome.Steps[0].At))
