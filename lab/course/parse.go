@@ -52,7 +52,8 @@ func Parse(path, source string) (*Lesson, error) {
 	case len(p.Tasks()) == 0:
 		return nil, errors.New("the lesson has no task; add a ```yaml check block")
 	case p.Title == "":
-		return nil, yamlfile.AtLine(1, errors.New(`the lesson has no title; add a line such as "# Probes"`))
+		const advice = `add a line such as "# Probes", in which the space is a plain one`
+		return nil, yamlfile.AtLine(1, errors.New("the lesson has no title; "+advice))
 	}
 	return &p.Lesson, nil
 }
