@@ -35,7 +35,8 @@ type Version struct {
 	Seen time.Time
 }
 
-func (p Pod) latest() *core.Pod { return p.Versions[len(p.Versions)-1].Pod }
+// Latest returns the pod as it was last seen.
+func (p Pod) Latest() *core.Pod { return p.Versions[len(p.Versions)-1].Pod }
 
 // never stands for the index of an event that has not happened. It compares as later than any other.
 const never = math.MaxInt
@@ -160,7 +161,7 @@ func (r *replay) instancesOf(pod Pod) []*instance {
 
 // breach is about a pod, and about one of its containers if that has a name.
 func (r *replay) breach(how string, pod Pod, container string, events ...int) *Breach {
-	b := &Breach{How: how, Pod: pod.latest().Name, Container: container}
+	b := &Breach{How: how, Pod: pod.Latest().Name, Container: container}
 	slices.Sort(events)
 	for _, index := range slices.Compact(events) {
 		if index != never {

@@ -42,7 +42,7 @@ func story(t *testing.T, lines ...string) History {
 		case "pod":
 			pod, version := podNamed(words[1]), &core.Pod{}
 			if len(pod.Versions) > 0 {
-				version = pod.latest().DeepCopy()
+				version = pod.Latest().DeepCopy()
 			}
 			text := fmt.Sprintf("{metadata: {name: %[1]s, uid: %[1]s}}", words[1])
 			for _, part := range []string{text, words[2] + " " + words[3]} {

@@ -27,7 +27,7 @@ func initOrder(r *replay) *Breach {
 	for _, pod := range r.Pods {
 		instances := r.instancesOf(pod)
 		for i, c := range instances {
-			skipped := firstNotDone(pod.latest(), c, instances[:i])
+			skipped := firstNotDone(pod.Latest(), c, instances[:i])
 			if skipped == "" {
 				continue
 			}
@@ -82,14 +82,14 @@ func restartPolicy(r *replay) *Breach {
 		for _, c := range r.instancesOf(pod) {
 			last := previous[c.name]
 			previous[c.name] = c
-			spec, isInit := specOf(pod.latest(), c.name)
+			spec, isInit := specOf(pod.Latest(), c.name)
 			if last == nil || isInit || spec.RestartPolicy != nil {
 				continue
 			}
 			// An exit that was asked for is no success, and a power cut may lose one that the kubelet has not read.
 			succeeded := last.exitCode == 0 && last.stopAsked == never && !last.byShutdown && last.reported < c.started
 			events := []int{last.started, last.ended, c.started}
-			switch policy := pod.latest().Spec.RestartPolicy; {
+			switch policy := pod.Latest().Spec.RestartPolicy; {
 			case policy == core.RestartPolicyNever:
 				return r.breach("a container that must never restart runs again", pod, c.name, events...)
 			case policy == core.RestartPolicyOnFailure && succeeded:
@@ -124,7 +124,7 @@ func (r *replay) checkStop(pod Pod, c *instance) *Breach {
 	if c.exitCode == exitKilled && ended.Before(deadline.Add(-time.Second)) { // the API's times are in whole seconds
 		return r.breach("a container is killed before its grace period is over", pod, c.name, c.stopAsked, c.ended)
 	}
-	spec, _ := specOf(pod.latest(), c.name)
+	spec, _ := specOf(pod.Latest(), c.name)
 	if spec.Lifecycle == nil || spec.Lifecycle.PreStop == nil || spec.Lifecycle.PreStop.Exec == nil {
 		return nil
 	}

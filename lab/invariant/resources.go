@@ -18,7 +18,7 @@ func exclusive(r *replay) *Breach {
 			continue
 		}
 		pod := r.Pods[index]
-		for _, held := range heldBy(pod.latest(), c) {
+		for _, held := range heldBy(pod.Latest(), c) {
 			for _, other := range holders[held] {
 				if other.runsAt(c.started) {
 					what, _, _ := strings.Cut(held, " ")

@@ -20,7 +20,7 @@ func statusesOf(pod *core.Pod) []core.ContainerStatus {
 
 func monotonic(r *replay) *Breach {
 	for _, pod := range r.Pods {
-		if !r.FromAPI || string(pod.latest().UID) != pod.UID { // a static pod's mirror is made afresh
+		if !r.FromAPI || string(pod.Latest().UID) != pod.UID { // a static pod's mirror is made afresh
 			continue
 		}
 		restarts := map[string]int32{}
@@ -50,7 +50,7 @@ func (r *replay) hasBooted(from, to time.Time) bool {
 // changesOf returns the events in which a field of the pod's status has changed.
 func (r *replay) changesOf(pod Pod, field string) (indexes []int) {
 	for i, e := range r.Events {
-		isOfPod := e.PodName == pod.latest().Name && e.Namespace == pod.latest().Namespace
+		isOfPod := e.PodName == pod.Latest().Name && e.Namespace == pod.Latest().Namespace
 		if isOfPod && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Field == field }) {
 			indexes = append(indexes, i)
 		}
@@ -64,9 +64,9 @@ func converges(r *replay) *Breach {
 			continue
 		}
 		instances := r.instancesOf(pod)
-		how, container := disagreement(pod.latest(), instances)
+		how, container := disagreement(pod.Latest(), instances)
 		if how == "" {
-			how, container = standstill(pod.latest(), instances)
+			how, container = standstill(pod.Latest(), instances)
 		}
 		if how != "" {
 			return r.breach(how, pod, container)

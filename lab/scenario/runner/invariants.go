@@ -31,8 +31,8 @@ const (
 func (r *run) checkInvariants(ctx context.Context) error {
 	began := time.Now()
 	for holdsSince := began; ; time.Sleep(checkInterval) {
-		if _, gap := r.timeline.array(); gap != nil || ctx.Err() != nil {
-			return fmt.Errorf("check the invariants: %w", cmp.Or(ctx.Err(), gap))
+		if err := cmp.Or(ctx.Err(), r.timeline.err()); err != nil {
+			return fmt.Errorf("check the invariants: %w", err)
 		}
 		history, away := r.history()
 		breach := invariant.Check(r.scenario.Invariants, history)
@@ -72,7 +72,7 @@ func (r *run) lastUpset(history invariant.History) time.Time {
 		}
 	}
 	for _, pod := range history.Pods {
-		if deadline := pod.Versions[len(pod.Versions)-1].DeletionTimestamp; deadline != nil {
+		if deadline := pod.Latest().DeletionTimestamp; deadline != nil {
 			times = append(times, deadline.Time)
 		}
 	}
@@ -91,10 +91,13 @@ func (r *run) history() (invariant.History, error) {
 	root := kube.FolderOf(r.layout).KubeletRoot()
 	cpus, _ := os.ReadFile(filepath.Join(root, "cpu_manager_state")) // without the file, no CPU is held
 	for i, pod := range pods {
-		if _, err := os.Stat(filepath.Join(root, "pods", pod.UID, "volumes")); pod.Gone && err == nil {
+		if !pod.Gone {
+			continue
+		}
+		if _, err := os.Stat(filepath.Join(root, "pods", pod.UID, "volumes")); err == nil {
 			pods[i].Kept = append(pods[i].Kept, "volumes")
 		}
-		if pod.Gone && bytes.Contains(cpus, []byte(pod.UID)) {
+		if bytes.Contains(cpus, []byte(pod.UID)) {
 			pods[i].Kept = append(pods[i].Kept, "exclusive CPUs")
 		}
 	}

@@ -68,7 +68,7 @@ func (h *podHistory) update(items []json.RawMessage, err error) {
 		}
 		known := &h.pods[i]
 		known.Gone = false
-		if len(known.Versions) == 0 || !reflect.DeepEqual(known.Versions[len(known.Versions)-1].Pod, pod) {
+		if len(known.Versions) == 0 || !reflect.DeepEqual(known.Latest(), pod) {
 			known.Versions = append(known.Versions, invariant.Version{Pod: pod, Seen: time.Now()})
 		}
 	}

@@ -91,6 +91,13 @@ func (t *timeline) array() (json.RawMessage, error) {
 	return slices.Concat([]byte("["), t.encoded[min(1, len(t.encoded)):], []byte("]")), t.gap
 }
 
+// err says why events are missing, if they are.
+func (t *timeline) err() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.gap
+}
+
 func (t *timeline) all() []trace.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
