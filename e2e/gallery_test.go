@@ -28,7 +28,7 @@ func galleryVerdicts(t *testing.T, dir, release string) map[string]string {
 		if strings.HasPrefix(line, "| Report ") {
 			column = slices.Index(cells, release)
 		}
-		if file := regexp.MustCompile(`\((\d+-[^)]+\.yaml)\)`).FindStringSubmatch(line); file != nil && column >= 0 {
+		if file := regexp.MustCompile(`\(([\w-]+\.yaml)\)`).FindStringSubmatch(line); file != nil && column >= 0 {
 			verdicts[file[1]] = cells[column]
 		}
 	}
