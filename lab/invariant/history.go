@@ -141,9 +141,9 @@ func (r *replay) addStep(i int, e trace.Event) {
 
 func (r *replay) addNodeEvent(i int, e trace.Event) {
 	switch e.Action {
-	case "reboot", "graceful-reboot", "prepare-for-shutdown", "power-cut":
+	case trace.Reboot, trace.GracefulReboot, trace.PrepareForShutdown, trace.PowerCut:
 		r.isDown = true
-	case "boot":
+	case trace.Boot:
 		r.isDown = false
 		clear(r.sandboxes)
 		for _, c := range r.instances {

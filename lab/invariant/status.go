@@ -43,7 +43,7 @@ func monotonic(r *replay) *Breach {
 
 func (r *replay) hasBooted(from, to time.Time) bool {
 	return slices.ContainsFunc(r.Events, func(e trace.Event) bool {
-		return e.Kind == trace.Node && e.Action == "boot" && e.Time.After(from) && e.Time.Before(to)
+		return e.Kind == trace.Node && e.Action == trace.Boot && e.Time.After(from) && e.Time.Before(to)
 	})
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/guard"
+	"crib/lab/trace"
 	"crib/sandbox/launch"
 )
 
@@ -128,7 +129,7 @@ func (m *machine) prepareForShutdown(ctx context.Context) error {
 	if err := holder.conn.signal(logindPath, logindManager, "PrepareForShutdown", true); err != nil {
 		return fmt.Errorf("tell the kubelet of the shutdown: %w", err)
 	}
-	m.record(ctx, "prepare-for-shutdown", "logind announces a shutdown, and waits up to %v for the kubelet", delay)
+	m.record(ctx, trace.PrepareForShutdown, "logind announces a shutdown, and waits up to %v for the kubelet", delay)
 	select {
 	case <-holder.released:
 		m.record(ctx, "inhibitor-released", "the kubelet has released its inhibitor lock")

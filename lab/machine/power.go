@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"crib/internal/rpc"
+	"crib/lab/trace"
 	"crib/sandbox/api"
 )
 
@@ -82,7 +83,7 @@ func (m *machine) powerOff(ctx context.Context, r RebootRequest) error {
 
 // powerOn lets the kubelet start last, so that it finds its boot id and its runtime.
 func (m *machine) powerOn(ctx context.Context) error {
-	m.record(ctx, "boot", "the node boots")
+	m.record(ctx, trace.Boot, "the node boots")
 	bootIDErr := m.view.newBootID()
 	_, onErr := api.PowerOn.Do(ctx, m.node, rpc.None{})
 	m.power.releaseKubelet()

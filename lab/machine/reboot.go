@@ -10,6 +10,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/rpc"
+	"crib/lab/trace"
 )
 
 // Reboot takes the node down and up again, and returns once the kubelet answers, or the runtime if there
@@ -21,11 +22,11 @@ type Shutdown string
 
 const (
 	// Plain ends the kubelet, and sends the containers SIGTERM.
-	Plain Shutdown = "reboot"
+	Plain Shutdown = trace.Reboot
 	// PowerCut ends the kubelet, the runtime and the containers in one instant.
-	PowerCut Shutdown = "power-cut"
+	PowerCut Shutdown = trace.PowerCut
 	// Graceful lets the kubelet stop its pods first, and then goes on as Plain.
-	Graceful Shutdown = "graceful-reboot"
+	Graceful Shutdown = trace.GracefulReboot
 )
 
 // The values of a RebootRequest's fields that are left zero.

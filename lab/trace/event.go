@@ -67,6 +67,15 @@ const (
 	SandboxStopped = "sandbox-stopped"
 )
 
+// The Actions of a Node that tell when it is down: from any of the first four until Boot.
+const (
+	Reboot             = "reboot"
+	GracefulReboot     = "graceful-reboot"
+	PrepareForShutdown = "prepare-for-shutdown"
+	PowerCut           = "power-cut"
+	Boot               = "boot"
+)
+
 // The Actions of an Object.
 const (
 	Added    = "added"
