@@ -33,7 +33,8 @@ kubernetes() {
       micromamba create -qy -p "$conda" -c conda-forge kubernetes-{node,server,client}=1.34 etcd >&2 || return
     source=(--bin-dir "$conda/bin")
   fi
-  build crib . && paths=$("$bin/crib" kube download "${source[@]}") || return
+  # With the crictl that has been built on PATH, crib does not download another.
+  build crib . && paths=$(PATH=$PATH:$bin "$bin/crib" kube download "${source[@]}") || return
   mkdir -p "$dir"
   while read -r path; do ln -sf "$path" "$dir/"; done <<<"$paths"
   echo "$dir"
