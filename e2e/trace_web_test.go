@@ -88,10 +88,14 @@ func TestTraceWebRemembersFollowsAndSaves(t *testing.T) {
 		contains(t, b.text("#notice"), "not redacted")
 	}
 
-	b.click("#latest", "")
-	b.press(" ") // the button that was clicked must not take it
-	b.await("#state", "Paused")
-	b.click("#pause", "Resume")
+	for _, control := range []string{"label", "#latest"} {
+		b.click(control, "")
+		b.press(" ") // the control that was clicked must not take it
+		b.await("#state", "Paused")
+		b.click("#pause", "Resume")
+	}
+	b.press(kb.Tab)
+	equal(t, "buttons that keep the keyboard's focus", b.count("button:focus"), 1)
 	b.do(chromedp.EmulateViewport(1280, 400))
 	s.sh(id, "true after the resize")
 	b.await(".row", "after the resize")

@@ -145,9 +145,9 @@ document.addEventListener("keydown", press => {
   press.preventDefault();
   keys[press.key]();
 });
-// A control that was clicked would keep the focus, and with it the space bar.
-document.addEventListener("pointerup", ({ target }) => {
-  if (target.closest("button, label")) setTimeout(() => document.activeElement.blur());
+// A control that was clicked would keep the focus, and with it the space bar. One that the keyboard reached is :focus-visible.
+document.addEventListener("focusin", ({ target }) => {
+  if (target.matches(":is(button, input):not(:focus-visible)")) target.blur();
 });
 byId("show-events").onclick = () => showView("events");
 byId("show-lives").onclick = () => showView("lives");
