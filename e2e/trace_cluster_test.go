@@ -39,7 +39,8 @@ func TestTraceOfACluster(t *testing.T) {
 	s.apply(troubledPods)
 	s.awaitReady("web")
 	s.inPod("web", "touch /tmp/busy").ok()
-	all.stdout.await(t, "Ready True → False")
+	one.stdout.await(t, "Ready True → False") // in all, that may be the other pod's
+	one.stdout.await(t, "Unhealthy: Readiness probe failed")
 	all.stdout.await(t, "BackOff: ")
 	s.crib("kube", "restart", "kubelet").ok()
 	s.kubectl("delete", "pod", "web").ok()
@@ -48,7 +49,7 @@ func TestTraceOfACluster(t *testing.T) {
 	inOrder(t, one.stdout.String(), "pod added", "-> RunPodSandbox", "kubelet +-> pod status .*phase Pending → Running",
 		"<- ExecSync .*exit code 1", "kubelet +-> pod status .*Ready True → False", "PROCESS +the kubelet was stopped",
 		"PROCESS +the kubelet has started", "pod deleting .*grace period of 1 s", "-> StopContainer", "pod deleted")
-	contains(t, one.stdout.String(), "Unhealthy: Readiness probe failed", `"SyncLoop ADD"`)
+	contains(t, one.stdout.String(), `"SyncLoop ADD"`)
 	equal(t, "the other namespace's pod is shown", strings.Contains(one.stdout.String(), "code 3"), false)
 	inOrder(t, all.stdout.String(), "node added", "node status +Ready .*True")
 	inOrder(t, all.stdout.String(), "<- ListAndWatch +example.com/gpu", "-> Allocate +example.com/gpu")

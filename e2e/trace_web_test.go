@@ -39,7 +39,7 @@ func TestTraceWebLive(t *testing.T) {
 	b.await("#state", "Live")
 	first, second := podConfig(), podConfig()
 	id := s.startIn(s.runPod(first), containerConfig(idle))
-	b.await(".row", "StartContainer")
+	b.await("[data-kind=reply]", "StartContainer") // the last event before the pause
 	b.click("[data-kind=call]", "RunPodSandbox")
 	contains(t, b.text("#detail"), "comes first in a pod's life", `"namespace": "e2e"`, trace.UsersShell)
 
