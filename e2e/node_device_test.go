@@ -72,8 +72,9 @@ func TestDevices(t *testing.T) {
 	s := newSandbox(t)
 	s.up("--cpus", "4", "--numa", "2", "--device", gpu+"=4", "--dra-device", nic+"=2")
 	s.awaitPlugin(gpu, "waiting for a kubelet")
+	// The kubelet may ask for a pod's claim before the API server's node authorizer allows that. It asks again at its next sync.
 	s.clusterUp("--feature-gates", "ResourceHealthStatus=true", "--config-patch",
-		s.write("patch.yaml", "{topologyManagerPolicy: single-numa-node, nodeStatusUpdateFrequency: 500ms}"))
+		s.write("patch.yaml", "{topologyManagerPolicy: single-numa-node, nodeStatusUpdateFrequency: 500ms, syncFrequency: 5s}"))
 	trace := s.tracing()
 	const (
 		allocatable = `{.status.allocatable.example\.com/gpu}`

@@ -6,6 +6,7 @@ version: 1
 title: A pod starts when one of its claims is already prepared and another is not
 link: https://github.com/kubernetes/kubernetes/issues/135901
 node: {dra-devices: {gpu.example.com: 2}}
+kubelet: {syncFrequency: 2s} # it tries again soon, if the API server does not yet let it read a claim
 steps:
   - apply:
       - apiVersion: resource.k8s.io/v1

@@ -6,6 +6,7 @@ version: 1
 title: Deleting a pod that never started leaves a shared claim prepared
 link: https://github.com/kubernetes/kubernetes/pull/140212
 node: {dra-devices: {gpu.example.com: 1, nic.example.com: 1}}
+kubelet: {syncFrequency: 2s} # it tries again soon, if the API server does not yet let it read a claim
 steps:
   - apply:
       - apiVersion: resource.k8s.io/v1
