@@ -232,7 +232,7 @@ func TestEviction(t *testing.T) {
 
 	var evicted []string
 	log := must(os.ReadFile(filepath.Join(s.status().DataDir, "kube/logs/kubelet.log")))(t)
-	for _, match := range regexp.MustCompile(`pod is evicted successfully" pod="default/(.*)"`).FindAllSubmatch(log, -1) {
+	for _, match := range regexp.MustCompile(`pods evicted, waiting for pod to be cleaned up" pods=\["default/(.*)"`).FindAllSubmatch(log, -1) {
 		evicted = append(evicted, string(match[1]))
 	}
 	equal(t, "the order", strings.Join(evicted, " "), strings.Join(order, " "))
