@@ -78,7 +78,9 @@ func (a *app) startCluster(cmd *cobra.Command, plan kube.Plan, began time.Time) 
 		showSetAside()
 		switch {
 		case step.Error != "":
-			return false, errors.New(step.Error)
+			// The role is exiting. Wait for that, or the next command could still reach it.
+			_, err := api.StopRole.Do(cmd.Context(), a.node, kube.RoleName)
+			return false, errors.Join(errors.New(step.Error), err)
 		case step.Done:
 			return step.AlreadyUp, nil
 		case step.Warning:

@@ -221,6 +221,7 @@ func checkVersions(s *sandbox) {
 	up := func(flags ...string) *process { return s.crib(append([]string{"kube", "up"}, flags...)...) }
 	up("--version", "1.37").fails(1, "last ran Kubernetes 1.34.", "must run 1.35 first", "crib kube reset")
 	up("--bin-dir", s.release("kube-apiserver", "Kubernetes v1.36.0")).fails(1, "cannot skip to 1.36")
+	equal(s.t, "processes after a failed start: the server and the machine", len(descendants(s.status().PIDs.Node)), 2)
 	up("--bin-dir", s.release("etcd", "etcd Version: 3.9.0")).fails(1, "last ran etcd 3.", "cannot skip to 3.9", binDir+"/kube/etcd")
 
 	upgraded := s.clusterUp("--bin-dir", s.release("kube-apiserver", "Kubernetes v1.35.0"))
