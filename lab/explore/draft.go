@@ -58,6 +58,16 @@ func without(mapping *yaml.Node, keys ...string) *yaml.Node {
 // parts counts the upsets and the steps, which is what shrinking can take away.
 func (d draft) parts() int { return len(d.upsets) + len(d.steps) }
 
+// waitsAt reports whether the part at that index is a wait or an expect.
+func (d draft) waitsAt(part int) bool {
+	if part < len(d.upsets) {
+		return false
+	}
+	var step struct{ Wait, Expect yaml.Node }
+	_ = d.steps[part-len(d.upsets)].Decode(&step) // newDraft has decoded it before
+	return !step.Wait.IsZero() || !step.Expect.IsZero()
+}
+
 // less returns the draft without the parts at those indexes.
 func (d draft) less(parts ...int) draft {
 	rest := d

@@ -25,6 +25,8 @@ steps:
   - run: needed
   - {run: only in a control, control: true}
   - run: *spare
+  - wait: {run: quick enough}
+  - expect: {run: also quick enough}
 `
 
 // fakeRun is a kubelet that starts a pod, and after a reboot removes a container. It has one bug that takes a single
@@ -113,8 +115,8 @@ func TestFindingsAreGroupedAndShrunk(t *testing.T) {
 		for _, step := range found.Steps {
 			steps = append(steps, step.Summary())
 		}
-		if got := fmt.Sprint(found.Invariants, steps); !strings.HasPrefix(got, want) || len(steps) != i+2 || !found.Mentions("needed") {
-			t.Errorf("got %s\nwant %s, and of the steps only the one that is needed", got, want)
+		if got := fmt.Sprint(found.Invariants, steps); !strings.HasPrefix(got, want) || len(steps) != i+4 || !found.Mentions("needed") {
+			t.Errorf("got %s\nwant %s, and of the steps only the one that is needed, and the two that wait", got, want)
 		}
 	}
 }

@@ -110,6 +110,9 @@ func (s *search) shrink(ctx context.Context, d draft, cause string) draft {
 		if _, err := scenario.Parse("", smaller.text()); err != nil || len(smaller.upsets) == 0 {
 			continue
 		}
+		if d.waitsAt(i) {
+			continue // without it the run would fail only when the kubelet happens to be quick enough
+		}
 		runs.Go(func() {
 			outcome, _ := s.run(ctx, smaller, false)
 			isSpare[i] = failsFor(outcome, cause)
