@@ -101,6 +101,18 @@ const (
 
 func cpus(list string) string { return ` ,"linux": {"resources": {"cpusetCpus": "` + list + `"}}` }
 
+// ruled is a pod that never restarts, whose container "main" has a policy of its own, and a rule for exit code 42.
+func ruled(policy, action, operator string) string {
+	return fmt.Sprintf(`pod a {spec: {restartPolicy: Never, containers: [{name: peer}, {name: main, restartPolicy: %s, `+
+		`restartPolicyRules: [{action: %s, exitCodes: {operator: %s, values: [42]}}]}]}}`, policy, action, operator)
+}
+
+// ended is the status of such a pod once "main" has exited.
+func ended(code string) string {
+	return "pod a {status: {phase: Running, containerStatuses: [{name: peer, containerID: 'crib://1', state: {running: {}}}, " +
+		"{name: main, state: {terminated: {exitCode: " + code + "}}}]}}"
+}
+
 func restarts(count string) string {
 	return "pod a {status: {containerStatuses: [{name: main, restartCount: " + count + "}]}}"
 }
@@ -132,6 +144,12 @@ var cases = map[string][]struct {
 		{"has succeeded", []string{onFailure, start, "exit 1 0;ContainerStatus 1;start 2 main"}},
 		{"", []string{onFailure, start, "exit 1 0;node power-cut;node boot;start 2 main"}},
 		{"", []string{onFailure, start, "StopContainer 1;exit 1 0;ContainerStatus 1;start 2 main"}},
+		{"", []string{ruled("Always", "Restart", "In"), start, "exit 1 1;start 2 main"}},
+		{"", []string{ruled("Never", "Restart", "In"), start, "exit 1 42;start 2 main"}},
+		{"must never restart", []string{ruled("Never", "Restart", "In"), start, "exit 1 1;start 2 main"}},
+		{"must never restart", []string{ruled("Never", "Restart", "NotIn"), start, "exit 1 42;start 2 main"}},
+		{"runs again (a/peer)", []string{ruled("Never", "Restart", "In"), start, "start 2 peer;exit 1 42;exit 2 137;start 3 peer"}},
+		{"", []string{ruled("Never", "RestartAllContainers", "In"), start, "start 2 peer;exit 1 42;exit 2 137;start 3 peer"}},
 	},
 	"monotonic": {
 		{"", []string{plain, restarts("1"), restarts("2"), "pod a {status: {phase: Failed}}", "pod a {status: {phase: Failed}}"}},
@@ -161,6 +179,10 @@ var cases = map[string][]struct {
 		{"has ended is reported as running", []string{plain, start, runs, "exit 1 1"}},
 		{"not reported as running", []string{plain, start, waiting("ContainerCreating")}},
 		{"stays Pending", []string{plain, waiting("ContainerCreating")}},
+		{"", []string{ruled("Never", "Restart", "In"), "sandbox a1;start 1 peer", ended("1")}},
+		{"should run does not", []string{ruled("Never", "Restart", "In"), "sandbox a1;start 1 peer", ended("42")}},
+		{"", []string{ruled("OnFailure", "Restart", "In"), "sandbox a1;start 1 peer", ended("0")}},
+		{"should run does not", []string{ruled("OnFailure", "Restart", "In"), "sandbox a1;start 1 peer", ended("1")}},
 		{"deleted pod stays", []string{plain, deleted}},
 		{"rejected with OutOfcpu", []string{plain, start, "exit 1 137", "pod a {status: {phase: Failed, reason: OutOfcpu}}"}},
 	},

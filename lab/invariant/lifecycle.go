@@ -75,31 +75,6 @@ func oneInstance(r *replay) *Breach {
 	return nil
 }
 
-// restartPolicy leaves out init containers, which may always run again, and containers with a policy of their own.
-func restartPolicy(r *replay) *Breach {
-	for _, pod := range r.Pods {
-		previous := map[string]*instance{}
-		for _, c := range r.instancesOf(pod) {
-			last := previous[c.name]
-			previous[c.name] = c
-			spec, isInit := specOf(pod.Latest(), c.name)
-			if last == nil || isInit || spec.RestartPolicy != nil {
-				continue
-			}
-			// An exit that was asked for is no success, and a power cut may lose one that the kubelet has not read.
-			succeeded := last.exitCode == 0 && last.stopAsked == never && !last.byShutdown && last.reported < c.started
-			events := []int{last.started, last.ended, c.started}
-			switch policy := pod.Latest().Spec.RestartPolicy; {
-			case policy == core.RestartPolicyNever:
-				return r.breach("a container that must never restart runs again", pod, c.name, events...)
-			case policy == core.RestartPolicyOnFailure && succeeded:
-				return r.breach("a container that has succeeded runs again", pod, c.name, events...)
-			}
-		}
-	}
-	return nil
-}
-
 func grace(r *replay) *Breach {
 	for _, pod := range r.Pods {
 		for _, c := range r.instancesOf(pod) {

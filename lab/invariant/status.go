@@ -132,9 +132,7 @@ func standstill(pod *core.Pod, instances []*instance) (how, container string) {
 		return "a pod stays " + string(pod.Status.Phase) + " with nothing running", ""
 	}
 	for _, status := range pod.Status.ContainerStatuses {
-		spec, _ := specOf(pod, status.Name)
-		mayEnd := pod.Spec.RestartPolicy != core.RestartPolicyAlways || spec.RestartPolicy != nil
-		if !isAtWork(status) && (!mayEnd || status.State.Terminated == nil) {
+		if !isAtWork(status) && !mayStayDown(pod, status) {
 			return "a container that should run does not", status.Name
 		}
 	}
