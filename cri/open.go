@@ -2,10 +2,14 @@ package cri
 
 import (
 	"context"
+	"net"
+	"net/netip"
 
 	"crib/images"
 	"crib/internal/rpc"
+	"crib/net/ports"
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // Open rebuilds the server's state from the records on disk and from what the node runs.
@@ -59,6 +63,9 @@ func (r *Runtime) watchNode(ctx context.Context, opened chan<- error) {
 
 func (r *Runtime) openImages() (err error) {
 	options := images.Options{Dir: r.info.Layout.Images(), Shared: r.info.Options.SharedImages}
+	options.Node = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+		return ports.DialFrom(ctx, layout.NodeNetwork, to)
+	}
 	for _, flag := range r.info.Options.RegistryMirrors {
 		mirror, err := images.ParseMirror(flag)
 		if err != nil {

@@ -83,3 +83,15 @@ func TestDNSFollowsTheUsersResolver(t *testing.T) {
 		eventually(t, "the answer of "+resolver, func() bool { return string(s.trySh(id, "workload lookup example.test").GetStdout()) == answer+"\n" })
 	}
 }
+
+// To a cluster "localhost" is the node, where a hostNetwork pod may serve a registry.
+func TestPullFromTheNodesLoopback(t *testing.T) {
+	s := newSandbox(t)
+	s.crib("up").ok()
+	port := freePort()
+	image := fmt.Sprint("localhost:", port, "/library/busybox")
+	s.crib("image", "pull", image).fails(1, "connection refused; on the node: ")
+	busybox := must(exec.LookPath("busybox"))(t)
+	s.crib("shell", "--", "standins", "-listen", fmt.Sprint("127.0.0.1:", port), "-busybox", busybox).stdout.await(t, "ready")
+	s.pull(image)
+}

@@ -72,7 +72,7 @@ func (s *Store) pullFromAny(
 func (s *Store) pullFrom(
 	ctx context.Context, e endpoint, named reference.Named, credentials Credentials, progress func(Progress),
 ) (Image, error) {
-	registry, err := connect(ctx, e, credentials, s.limits)
+	registry, err := connect(ctx, e, credentials, s.limits, s.node)
 	if err != nil {
 		return Image{}, err
 	}

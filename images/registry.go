@@ -33,8 +33,8 @@ type session struct {
 	close    func()
 }
 
-func connect(ctx context.Context, e endpoint, credentials Credentials, limits limits) (*session, error) {
-	base, err := newTransport(e.host, limits.idleTimeout)
+func connect(ctx context.Context, e endpoint, credentials Credentials, limits limits, node Dial) (*session, error) {
+	base, err := newTransport(e.host, limits.idleTimeout, node)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,7 @@ type Options struct {
 	Mirrors []Mirror
 	InUse   [][]string // the Layers of each existing container, as if acquired
 	Shared  string     // the Dir of another store, whose images this one has too; see shared.go
+	Node    Dial       // reaches a registry on the node's loopback; may be nil
 }
 
 // Store holds images in a directory, which no other process may use. It is safe for concurrent use.
@@ -29,6 +30,7 @@ type Store struct {
 	dir     string
 	shared  string
 	mirrors []Mirror
+	node    Dial
 	ids     idMap
 	limits  limits
 
@@ -44,6 +46,7 @@ func Open(options Options) (*Store, error) {
 		dir:     filepath.Clean(options.Dir),
 		shared:  options.Shared,
 		mirrors: options.Mirrors,
+		node:    options.Node,
 		limits:  defaultLimits,
 		refs:    map[string]*layerRef{},
 		intact:  map[string]bool{},

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -20,15 +22,50 @@ import (
 
 const connectTimeout = 10 * time.Second
 
-func newTransport(host string, idleTimeout time.Duration) (*http.Transport, error) {
+// Dial makes a TCP connection from another network than this process's.
+type Dial func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
+
+type dialFunc = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// ifRefused falls back to d for a loopback port on which nothing of the user's listens.
+// To a cluster, "localhost" is the node, where a hostNetwork pod may serve a registry.
+func (d Dial) ifRefused(first dialFunc) dialFunc {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := first(ctx, network, address)
+		if err == nil || ctx.Err() != nil || !isLoopback(address) {
+			return conn, err
+		}
+		host, port, _ := net.SplitHostPort(address)
+		if net.ParseIP(host) == nil {
+			host = "127.0.0.1"
+		}
+		to, parseErr := netip.ParseAddrPort(net.JoinHostPort(host, port))
+		if parseErr != nil {
+			return nil, err
+		}
+		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		defer cancel()
+		conn, nodeErr := d(ctx, to)
+		if nodeErr != nil {
+			return nil, fmt.Errorf("%w; on the node: %w", err, nodeErr)
+		}
+		return conn, nil
+	}
+}
+
+func newTransport(host string, idleTimeout time.Duration, node Dial) (*http.Transport, error) {
 	config, err := tlsConfig(host)
 	if err != nil {
 		return nil, err
 	}
+	dial := (&net.Dialer{Timeout: connectTimeout}).DialContext
+	if node != nil && isLoopback(host) {
+		dial = node.ifRefused(dial)
+	}
 	proxy := httpproxy.FromEnvironment().ProxyFunc()
 	return &http.Transport{
 		Proxy:               func(r *http.Request) (*url.URL, error) { return proxy(r.URL) },
-		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
+		DialContext:         dial,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: connectTimeout,
 		IdleConnTimeout:     idleTimeout,

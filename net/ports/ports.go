@@ -2,6 +2,7 @@
 package ports
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -81,6 +82,16 @@ func ForwardToUser(node *namespace.Net, address netip.AddrPort) (*Listener, erro
 		return nil, fmt.Errorf("publish %s/tcp on the node: %w", address, explain(err, address))
 	}
 	return serveTCP(listener, userNetwork{}, address), nil
+}
+
+// DialFrom makes a TCP connection from the network namespace at path.
+func DialFrom(ctx context.Context, path string, to netip.AddrPort) (net.Conn, error) {
+	network, err := namespace.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer network.Close()
+	return network.Dial(ctx, "tcp", to)
 }
 
 // validate returns an ErrInvalid if f is wrong on any host.
