@@ -19,11 +19,11 @@ const initWorkload = "/examples/explore/init-containers.yaml"
 
 func TestWorkloadsBreakNothingWithoutAnUpset(t *testing.T) {
 	s := exclusiveSandbox(t)
-	p := s.crib("test", "--parallel", "7", "--repeat", fmt.Sprint(*quietRuns), binDir+"/examples/explore")
+	p := s.crib("test", "--parallel", "8", "--repeat", fmt.Sprint(*quietRuns), binDir+"/examples/explore")
 	if p.codeWithin(time.Duration(*quietRuns)*5*testTimeout) != 0 {
 		t.Fatalf("%s%s", &p.stdout, &p.stderr)
 	}
-	contains(t, p.stdout.String(), "7 passed, 0 failed")
+	contains(t, p.stdout.String(), "8 passed, 0 failed")
 	t.Logf("explore: each workload passed %d runs with no upset", *quietRuns)
 }
 

@@ -1,6 +1,6 @@
 # The results of probes live in the kubelet's memory, and a new readiness worker starts from Failure. So a restart of the
 # kubelet takes every probed pod out of its Services, although no probe has failed.
-# Fixed in 1.35.0 by kubernetes#134746.
+# Fixed in 1.35.0 by kubernetes#134746, for a container that started over 10 s before the kubelet did.
 version: 1
 title: A ready pod stays ready through a restart of the kubelet
 link: https://github.com/kubernetes/kubernetes/issues/100277
@@ -16,6 +16,7 @@ steps:
             command: [sleep, 1d]
             readinessProbe: {exec: {command: ["true"]}, periodSeconds: 1, timeoutSeconds: 30, successThreshold: 3}
   - wait: {object: pod/web, that: '.status.containerStatuses[0].ready'}
+  - expect: {object: pod/web, that: '.status.containerStatuses[0].ready', for: 10s}
   - run: crib kube stop kubelet
     trigger: true
   - expect:

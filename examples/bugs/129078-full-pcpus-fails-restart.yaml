@@ -1,7 +1,7 @@
 # A kubelet that restarts admits its pods again. With full-pcpus-only, the static policy's Allocate
 # (cm/cpumanager/policy_static.go) checks that enough cores are free before it notices that the container
 # has its cores already. So a pod with more than half of them is killed with SMTAlignmentError.
-# Fixed by kubernetes#129079.
+# Fixed by kubernetes#129079, which 1.37 has.
 version: 1
 title: A pod with most of the node's cores survives a restart of the kubelet
 link: https://github.com/kubernetes/kubernetes/issues/129078
