@@ -8,7 +8,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,6 +60,11 @@ func (s *sandbox) release(program, version string) string {
 	return filepath.Join(s.dir, version)
 }
 
+// kubeletMinor returns the release that the tests run, such as 1.34.
+func kubeletMinor(t testing.TB) string {
+	return regexp.MustCompile(`1\.\d+`).FindString(start(t, exec.Command("kubelet", "--version")).ok())
+}
+
 func (s *sandbox) kubeFile(name string) string {
 	return filepath.Join(s.dir, "data/crib/default/kube", name)
 }
@@ -96,7 +103,7 @@ func checkFirstStart(s *sandbox) {
 func checkUpAgain(s *sandbox) {
 	up := func(flags ...string) *process { return s.crib(append([]string{"kube", "up"}, flags...)...) }
 	contains(s.t, up().ok(), "already up")
-	contains(s.t, up(append([]string{"--version", "1.34", "--bin-dir", binDir + "/kube"}, firstFlags...)...).ok(), "already up")
+	contains(s.t, up(append([]string{"--version", kubeletMinor(s.t), "--bin-dir", binDir + "/kube"}, firstFlags...)...).ok(), "already up")
 	for flag, value := range map[string]string{
 		"--feature-gates": "ImageVolume=true",
 		"--flag":          "scheduler:--v=4",

@@ -4,11 +4,7 @@ package e2e
 
 import (
 	_ "embed"
-	"encoding/json"
-	"os"
 	"path/filepath"
-	"slices"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -17,29 +13,12 @@ import (
 //go:embed critest-not-passed.txt
 var notPassed string
 
-type spec struct {
-	ContainerHierarchyTexts    []string
-	LeafNodeType, LeafNodeText string
-	State                      string
-	Failure                    struct{ Message string }
-}
-
-func (s spec) name() string {
-	return strings.Join(append(s.ContainerHierarchyTexts, s.LeafNodeText), " ")
-}
-
 // critest runs the suite on the sandbox's node, and returns all its specs.
 func (s *sandbox) critest(flags ...string) []spec {
 	file := filepath.Join(s.dir, "critest.json")
 	p := s.crib(append([]string{"shell", "--", "critest", "-runtime-endpoint", s.status().Endpoint, "-ginkgo.no-color", "-ginkgo.json-report", file}, flags...)...)
 	p.codeWithin(15 * time.Minute) // the report says more
-	data, err := os.ReadFile(file)
-	if err != nil {
-		s.t.Fatalf("%v\n%s%s", err, &p.stdout, &p.stderr)
-	}
-	var suites []struct{ SpecReports []spec }
-	check(s.t, json.Unmarshal(data, &suites))
-	return slices.DeleteFunc(suites[0].SpecReports, func(s spec) bool { return s.LeafNodeType != "It" })
+	return readReport(s.t, file, p).specs()
 }
 
 // passesAll runs the specs that match focus, which must be that many.
@@ -59,21 +38,10 @@ func (s *sandbox) passesAll(count int, focus string, flags ...string) {
 func TestCritest(t *testing.T) {
 	s := newSandbox(t)
 	s.up()
-	excused := map[string]int{}
-	for line := range strings.Lines(notPassed) {
-		if count, words, _ := strings.Cut(strings.TrimSpace(line), " "); count != "" && count != "#" {
-			excused[words] = must(strconv.Atoi(count))(t)
-		}
-	}
+	excused := parseExcuses(t, notPassed)
 	specs, passed := s.critest(), 0
 	for _, spec := range specs {
-		listed := false
-		for words := range excused {
-			if strings.Contains(spec.name(), words) {
-				listed = true
-				excused[words]--
-			}
-		}
+		listed := excused.take(spec)
 		switch {
 		case spec.State == "passed":
 			passed++
@@ -85,9 +53,7 @@ func TestCritest(t *testing.T) {
 			t.Errorf("%s: %s: %s", spec.State, spec.name(), spec.Failure.Message)
 		}
 	}
-	for words, left := range excused {
-		equal(t, "listed specs that critest lacks, of "+words, left, 0)
-	}
+	excused.checkAllTaken(t)
 	t.Logf("critest: %d of %d passed", passed, len(specs))
 }
 

@@ -161,7 +161,8 @@ func checkPowerCutIsExact(s *sandbox) {
 	s.awaitContainer("late-1")
 }
 
-// With the evented PLEG, a kubelet lists the containers only every five minutes. Between, it knows what the events say.
+// With the evented PLEG, a kubelet before 1.37 lists the containers only every five minutes. Between, it knows what the
+// events say. A later one takes an event only as a reason to look.
 func TestFaultsOnAKubeletsEvents(t *testing.T) {
 	s := newSandbox(t)
 	s.kubeletWithSleepers("featureGates: {EventedPLEG: true}", "dropped", "edited", "held")
@@ -174,6 +175,12 @@ func TestFaultsOnAKubeletsEvents(t *testing.T) {
 		equal(t, "the real state", s.containerStatus(id).GetState(), cri.ContainerState_CONTAINER_EXITED)
 	}
 	s.fault("wait").ok()
+	if kubeletMinor(t) >= "1.37" {
+		for _, name := range []string{"dropped", "edited", "held"} {
+			s.awaitBelief(name, "exited with 0")
+		}
+		return
+	}
 	s.awaitBelief("edited", "exited with 42")
 	equal(t, "while its event is held", s.belief("held"), "running")
 	s.fault("release").ok()

@@ -65,7 +65,7 @@ func startRegistry() error {
 		return err
 	}
 	registry = fmt.Sprint("127.0.0.1:", freePort())
-	cmd := exec.Command("standins", "-listen", registry, "-busybox", busybox)
+	cmd := exec.Command("standins", "-listen", registry, "-busybox", busybox, "-suite", *suiteDir)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	ready, err := cmd.StdoutPipe()
 	if err != nil {

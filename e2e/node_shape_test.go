@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 const (
@@ -139,7 +140,9 @@ func TestLargestShape(t *testing.T) {
 	s.up("--cpus=1024", "--numa=64", "--memory=4Ti", "--swap=8Gi", "--hugepages=2Mi=512,1Gi=100", "--disk=2Ti")
 	s.clusterUp("--config-patch", s.write("patch.yaml", staticCPUs))
 	node := s.kubectl("get", "node", "crib", "-o", "jsonpath={.status.capacity} swap {.status.nodeInfo.swap.capacity}").ok()
-	contains(t, node, `"cpu":"1024"`, `"memory":"4Ti"`, `"hugepages-2Mi":"1Gi"`, `"hugepages-1Gi":"100Gi"`, `"ephemeral-storage":"2Ti"`, fmt.Sprint("swap ", 8<<30))
+	contains(t, node, `"cpu":"1024"`, `"memory":"4Ti"`, `"hugepages-2Mi":"1Gi"`, `"hugepages-1Gi":"100Gi"`, fmt.Sprint("swap ", 8<<30))
+	disk := s.kubectl("get", "node", "crib", "-o", "jsonpath={.status.capacity.ephemeral-storage}").ok() // its unit differs by release
+	equal(t, "the disk", new(resource.MustParse(disk)).Value(), 2<<40)
 
 	s.apply(`{apiVersion: v1, kind: Pod, metadata: {name: huge}, spec: {containers: [{name: main, image: crib.internal/host,
   command: [sleep, 1d], resources: {limits: {cpu: 1008, memory: 3Ti, hugepages-1Gi: 100Gi}}}]}}`)

@@ -2,7 +2,7 @@
 // so that the tests run without a network. They are built at start from a static
 // busybox and this program. Repositories are found by path, whatever host an
 // image names, so it serves as the mirror for every registry.
-// Read images.go first: it lists the images.
+// Read images.go first: it lists the images. suite.go has those of Kubernetes' e2e suite.
 package main
 
 import (
@@ -36,6 +36,7 @@ func main() {
 func serve() error {
 	listen := flag.String("listen", "127.0.0.1:5000", "loopback `address` to serve on")
 	busybox := flag.String("busybox", "/bin/busybox", "`path` of a statically linked busybox")
+	suite := flag.String("suite", "", "also serve the images of Kubernetes' e2e suite, made of what is in this `folder`")
 	flag.Parse()
 
 	// The registry accepts pushes from anyone, so it stays off the network.
@@ -46,7 +47,7 @@ func serve() error {
 	if !addr.IP.IsLoopback() {
 		return fmt.Errorf("-listen %s: not a loopback address", *listen)
 	}
-	images, err := buildImages(*busybox)
+	images, err := buildImages(*busybox, *suite)
 	if err != nil {
 		return err
 	}
