@@ -92,6 +92,28 @@ network_tools() {
   echo "$layer"
 }
 
+# upstream_busybox prints a static busybox of the release that the suite's image has, built from the source in Debian's archive.
+# Debian's own build will not do: it is patched, so that its shell drops a variable with a name such as "a-b".
+upstream_busybox() {
+  local version=1.37.0 sum=3311dff32e746499f4df0d5df04d7eb396382d7e108bb9250e7b519b837043a4 program work mirror
+  program=$cache/busybox-$version/busybox
+  if [[ ! -x $program ]]; then
+    need gcc:gcc make:make bzip2:bzip2 curl:curl >&2
+    echo "building busybox $version" >&2
+    work=$(mktemp -d)
+    read -r mirror _ < <(debian_mirror /dev/null)
+    curl -fsSL -o "$work/source" "${mirror%/}/pool/main/b/busybox/busybox_$version.orig.tar.bz2" || return
+    sha256sum --check --quiet <<<"$sum $work/source" >&2 || return
+    tar -C "$work" --strip-components 1 -xjf "$work/source" && make -sC "$work" defconfig >/dev/null || return
+    # The applet tc does not compile with the headers of Linux 6.8 or later.
+    sed -i 's/^# CONFIG_STATIC is not set/CONFIG_STATIC=y/; s/^CONFIG_TC=y/CONFIG_TC=n/' "$work/.config"
+    make -sC "$work" -j "$(nproc)" &>"$work/log" || { tail "$work/log" >&2; return 1; }
+    install -D "$work/busybox" "$program"
+    rm -rf "$work"
+  fi
+  echo "$program"
+}
+
 # stage FILE... copies programs to where any user can run them, and prints that folder.
 stage() {
   local dir

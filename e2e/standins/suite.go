@@ -29,10 +29,8 @@ func suiteCatalog(dir string, others []standin) ([]standin, error) {
 	if err != nil {
 		return nil, err
 	}
-	plain, nginx := find("library/busybox:latest"), find(e2e+"nginx:1.14-2")
-	// The original's shell passes on a variable with a name such as "a-b". Debian's busybox drops it, and bash does not.
-	busybox := variant(plain, e2e+"busybox:1.37.0-2", &layer{sealed: debian}, newLayer().symlink("bin/sh", "bash"))
-	tools := variant(busybox, e2e+"glibc-dns-testing:2.1.1", newLayer().
+	busybox, nginx := variant(find("library/busybox:latest"), e2e+"busybox:1.37.0-2"), find(e2e+"nginx:1.14-2")
+	tools := variant(busybox, e2e+"glibc-dns-testing:2.1.1", &layer{sealed: debian}, newLayer().
 		symlink("usr/bin/nc", "/bin/nc.openbsd").
 		file("etc/nsswitch.conf", 0o644, []byte("hosts: files dns\n")))
 
