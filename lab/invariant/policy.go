@@ -39,7 +39,7 @@ func isAllRestarted(pod *core.Pod, instances []*instance, event int) bool {
 	})
 }
 
-// policyAfter returns the policy for one exit of a container. Its rules come first, then its own policy, then the pod's.
+// policyAfter returns the policy for one exit of a container: by its rules, else its own, else the pod's.
 func policyAfter(pod *core.Pod, spec core.Container, exitCode int) core.RestartPolicy {
 	switch {
 	case actionAfter(spec, exitCode) != "":
@@ -54,8 +54,11 @@ func policyAfter(pod *core.Pod, spec core.Container, exitCode int) core.RestartP
 // actionAfter returns the action of the container's first rule that matches, or "".
 func actionAfter(spec core.Container, exitCode int) core.ContainerRestartRuleAction {
 	for _, rule := range spec.RestartPolicyRules {
-		codes := rule.ExitCodes
-		if codes != nil && slices.Contains(codes.Values, int32(exitCode)) == (codes.Operator == core.ContainerRestartRuleOnExitCodesOpIn) {
+		if rule.ExitCodes == nil {
+			continue
+		}
+		wantListed := rule.ExitCodes.Operator == core.ContainerRestartRuleOnExitCodesOpIn
+		if slices.Contains(rule.ExitCodes.Values, int32(exitCode)) == wantListed {
 			return rule.Action
 		}
 	}
