@@ -21,7 +21,6 @@ import (
 // prepareNamespaces sets up the mounts in the namespaces that the launcher made. Then it moves
 // the calling thread, and no other, into a new network namespace: the node network.
 func prepareNamespaces(config api.Config) error {
-	unix.Umask(0o022) // containers inherit it, and the user's may be anything
 	// As a slave, the sandbox passes no mount to the host, but still gets the host's new ones, such as a USB disk.
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_SLAVE, ""); err != nil {
 		return doctor.Namespaces.Errorf("detach from the host's mounts: %w", err)

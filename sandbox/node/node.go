@@ -72,15 +72,7 @@ func Main(observer Observer) error {
 		return err
 	}
 	n.config = config
-	// This comes first, since the binary's mount leaves the namespace with the host's root.
-	binary, err := sealed.Open()
-	if err == nil {
-		err = prepareNamespaces(config)
-	}
-	if err == nil {
-		// This thread is now in the node network. The rest runs on other threads, which are still in the user's.
-		err = <-guard.Start(func() error { return n.start(binary) })
-	}
+	err = n.boot()
 	launch.Report(launcher, err)
 	if err != nil {
 		return err
@@ -95,14 +87,27 @@ func Main(observer Observer) error {
 	return nil
 }
 
-func (n *node) start(binary sealed.Binary) error {
-	template, err := container.NewTemplate()
+func (n *node) boot() error {
+	unix.Umask(0o022) // every child inherits it, and the user's may be anything
+	// This comes first, since the binary's mount leaves the namespace with the host's root.
+	binary, err := sealed.Open()
 	if err != nil {
 		return err
 	}
-	n.runtime = container.Runtime{
-		Template: template, Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged,
+	// The server's Go runtime starts while the disk is being mounted. pivot_root(2) takes it along to the new root.
+	server, err := forkRole(binary, launch.ServerName)
+	if err != nil {
+		return err
 	}
+	if err := prepareNamespaces(n.config); err != nil {
+		return err
+	}
+	// This thread is now in the node network. The rest runs on other threads, which are still in the user's.
+	return <-guard.Start(func() error { return n.start(binary, server) })
+}
+
+func (n *node) start(binary sealed.Binary, server *idleRole) error {
+	n.runtime = container.Runtime{Layout: n.config.Layout, Binary: binary, IDs: n.config.IDs, Changed: n.statusChanged}
 
 	// Listen early, so that the server can start while the network is being set up. Its
 	// first call waits in this socket's backlog until the node serves it, below.
@@ -111,10 +116,13 @@ func (n *node) start(binary sealed.Binary) error {
 		return err
 	}
 	n.server = &supervisor{binary: binary, layout: n.config.Layout, observer: n.observer}
-	serverUp := guard.Start(func() error { return n.server.restart(0) })
+	serverUp := guard.Start(func() error { return n.server.adopt(server) })
 
 	probed := guard.Start(func() error { return probeData(n.config.Layout.Data) })
 	listed := guard.Start(func() (err error) {
+		if n.runtime.Template, err = container.NewTemplate(); err != nil {
+			return err
+		}
 		n.firstBoot, err = disk.TakeSnapshot()
 		return err
 	})

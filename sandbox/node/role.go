@@ -21,30 +21,50 @@ import (
 
 const roleTimeout = 2 * time.Minute
 
-// spawnRole runs crib again in another role, and returns once that listens. launch.Serve is the other half.
-func spawnRole(binary sealed.Binary, name string, l layout.Layout) (*reaper.Child, error) {
+// idleRole is crib, run again in another role, which waits to be activated. launch.Serve is the other half.
+type idleRole struct {
+	name   string
+	child  *reaper.Child
+	socket *os.File
+}
+
+func forkRole(binary sealed.Binary, name string) (*idleRole, error) {
 	socket, theirs, err := fdpass.Pair()
 	if err != nil {
 		return nil, err
 	}
-	defer socket.Close()
+	defer theirs.Close()
 	stdio := [3]*os.File{os.Stdin, os.Stdout, os.Stderr}
 	child, err := binary.Start(name, stdio, syscall.ProcAttr{Env: os.Environ()}, theirs.Fd())
-	theirs.Close()
+	if err != nil {
+		socket.Close()
+		return nil, err
+	}
+	return &idleRole{name, child, socket}, nil
+}
+
+// activate returns once the role listens.
+func (r *idleRole) activate(l layout.Layout) (*reaper.Child, error) {
+	defer r.socket.Close()
+	// The caller holds a lock, and a container in the node's PID namespace can stop the child.
+	_ = r.socket.SetDeadline(time.Now().Add(roleTimeout)) // a socket always takes a deadline
+	err := json.NewEncoder(r.socket).Encode(l)
+	if err == nil {
+		err = launch.AwaitReport(r.socket)
+	}
+	if err != nil {
+		r.child.Signal(syscall.SIGKILL)
+		return nil, fmt.Errorf("start %s: %w", r.name, err)
+	}
+	return r.child, nil
+}
+
+func spawnRole(binary sealed.Binary, name string, l layout.Layout) (*reaper.Child, error) {
+	role, err := forkRole(binary, name)
 	if err != nil {
 		return nil, err
 	}
-	// The caller holds a lock, and a container in the node's PID namespace can stop the child.
-	_ = socket.SetDeadline(time.Now().Add(roleTimeout)) // a socket always takes a deadline
-	err = json.NewEncoder(socket).Encode(l)
-	if err == nil {
-		err = launch.AwaitReport(socket)
-	}
-	if err != nil {
-		child.Signal(syscall.SIGKILL)
-		return nil, fmt.Errorf("start %s: %w", name, err)
-	}
-	return child, nil
+	return role.activate(l)
 }
 
 // roles are those that a command has asked for, by name. They run in the node network.

@@ -110,8 +110,19 @@ func (s *supervisor) startLaterLocked(delay time.Duration) {
 	}))
 }
 
+// adopt makes a process that was forked early the first server.
+func (s *supervisor) adopt(first *idleRole) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.watchLocked(first.activate(s.layout))
+}
+
 func (s *supervisor) startLocked() error {
-	server, err := spawnRole(s.binary, launch.ServerName, s.layout)
+	return s.watchLocked(spawnRole(s.binary, launch.ServerName, s.layout))
+}
+
+// watchLocked takes the result of a start.
+func (s *supervisor) watchLocked(server *reaper.Child, err error) error {
 	if err != nil {
 		slog.Error("the CRI server did not start", "error", err)
 		s.startLaterLocked(retryDelay)
