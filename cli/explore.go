@@ -96,7 +96,11 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 	}
 	printer := &searchPrinter{out: cmd.OutOrStdout()}
 	options.Scenario, options.Versions, options.Observer = s.tests[0].scenario, s.results().Versions, printer
-	options.Run = explore.RunWith(runner.Job{Path: path, Programs: s.programs, Config: config})
+	job := runner.Job{Path: path, Programs: s.programs, Config: config, Evidence: true}
+	options.Run = explore.RunWith(job)
+	if options.Scenario.Cluster {
+		options.Pool = &runner.Pool{Job: job}
+	}
 	if options.Out == "" {
 		options.Out = filepath.Join("findings", strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))
 	}

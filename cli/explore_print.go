@@ -54,6 +54,10 @@ func (p *searchPrinter) Ended(trial explore.Trial) {
 
 func (p *searchPrinter) Shrinking(cause string) { p.printf("shrinking and repeating: %s\n", cause) }
 
+func (p *searchPrinter) PoolDropped(reason string) {
+	p.printf("Each trial must start an API server of its own, which is slower. With one that is kept: %s\n", reason)
+}
+
 func tally(trials []explore.Trial) string {
 	counts := map[scenario.Verdict]int{}
 	for _, trial := range trials {

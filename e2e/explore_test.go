@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -82,4 +83,46 @@ func TestExploreRefusesBadInput(t *testing.T) {
 	s.crib("explore", s.write("typo.yaml", loneKubelet+"  - expcet: {run: ls}\n")).fails(125, "typo.yaml:4", "did you mean expect?")
 	s.crib("explore", s.write("bad.yaml", loneKubelet+"  - expect: {run: 'false', within: 1s}\n")).fails(125, "must pass without an upset")
 	s.crib("explore", s.write("idle.yaml", loneKubelet+expectTrue)).fails(125, "nothing to try")
+}
+
+// Each run checks that the cluster is as new, spoils it, and makes the API server call the node in each way.
+const spoilsItsCluster = `version: 1
+invariants: [no-panic]
+steps:
+  - run: kubectl get namespace kube-system -o 'jsonpath={.metadata.uid}{"\n"}' >>"$SCENARIO_DIR/clusters"
+  - run: kubectl label namespace default spoilt=$CRIB_NAME && kubectl delete clusterrole view
+  - run: kubectl create namespace held && kubectl patch namespace held -p '{"metadata":{"finalizers":["a.test/never"]}}'
+  - run: kubectl create service nodeport fixed --tcp 80 --node-port 31999 && kubectl delete clusterrolebinding cluster-admin
+  - apply:
+      apiVersion: v1
+      kind: Pod
+      metadata: {name: web}
+      spec: {containers: [{name: main, image: crib.internal/host, imagePullPolicy: IfNotPresent, command: [sh, -c, 'echo hello; sleep 1d']}]}
+  - wait: {object: pod/web, that: '.status.containerStatuses[0].ready'}
+  - expect: {run: kubectl logs web | grep hello && kubectl exec web -- echo again | grep again}
+  - expect: {run: kubectl get --raw /apis/metrics.k8s.io/v1beta1 | grep PodMetrics}
+`
+
+func TestExploreKeepsAnAPIServerAndNoObject(t *testing.T) {
+	s := exclusiveSandbox(t)
+	p := s.crib("explore", "--upsets", "restart-runtime", "--shard", "0/3", "--parallel", "1", s.write("spoils.yaml", spoilsItsCluster))
+	if p.codeWithin(5*testTimeout) != 0 {
+		t.Fatalf("%s%s", &p.stdout, &p.stderr)
+	}
+	clusters := strings.Fields(string(must(os.ReadFile(s.dir + "/clusters"))(t)))
+	if len(clusters) < 3 {
+		t.Fatalf("want a run with no upset, and two trials:\n%s", &p.stdout)
+	}
+	contains(t, p.stdout.String(), fmt.Sprintf("%d trials: %[1]d passed, 0 failed\n", len(clusters)-1))
+	equal(t, "API servers", len(slices.Compact(clusters)), 1)
+	equal(t, "left after a search", fmt.Sprint(s.leftByScenarios()), "[]")
+}
+
+func TestExploreLetsAStepRestartTheAPIServer(t *testing.T) {
+	s := exclusiveSandbox(t)
+	p := s.crib("explore", s.write("restarts.yaml", "version: 1\nsteps:\n  - run: crib kube restart apiserver\n"+expectTrue), "--invariants", "no-panic")
+	equal(t, "exit code", p.codeWithin(3*testTimeout), 125)
+	contains(t, p.stdout.String(), "Each trial must start an API server of its own")
+	contains(t, p.stderr.String(), "nothing to try")
+	equal(t, "left after a search", fmt.Sprint(s.leftByScenarios()), "[]")
 }

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// explore tries every single upset of the init-container workload. The baseline is that workload with no
-// upset at all, in a fresh cluster, one run after another.
+// explore tries every single upset of the init-container workload, with a cluster and without. The baseline
+// is that workload with no upset at all, in a fresh cluster, one run after another.
 func (t *turn) explore() {
 	const baselineRuns = 3
 	t.setEnv()
@@ -19,8 +19,17 @@ func (t *turn) explore() {
 	check(os.WriteFile(inCluster, bytes.Replace(must(os.ReadFile(workload)), []byte("cluster: false"), nil, 1), 0o644))
 	took := timed(func() { t.crib("test", "--repeat", fmt.Sprint(baselineRuns), inCluster) })
 	baseline := baselineRuns / took * float64(time.Hour.Milliseconds())
+	t.record("explore-baseline", baseline)
+	t.search("explore", workload, baseline)
+	t.search("explore-cluster", inCluster, baseline)
+}
 
-	out := filepath.Join(t.home, "findings")
+// search records three measures, whose names start with name.
+func (t *turn) search(name, workload string, baseline float64) {
+	if !t.wants(name+"-rate", name+"-ratio", name+"-memory") {
+		return
+	}
+	out := filepath.Join(t.home, name)
 	cmd := exec.Command(crib, "explore", "--out", out, workload)
 	cmd.Env, cmd.Stderr = t.env, os.Stderr
 	began, free := time.Now(), availableMiB()
@@ -43,10 +52,9 @@ func (t *turn) explore() {
 	journal := filepath.Join(out, "trials-0-of-1.jsonl")
 	trials := bytes.Count(must(os.ReadFile(journal)), []byte("\n"))
 	rate := float64(trials) / must(os.Stat(journal)).ModTime().Sub(began).Hours()
-	t.record("explore-baseline", baseline)
-	t.record("explore-rate", rate)
-	t.record("explore-ratio", rate/baseline)
-	t.record("explore-memory", free-least)
+	t.record(name+"-rate", rate)
+	t.record(name+"-ratio", rate/baseline)
+	t.record(name+"-memory", free-least)
 }
 
 // availableMiB is the whole machine's, since a search has hundreds of processes that come and go.

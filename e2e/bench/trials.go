@@ -58,9 +58,12 @@ var trials = []trial{
 	}},
 	{name: "explore", run: (*turn).explore, cribOnly: true, once: true, measures: []measure{
 		{"explore-baseline", "Runs of the init-container workload, each in a fresh cluster", perHour, 0, 0},
-		{"explore-rate", "Trials of it in `crib explore`", perHour, 0, 600},
+		{"explore-rate", "Trials of it in `crib explore`, with `cluster: false`", perHour, 0, 600},
 		{"explore-ratio", "Those trials, against those runs", timesMore, 0, 4},
 		{"explore-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
+		{"explore-cluster-rate", "Trials of it in a cluster", perHour, 0, 600},
+		{"explore-cluster-ratio", "Those trials, against those runs", timesMore, 0, 4},
+		{"explore-cluster-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
 	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},

@@ -9,6 +9,7 @@ package explore
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -36,13 +37,21 @@ type Options struct {
 	// Run runs a scenario, or its control. It and Observer are called concurrently.
 	Run      func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence)
 	Observer Observer
+	// Pool, if there is one, runs the trials. A finding is always proved with Run, as "crib test" would run it.
+	Pool Pool
+}
+
+// Pool is a quicker way to run a scenario, which keeps something from one run for the next until Close.
+type Pool interface {
+	Run(ctx context.Context, source string) (scenario.Outcome, scenario.Evidence)
+	Close() error
 }
 
 // RunWith returns an Options.Run that gives each scenario a sandbox of its own.
 func RunWith(job runner.Job) func(context.Context, string, bool) (scenario.Outcome, scenario.Evidence) {
 	return func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
 		job := job
-		job.Source, job.Control, job.Evidence = source, control, true
+		job.Source, job.Control = source, control
 		return runner.Run(ctx, job, func(scenario.StepTaken) {})
 	}
 }
@@ -53,6 +62,8 @@ type Observer interface {
 	Began(what string, trials int)
 	Ended(Trial)
 	Shrinking(cause string)
+	// PoolDropped says why the scenario passes only without the Pool.
+	PoolDropped(reason string)
 }
 
 // Result covers all the trials in the folder, also those of earlier searches and of other shards.
@@ -108,16 +119,14 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 	defer s.journal.file.Close()
 
 	singles, err := s.singles(ctx)
-	if err != nil {
-		return result, err
+	if err == nil {
+		err = s.tryAll(ctx, "single upsets", singles)
 	}
-	if err := s.tryAll(ctx, "single upsets", singles); err != nil {
-		return result, err
+	if err == nil && s.For > 0 {
+		err = s.tryAll(ctx, "pairs", s.pairs())
 	}
-	if s.For > 0 {
-		if err := s.tryAll(ctx, "pairs", s.pairs()); err != nil {
-			return result, err
-		}
+	if err := errors.Join(err, s.closePool()); err != nil {
+		return result, err
 	}
 	result.Trials, result.Left = s.journal.trials, len(s.notDone(singles))
 	result.Findings, err = s.writeFindings(ctx)
@@ -127,6 +136,15 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 // singles runs the scenario as it is, and returns this shard's upsets at the points of that run.
 func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
 	outcome, evidence := s.run(ctx, s.draft, false)
+	if outcome.Verdict != scenario.Pass && s.Pool != nil { // as when a step stops the API server
+		if err := s.closePool(); err != nil {
+			return nil, err
+		}
+		pooled := outcome
+		if outcome, evidence = s.run(ctx, s.draft, false); outcome.Verdict == scenario.Pass {
+			s.Observer.PoolDropped(pooled.Problem.Reason)
+		}
+	}
 	if outcome.Verdict != scenario.Pass {
 		return nil, &NotPassingError{outcome}
 	}
@@ -224,5 +242,18 @@ func (s *search) run(ctx context.Context, d draft, control bool) (scenario.Outco
 		interrupted := &scenario.Problem{Reason: "interrupted"}
 		return scenario.Outcome{Verdict: scenario.None, Problem: interrupted}, scenario.Evidence{}
 	}
+	if s.Pool != nil {
+		return s.Pool.Run(ctx, d.text())
+	}
 	return s.Run(ctx, d.text(), control)
+}
+
+// closePool leaves the later runs to Run.
+func (s *search) closePool() error {
+	pool := s.Pool
+	if pool == nil {
+		return nil
+	}
+	s.Pool = nil
+	return pool.Close()
 }

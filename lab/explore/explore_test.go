@@ -67,9 +67,10 @@ func fakeRun(_ context.Context, source string, control bool) (scenario.Outcome, 
 // counter counts the trials of one search.
 type counter struct{ trials int }
 
-func (*counter) Began(string, int) {}
-func (*counter) Shrinking(string)  {}
-func (c *counter) Ended(Trial)     { c.trials++ }
+func (*counter) Began(string, int)  {}
+func (*counter) Shrinking(string)   {}
+func (*counter) PoolDropped(string) {}
+func (c *counter) Ended(Trial)      { c.trials++ }
 
 func options(t *testing.T, out string) Options {
 	s, err := scenario.Parse("workload.yaml", workload)

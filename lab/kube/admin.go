@@ -27,13 +27,13 @@ func newAdminClient(config *rest.Config) (adminClient, error) {
 	return adminClient{config, client, config.Host}, err
 }
 
-// do makes one request. A body, if there is one, is YAML for a server-side apply.
+// do makes one request. The body of a PATCH is YAML for a server-side apply.
 func (a adminClient) do(ctx context.Context, method, path, body string) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, a.server+path, strings.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	if body != "" {
+	if method == http.MethodPatch {
 		request.Header.Set("Content-Type", "application/apply-patch+yaml")
 		request.URL.RawQuery = "fieldManager=crib&force=true"
 	}

@@ -9,6 +9,7 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/kube/addons"
 	"crib/lab/kube/programs"
+	"crib/sandbox/layout"
 )
 
 // The calls that the kube role answers on its socket.
@@ -39,6 +40,10 @@ type Plan struct {
 	Caller   Caller
 	// Standalone asks for the kubelet alone, on static pods.
 	Standalone bool
+	// APIOnly asks for etcd and the API server alone. APIFrom asks for all the rest, with
+	// the API server of such a sandbox. See control_plane.go.
+	APIOnly bool
+	APIFrom *layout.Layout
 	// Where the API server listens, and the range of Service addresses.
 	// crib chooses whatever is left zero, the port included.
 	API      netip.AddrPort

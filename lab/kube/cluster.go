@@ -38,12 +38,16 @@ type cluster struct {
 	objects  *objects.Client
 	view     *services.View
 	addons   *addons.Set
+	snapshot *snapshot   // only with Plan.APIOnly
 	saved    savedState  // what the state file holds
 	started  atomic.Bool // up has succeeded
 
 	mu         sync.Mutex
 	components map[string]*component
 }
+
+// A waiter returns once a goal is reached, and reports that. The component is the one that is responsible.
+type waiter func(goal, component string, done check) error
 
 // up starts the components in order, reports each step, and returns once pods can run.
 func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
@@ -60,13 +64,6 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	if err := c.prepare(clusterCtx); err != nil {
 		return err
 	}
-	kubelet, err := c.kubeletCommand(ctx, c.plan.Kubelet)
-	if err != nil {
-		return err
-	}
-	for _, upgrade := range c.saved.upgrades(c.plan) {
-		report(Step{Text: upgrade, Warning: true})
-	}
 	waitFor := func(goal, component string, done check) error {
 		if err := c.waitFor(ctx, c.plan.Caller, Components, component, goal, done); err != nil {
 			return err
@@ -74,19 +71,24 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 		report(Step{Text: goal})
 		return nil
 	}
-
-	c.start(programs.Etcd)
-	// If the API server found etcd's port closed, it would wait a second before it tried again.
-	if err := waitFor("etcd is listening", programs.Etcd, c.healthCheck(programs.Etcd)); err != nil {
+	if c.plan.APIOnly {
+		return c.upAPIOnly(ctx, waitFor)
+	}
+	kubelet, err := c.kubeletCommand(ctx, c.plan.Kubelet)
+	if err != nil {
 		return err
 	}
-	c.start(programs.APIServer)
+	for _, upgrade := range c.saved.upgrades(c.plan) {
+		report(Step{Text: upgrade, Warning: true})
+	}
+
+	if c.plan.APIFrom == nil {
+		if err := c.startAPIServer(waitFor); err != nil {
+			return err
+		}
+	}
 	// The API server answers before it is ready: it has its RBAC roles still to create.
 	// The kubelet needs none of those, so it starts in between.
-	answers := func(ctx context.Context) bool { return c.admin.ok(ctx, "/livez/ping") }
-	if err := waitFor("the API server answers", programs.APIServer, answers); err != nil {
-		return err
-	}
 	nodeReady := c.nodeReadySince(time.Now())
 	c.run(programs.Kubelet, c.plan.Kubelet.Program, kubelet, c.plan.Caller)
 	if err := waitFor("the API server is ready", programs.APIServer, c.healthCheck(programs.APIServer)); err != nil {
@@ -130,6 +132,18 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	return c.folder.writeKubeconfig(c.folder.Kubeconfig(), c.nodeName, c.server, admin)
 }
 
+// startAPIServer returns once it answers.
+func (c *cluster) startAPIServer(waitFor waiter) error {
+	c.start(programs.Etcd)
+	// If the API server found etcd's port closed, it would wait a second before it tried again.
+	if err := waitFor("etcd is listening", programs.Etcd, c.healthCheck(programs.Etcd)); err != nil {
+		return err
+	}
+	c.start(programs.APIServer)
+	answers := func(ctx context.Context) bool { return c.admin.ok(ctx, "/livez/ping") }
+	return waitFor("the API server answers", programs.APIServer, answers)
+}
+
 // prepare makes what the components need before any starts: addresses, certificates and kubeconfigs.
 func (c *cluster) prepare(ctx context.Context) (err error) {
 	f := c.folder
@@ -140,7 +154,12 @@ func (c *cluster) prepare(ctx context.Context) (err error) {
 	if err := c.loadState(); err != nil {
 		return err
 	}
-	if err := c.chooseAddresses(ctx); err != nil {
+	if c.plan.APIFrom == nil {
+		err = c.chooseAddresses(ctx)
+	} else {
+		err = c.useRemoteAPI(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	if _, err := f.loadOrCreateCA(serviceAccounts); err != nil {

@@ -83,6 +83,9 @@ func (c *cluster) flags(component string) []string {
 			"requestheader-username-headers", "X-Remote-User", "requestheader-group-headers", "X-Remote-Group",
 			"requestheader-extra-headers-prefix", "X-Remote-Extra-",
 			"proxy-client-cert-file", f.cert(frontProxyClient), "proxy-client-key-file", f.key(frontProxyClient))
+		if c.plan.APIOnly {
+			set("egress-selector-config-file", f.egressConfig())
+		}
 	case programs.ControllerManager:
 		set("kubeconfig", f.kubeconfigOf(component), "secure-port", "0", "leader-elect", "false",
 			"kube-api-qps", "500", "kube-api-burst", "500",

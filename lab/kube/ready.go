@@ -39,6 +39,8 @@ func (c *cluster) waitFor(
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
+		case time.Now().After(deadline) && c.component(responsible) == nil: // it is in another sandbox
+			return fmt.Errorf("waited %v until %s", caller.Timeout, goal)
 		case time.Now().After(deadline):
 			return fmt.Errorf("waited %v until %s. The end of %s's log:\n%s",
 				caller.Timeout, goal, responsible, c.component(responsible).tail())

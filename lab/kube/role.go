@@ -50,6 +50,7 @@ func Main() error {
 		Stop.Handle(mux, r.stop)
 		StopComponent.Handle(mux, r.stopComponent)
 		StartComponent.Handle(mux, r.startComponent)
+		restore.Handle(mux, r.restore)
 		listener, err := launch.Listen(Socket(l))
 		if err != nil {
 			return nil, err

@@ -73,15 +73,20 @@ func publish(node *namespace.Net, f Forward) (*Listener, error) {
 }
 
 // ForwardToUser listens in the node network, and leads to the same TCP address in the user's.
+// With 0.0.0.0, every address of the node leads to the user's 127.0.0.1.
 func ForwardToUser(node *namespace.Net, address netip.AddrPort) (*Listener, error) {
-	if err := (Forward{"tcp", address, address}).validate(); err != nil {
+	target := address
+	if address.Addr() == netip.IPv4Unspecified() {
+		target = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), address.Port())
+	}
+	if err := (Forward{"tcp", target, target}).validate(); err != nil {
 		return nil, fmt.Errorf("publish %s/tcp on the node: %w", address, err)
 	}
 	listener, err := node.ListenTCP(address)
 	if err != nil {
 		return nil, fmt.Errorf("publish %s/tcp on the node: %w", address, explain(err, address))
 	}
-	return serveTCP(listener, userNetwork{}, address), nil
+	return serveTCP(listener, userNetwork{}, target), nil
 }
 
 // DialFrom makes a TCP connection from the network namespace at path.

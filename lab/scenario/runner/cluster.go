@@ -50,6 +50,9 @@ func (r *run) startCluster(ctx context.Context) (err error) {
 			break
 		}
 	}
+	if r.APIOnly {
+		return nil
+	}
 	if r.scenario.Cluster {
 		r.objects, err = objects.New(kube.FolderOf(r.layout).Kubeconfig())
 		if err != nil {
@@ -88,6 +91,7 @@ func (r *run) plan() kube.Plan {
 	}
 	return kube.Plan{
 		Programs: r.Programs, Flags: flags, Standalone: !s.Cluster, Without: s.Without,
+		APIOnly: r.APIOnly, APIFrom: r.APIFrom,
 		Kubelet: kube.KubeletOptions{Program: r.Programs[programs.Kubelet], ConfigPatch: r.patchFile()},
 		Caller:  kube.Caller{Dir: r.scratch("work"), Env: os.Environ(), Timeout: startTimeout},
 	}

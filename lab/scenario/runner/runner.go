@@ -24,6 +24,7 @@ import (
 	"crib/lab/kube/programs"
 	"crib/lab/scenario"
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // RoleName is the argv[0] of a worker.
@@ -41,26 +42,43 @@ type Job struct {
 	// Config has the options that are the same for every scenario. Its Layout is the user's own
 	// sandbox, whose images the run shares.
 	Config api.Config
+
+	// These are as in kube.Plan. A Pool sets them.
+	APIOnly bool
+	APIFrom *layout.Layout
 }
 
 // update is a message from the worker. The last has the Outcome.
 type update struct {
 	Step     *scenario.StepTaken
+	Serving  *layout.Layout // the sandbox of an APIOnly job, once that is up
 	Outcome  *scenario.Outcome
 	Evidence scenario.Evidence
 }
 
 // Run does a job, and calls began for each step. If ctx ends, it returns once the sandbox is deleted.
 func Run(ctx context.Context, job Job, began func(scenario.StepTaken)) (scenario.Outcome, scenario.Evidence) {
-	last, err := supervise(ctx, job, began)
+	return runWorker(ctx, job, func(u update) {
+		if u.Step != nil {
+			began(*u.Step)
+		}
+	})
+}
+
+func runWorker(ctx context.Context, job Job, observe func(update)) (scenario.Outcome, scenario.Evidence) {
+	last, err := supervise(ctx, job, observe)
 	if err != nil {
 		Sweep(context.WithoutCancel(ctx)) // a worker that was killed has left its sandbox
-		return scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: err.Error()}}, last.Evidence
+		return noVerdict(err), last.Evidence
 	}
 	return *last.Outcome, last.Evidence
 }
 
-func supervise(ctx context.Context, job Job, began func(scenario.StepTaken)) (last update, _ error) {
+func noVerdict(err error) scenario.Outcome {
+	return scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: err.Error()}}
+}
+
+func supervise(ctx context.Context, job Job, observe func(update)) (last update, _ error) {
 	socket, theirs, err := fdpass.Pair()
 	if err != nil {
 		return last, err
@@ -79,9 +97,7 @@ func supervise(ctx context.Context, job Job, began func(scenario.StepTaken)) (la
 		if updates.Decode(&last) != nil {
 			break // the exit status says why
 		}
-		if last.Step != nil {
-			began(*last.Step)
-		}
+		observe(last)
 	}
 	err = worker.Wait()
 	if last.Outcome == nil {

@@ -69,7 +69,11 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	r.send(r.judge(ctx))
+	if r.APIOnly {
+		r.send(r.serveAPI(ctx))
+	} else {
+		r.send(r.judge(ctx))
+	}
 	return nil
 }
 
