@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	pingInterval = time.Second
-	pingTimeout  = 5 * time.Second
+	// The pause between pings doubles while all is well, since a command such as "crib kubelet" runs for hours.
+	minPingInterval = time.Second
+	maxPingInterval = 8 * time.Second
+	pingTimeout     = 5 * time.Second
 	// One missed ping proves nothing: it may be this process that was stopped, as by Ctrl-Z.
 	maxMissedPings = 2
 )
@@ -23,19 +25,20 @@ const (
 // the command, whose clean-up would wait for the same process.
 func (a *app) watchdog(ctx context.Context, process, socket string) {
 	client := rpc.NewClient(socket)
-	for missed := 0; missed < maxMissedPings; {
+	for missed, interval := 0, minPingInterval; missed < maxMissedPings; {
 		select {
 		case <-ctx.Done():
 			return
-		case <-time.After(pingInterval):
+		case <-time.After(interval):
 		}
 		pingCtx, cancel := context.WithTimeout(ctx, pingTimeout)
 		err := client.Ping(pingCtx)
 		cancel()
 		if errors.Is(err, context.DeadlineExceeded) {
-			missed++
+			missed, interval = missed+1, minPingInterval
 		} else {
-			missed = 0 // the command itself finds out if the process has gone
+			// The command itself finds out if the process has gone.
+			missed, interval = 0, min(2*interval, maxPingInterval)
 		}
 	}
 	restoreTerminal()
