@@ -30,8 +30,9 @@ func (t *turn) search(name, workload string, baseline float64) {
 		return
 	}
 	out := filepath.Join(t.home, name)
-	cmd := exec.Command(crib, "explore", "--out", out, workload)
+	cmd := exec.CommandContext(t.ctx, crib, "explore", "--out", out, workload)
 	cmd.Env, cmd.Stderr = t.env, os.Stderr
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // it then deletes its sandboxes
 	began, free := time.Now(), availableMiB()
 	check(cmd.Start())
 	ended := make(chan error)
@@ -40,6 +41,7 @@ func (t *turn) search(name, workload string, baseline float64) {
 	for running := true; running; {
 		select {
 		case err := <-ended:
+			check(t.ctx.Err())
 			if cmd.ProcessState.ExitCode() != 1 { // which says that it has found a bug
 				check(err)
 			}

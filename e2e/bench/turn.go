@@ -58,7 +58,7 @@ type turn struct {
 }
 
 func (b *bench) turn(ctx context.Context, trial trial, runtime string, into samples) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Minute) // the two searches take half of that
 	defer cancel()
 	t := &turn{bench: b, ctx: ctx, runtime: runtime, samples: into}
 	err = try(func() {

@@ -6,6 +6,8 @@
 // Each run has a worker process. It learns from its socket when "crib test" has gone, even by
 // SIGKILL, and then still deletes the sandbox.
 //
+// A search runs many scenarios through a Pool, whose own workers each keep an API server up.
+//
 // A lesson has no worker. It takes its steps on a Stage, in the process that talks to the student.
 //
 // Read runner.go first, then worker.go, steps.go and condition.go.
