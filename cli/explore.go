@@ -50,7 +50,7 @@ func (a *app) explore() *cobra.Command {
 	set.StringSliceVar(&options.Kinds, "upsets", explore.Kinds, "try only these `KINDS`")
 	set.StringSliceVar(&options.Invariants, "invariants", invariant.Names(), "check only those with these `NAMES`")
 	set.Var(&options.Shard, "shard", "do only this part of the trials, counting from 0")
-	set.IntVar(&options.Parallel, "parallel", 0, "run `N` trials at once (default 2 for each CPU, or 6 with no cluster)")
+	set.IntVar(&options.Parallel, "parallel", 0, "run `N` trials at once (default 3 for each CPU, or 6 with no cluster)")
 	return cmd
 }
 
@@ -76,10 +76,10 @@ func checkSearch(options explore.Options, args []string) error {
 	return nil
 }
 
-// trialsAtOnce is as many as keep the CPUs busy, since a trial mostly waits. A cluster takes about 500 MiB.
+// trialsAtOnce is as many as keep the CPUs busy, since a trial mostly waits. A cluster takes about 400 MiB.
 func trialsAtOnce(cluster bool) int {
 	if cluster {
-		return min(2*runtime.NumCPU(), 8)
+		return min(3*runtime.NumCPU(), 8)
 	}
 	return min(6*runtime.NumCPU(), 32)
 }

@@ -13,8 +13,13 @@ import (
 
 // start runs a component other than the kubelet, with crib's flags and then the user's.
 func (c *cluster) start(name string) {
-	program := c.plan.Programs[name]
-	c.run(name, program, slices.Concat([]string{program.Path}, c.flags(name), c.plan.Flags[name]), c.plan.Caller)
+	program, caller := c.plan.Programs[name], c.plan.Caller
+	if c.plan.APIOnly || c.plan.APIFrom != nil {
+		// Such clusters run many at once, and then a second thread only costs the time to wake it.
+		// The kubelet does not come this way: it keeps its threads, and so its races.
+		caller.Env = append([]string{"GOMAXPROCS=1"}, caller.Env...)
+	}
+	c.run(name, program, slices.Concat([]string{program.Path}, c.flags(name), c.plan.Flags[name]), caller)
 }
 
 func (c *cluster) run(name string, program programs.Program, command []string, caller Caller) {
