@@ -2,16 +2,18 @@ package main
 
 import (
 	"fmt"
+	"time"
 )
 
 // A trial is a piece of work that yields samples of one or more measures.
 type trial struct {
 	name     string
 	run      func(*turn)
-	floor    func(*turn) // the same work with no runtime, where that makes sense
-	owned    bool        // it has to start the runtime, or see its processes
-	cribOnly bool        // no other runtime can do it
-	once     bool        // it is too slow for several rounds
+	floor    func(*turn)   // the same work with no runtime, where that makes sense
+	owned    bool          // it has to start the runtime, or see its processes
+	cribOnly bool          // no other runtime can do it
+	once     bool          // it is too slow for several rounds
+	timeout  time.Duration // of a turn, if it needs more than most
 	measures []measure
 }
 
@@ -56,7 +58,7 @@ var trials = []trial{
 		{"scenario-runner", "An empty scenario, less its cluster's start", ms, 0, 300},
 		{"scenario-static", "An empty scenario with `cluster: false`, in all", ms, 0, 1500},
 	}},
-	{name: "explore", run: (*turn).explore, cribOnly: true, once: true, measures: []measure{
+	{name: "explore", run: (*turn).explore, cribOnly: true, once: true, timeout: 20 * time.Minute, measures: []measure{
 		{"explore-baseline", "Runs of the init-container workload, each in a fresh cluster", perHour, 0, 0},
 		{"explore-rate", "Trials of it in `crib explore`, with `cluster: false`", perHour, 0, 600},
 		{"explore-ratio", "Those trials, against those runs", timesMore, 0, 4},

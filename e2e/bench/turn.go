@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log"
@@ -58,7 +59,7 @@ type turn struct {
 }
 
 func (b *bench) turn(ctx context.Context, trial trial, runtime string, into samples) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, 20*time.Minute) // the two searches take half of that
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(trial.timeout, 5*time.Minute))
 	defer cancel()
 	t := &turn{bench: b, ctx: ctx, runtime: runtime, samples: into}
 	err = try(func() {
