@@ -11,7 +11,7 @@ import (
 	"crib/net/ports"
 )
 
-// ForwardToUser listens on a TCP address in the node network, and relays to the same address in the user's.
+// ForwardToUser is ports.ForwardToUser, for this network.
 func (n *Network) ForwardToUser(address netip.AddrPort) (io.Closer, error) {
 	return ports.ForwardToUser(n.node, address)
 }

@@ -48,6 +48,7 @@ const (
 	Bind    rpc.Call[Folder, rpc.None] = "Bind"
 	Publish rpc.Lease[Publication]     = "Publish"
 	// ForwardToUser makes a TCP address of the user's network answer in the node network too.
+	// With 0.0.0.0, every address of the node leads to the user's 127.0.0.1.
 	ForwardToUser rpc.Lease[netip.AddrPort] = "Import"
 	// AddAddress gives the node one more address.
 	AddAddress rpc.Lease[netip.Addr] = "Borrow"
