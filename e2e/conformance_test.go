@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/sha256"
 	_ "embed"
 	"flag"
 	"fmt"
@@ -38,10 +39,10 @@ func TestConformance(t *testing.T) {
 	const onlyNode = "NodeConformance && !Conformance && !Serial"
 	specs := map[string]spec{}
 	for _, wait := range []func() ginkgoReport{
-		shared.startSuite("conformance", "Conformance && !Serial", 14),
-		node.startSuite("node", onlyNode+" && !Slow", 8),
-		node.startSuite("slow", onlyNode+" && Slow && !/InPlacePod/", 8), // the list says why not those
-		alone.startSuite("serial", "(Conformance || NodeConformance) && Serial", 1),
+		shared.startSuite("conformance", "Conformance && !Serial", *focus, "--procs=14"),
+		node.startSuite("node", onlyNode+" && !Slow", *focus, "--procs=8"),
+		node.startSuite("slow", onlyNode+" && Slow && !/InPlacePod/", *focus, "--procs=8"), // the list says why not those
+		alone.startSuite("serial", "(Conformance || NodeConformance) && Serial", *focus),
 	} {
 		// Each report has every spec, and calls those of the other reports skipped.
 		for _, spec := range wait().specs() {
@@ -84,14 +85,14 @@ func logScore(t *testing.T, specs map[string]spec, tag string) {
 	t.Logf("conformance: %d of %d %s specs passed, and %d were skipped", states["passed"], all, tag, states["skipped"])
 }
 
-// startSuite starts the specs that have those labels. wait returns the report when they have ended.
-func (s *sandbox) startSuite(name, labels string, procs int) (wait func() ginkgoReport) {
+// startSuite starts the specs that have those labels, and whose names match. wait returns the report when they have ended.
+func (s *sandbox) startSuite(name, labels, names string, flags ...string) (wait func() ginkgoReport) {
 	path := filepath.Join(*reportsDir, name)
 	log := must(os.Create(path + ".log"))(s.t)
 	defer log.Close()
-	cmd := s.command(*suiteDir+"/ginkgo", "--label-filter", labels, "--focus", *focus, "--procs", fmt.Sprint(procs),
+	cmd := s.command(*suiteDir+"/ginkgo", append(flags, "--label-filter", labels, "--focus", names,
 		"--timeout", suiteTimeout.String(), "--no-color", "--silence-skips", "--output-dir", *reportsDir, "--json-report", name+".json",
-		*suiteDir+"/e2e.test", "--", "-provider", "skeleton", "-dump-logs-on-failure=false")
+		*suiteDir+"/e2e.test", "--", "-provider", "skeleton", "-dump-logs-on-failure=false")...)
 	cmd.Stdout = log
 	suite := start(s.t, cmd)
 	return func() ginkgoReport {
@@ -100,5 +101,48 @@ func (s *sandbox) startSuite(name, labels string, procs int) (wait func() ginkgo
 		ran := slices.DeleteFunc(report.specs(), func(s spec) bool { return !s.ran() })
 		equal(s.t, "specs that were reached, in "+log.Name(), len(ran), report.PreRunStats.SpecsThatWillRun)
 		return report
+	}
+}
+
+// cgroupSpecs are those that conformance-not-passed.txt lists for want of a cgroup.
+const cgroupSpecs = `Pod InPlace Resize (Init )?Container|PLR Pod InPlace Resize`
+
+// TestLaptopSpecs runs those in batches, each a subtest that a later run need not repeat.
+func TestLaptopSpecs(t *testing.T) {
+	const labels, batchSize = "Conformance || NodeConformance", 4
+	s := exclusiveSandbox(t)
+	var names []string
+	for _, spec := range s.startSuite("list", labels, cgroupSpecs, "--dry-run")().specs() {
+		if spec.ran() {
+			names = append(names, regexp.QuoteMeta(spec.name())+"$")
+		}
+	}
+	equal(t, "specs that need a cgroup", len(names), 3+128)
+	// All take hours. In this order, a run that is cut short has those of Conformance, and a fair sample of the rest.
+	rank := func(name string) string {
+		return fmt.Sprintf("%t %x", strings.Contains(name, "PLR"), sha256.Sum256([]byte(name)))
+	}
+	slices.SortFunc(names, func(a, b string) int { return strings.Compare(rank(a), rank(b)) })
+
+	// The specs of Guaranteed pods want an oom_score_adj of -997. A process may go below its login's only if root has let it.
+	adjust := func(score int) {
+		start(t, s.command("sudo", "sh", "-c", fmt.Sprintf("echo %d >/proc/%d/oom_score_adj", score, os.Getpid()))).ok()
+	}
+	adjust(-999)
+	s.clusterUp("--without", "storage,metrics,load-balancer")
+	adjust(0)
+
+	for i, batch := range slices.Collect(slices.Chunk(names, batchSize)) {
+		t.Run(fmt.Sprint("batch-", i+1), func(t *testing.T) {
+			passed := 0
+			for _, spec := range s.startSuite("batch", labels, strings.Join(batch, "|"), "--procs=2")().specs() {
+				if spec.State == "passed" {
+					passed++
+				} else if spec.ran() {
+					t.Errorf("%s: %s: %.1000s", spec.State, spec.name(), spec.Failure.Message)
+				}
+			}
+			equal(t, "specs that passed", passed, len(batch))
+		})
 	}
 }

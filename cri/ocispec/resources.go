@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"os"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -18,15 +20,22 @@ import (
 // NotEnforced is the prefix of the warning about limits whose cgroup controller the sandbox lacks.
 const NotEnforced = "limits are not enforced"
 
+// ownOOMScore is the least oom_score_adj that a container can get. It is below 0 only if root has set that for crib.
+var ownOOMScore = sync.OnceValue(func() (score int) {
+	text, _ := os.ReadFile("/proc/self/oom_score_adj") // the default of 0 is safe
+	_, _ = fmt.Sscan(string(text), &score)
+	return score
+})
+
 func (b *builder) setResources() error {
 	wanted := b.Config.GetLinux().GetResources()
 	switch score := int(wanted.GetOomScoreAdj()); {
 	case score > 1000:
 		return cause.Invalid.Errorf("oom_score_adj %d is above 1000", score)
-	case score > 0:
-		b.spec.Process.OOMScoreAdj = &score
-	case score < 0:
+	case score < min(ownOOMScore(), 0):
 		b.warn("oom_score_adj %d is left out: lowering it takes the real root", score)
+	case score != 0:
+		b.spec.Process.OOMScoreAdj = &score
 	}
 	if b.Cgroup.Exists() {
 		b.spec.Linux.CgroupsPath = path.Join("/", cmp.Or(b.PodConfig.GetLinux().GetCgroupParent(), "pods"), b.ID)
