@@ -12,6 +12,7 @@ import (
 	"crib/internal/rpc"
 	"crib/internal/thread"
 	"crib/lab/cluster"
+	"crib/lab/fastforward"
 	"crib/lab/machine"
 	labnode "crib/lab/node"
 	"crib/lab/plugins"
@@ -37,6 +38,9 @@ func main() {
 	case machine.RoleName:
 		reserveThreads(8)
 		run(func() error { return machine.Main(pluginTap) })
+	case fastforward.RoleName:
+		reserveThreads(4)
+		run(fastforward.Main)
 	case runner.RoleName:
 		run(runner.Main)
 	case labnode.NftName:

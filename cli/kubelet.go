@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
+	"crib/lab/fastforward"
 	"crib/lab/folder"
 	"crib/lab/machine"
 	"crib/lab/node"
@@ -38,6 +40,9 @@ func (a *app) kubelet() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if kubeconfig != "" && flags.Time == spec.Fast {
+				return usageError(errors.New("--time fast: another cluster's control plane cannot be on the node's clock"))
+			}
 			if kubeconfig != "" {
 				kubeconfig, err = spec.ExistingPath(kubeconfig)
 				if err != nil {
@@ -62,6 +67,11 @@ func (a *app) kubelet() *cobra.Command {
 				_, err = cmd.OutOrStdout().Write(config)
 				return err
 			}
+			if flags.Time == spec.Fast {
+				if err := fastforward.SetTime(ctx, a.layout, spec.Fast); err != nil {
+					return err
+				}
+			}
 			showSetAside := a.watchSetAside()
 			command, err := k.Prepare(ctx, a.node)
 			showSetAside()
@@ -78,7 +88,7 @@ func (a *app) kubelet() *cobra.Command {
 			return a.runOnNode(ctx, command, a.runKubelet)
 		}),
 	}
-	flags.addWith(cmd, spec.Node|spec.Programs|spec.Kubelet)
+	flags.addWith(cmd, spec.Node|spec.Programs|spec.Kubelet|spec.Speed)
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "print the kubelet's configuration, and do not run it")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "join the cluster in this `FILE` as a node")
 	cmd.Flags().StringVar(&public, "publish", "",
@@ -93,7 +103,7 @@ func (a *app) loneKubelet(cmd *cobra.Command, flags *sandboxFlags, args []string
 	if err := cmp.Or(takeKubeletFlags(cmd, s, args), flags.load(a.name)); err != nil {
 		return k, err
 	}
-	if err := flags.inherit(spec.Programs | spec.Kubelet | spec.Components); err != nil {
+	if err := flags.inherit(spec.Programs | spec.Kubelet | spec.Components | spec.Speed); err != nil {
 		return k, err
 	}
 	p, err := prepare(cmd, *s, []string{programs.Kubelet}, finder(cmd))

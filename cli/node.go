@@ -7,6 +7,6 @@ import (
 func (a *app) nodeCommands() *cobra.Command {
 	cmd := group("node", "Look at the node, and make things happen to it", "  crib node status")
 	cmd.AddCommand(a.nodeStatus(), a.nodeDevice(), a.nodeReboot(), a.nodePressure())
-	cmd.AddCommand(a.nodeClock(), a.nodeDisconnect(), a.nodeReconnect(), a.nodeDo())
+	cmd.AddCommand(a.nodeClock(), a.nodeFastForward(), a.nodeDisconnect(), a.nodeReconnect(), a.nodeDo())
 	return cmd
 }

@@ -13,9 +13,9 @@ func (a *app) nodeClock() *cobra.Command {
 	var steps []string
 	return &cobra.Command{
 		Use:   "clock STEP",
-		Short: "Step the runtime's clock back or forwards",
-		Long: "Step the clock of the runtime's timestamps by STEP, until \"crib down\". Steps add up.\n" +
-			"Earlier timestamps keep their values. The kubelet's own clock, and the pods', stay real.",
+		Short: "Step the node's wall clock back or forwards",
+		Long: "Step the wall clock of the kubelet and of the runtime by STEP, until \"crib down\". Steps add up.\n" +
+			"Earlier timestamps keep their values. Timers, the control plane and the pods do not notice.",
 		Example:            "  crib node clock -1h\n  crib node clock +90s",
 		DisableFlagParsing: true, // cobra would take -1h for the flags -1 and -h
 		Args: func(cmd *cobra.Command, args []string) (err error) {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +44,12 @@ func (a *app) happen(cmd *cobra.Command, request event.Request) error {
 	if err := request.Check(); err != nil {
 		return usageError(err)
 	}
+	stopProgress := func() {}
+	if request.Do == event.FastForward {
+		stopProgress = a.showFastForward(cmd, time.Duration(request.By))
+	}
 	outcome, err := event.Happen(cmd.Context(), a.layout, request)
+	stopProgress()
 	switch row := request.Do.Row(); {
 	case errors.Is(err, io.EOF), errors.Is(err, syscall.ECONNRESET):
 		return fmt.Errorf("the %s did not finish: the sandbox has stopped, or %s was killed", row.Name, row.Role)

@@ -57,6 +57,9 @@ func (p *testPrinter) step(t *test, number int, step scenario.StepTaken) {
 // outcome shows how a run has ended, before the test has counted it. It explains each line's failure once.
 func (p *testPrinter) outcome(t *test, number int, run scenario.Outcome) {
 	text := fmt.Sprintf("%s  %s (%.1fs", report.Word(run.Verdict), report.Place(t.result.File, run.Problem), run.Seconds)
+	if run.Jumped > 0 {
+		text += fmt.Sprintf(", and %.0fs on the node", run.Seconds+run.Jumped)
+	}
 	if p.repeat > 1 {
 		text += fmt.Sprintf(", run %d of %d", number, p.repeat)
 	}

@@ -47,6 +47,6 @@ func TestLaptopSearch(t *testing.T) {
 	if p.codeWithin(10*testTimeout) == 125 {
 		t.Skipf("no verdict: %s%s", &p.stdout, &p.stderr)
 	}
-	contains(t, p.ok(), "4 trials: ")
+	contains(t, p.ok(), " passed, 0 failed")
 	equal(t, "left after a search", len(s.leftByScenarios()), 0)
 }

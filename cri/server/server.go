@@ -35,7 +35,7 @@ type Observer interface {
 }
 
 // NewObserver is called once in each server, before its first call.
-type NewObserver func(ctx context.Context, node *rpc.Client, runtime *cri.Runtime) (Observer, error)
+type NewObserver func(l layout.Layout, node *rpc.Client, runtime *cri.Runtime) (Observer, error)
 
 // Main runs the server.
 func Main(newObserver NewObserver) error {
@@ -46,13 +46,12 @@ func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err e
 	if err := lockData(l); err != nil {
 		return nil, fmt.Errorf("lock %s: %w", l.Data, err)
 	}
-	ctx := context.Background()
 	node := rpc.NewClient(l.NodeSocket())
-	runtime, images, err := cri.Open(ctx, node)
+	runtime, images, err := cri.Open(context.Background(), node)
 	if err != nil {
 		return nil, err
 	}
-	observer, err := newObserver(ctx, node, runtime)
+	observer, err := newObserver(l, node, runtime)
 	if err != nil {
 		return nil, err
 	}

@@ -19,6 +19,7 @@ import (
 
 	"crib/internal/guard"
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/cluster/addons"
 	"crib/lab/cluster/services"
 	"crib/lab/folder"
@@ -66,7 +67,7 @@ type cluster struct {
 func newCluster(plan Plan, info api.NodeInfo, client *rpc.Client) *cluster {
 	f := folder.Of(info.Layout)
 	c := &cluster{sandbox: &sandbox{plan: plan, info: info, client: client, folder: f, keys: pki.Store(f)}}
-	c.group = &supervise.Group{Folder: f, Fix: c.fix}
+	c.group = &supervise.Group{Folder: f, Clock: clock.Of(info.Layout), Fix: c.fix}
 	c.kubelet.Store(&plan.Kubelet)
 	if !plan.Standalone {
 		c.controlPlane = &controlPlane{sandbox: c.sandbox, lender: plan.APIFrom}

@@ -6,6 +6,7 @@ import (
 	"crib/lab/node"
 	"crib/lab/pki"
 	"crib/lab/programs"
+	"crib/lab/spec"
 )
 
 const (
@@ -58,8 +59,11 @@ func (c *controlPlane) flags(component string) []string {
 	case programs.Etcd:
 		set("data-dir", c.folder.Path("etcd"), "initial-cluster", "default="+etcdPeers,
 			"listen-client-urls", etcdClients, "advertise-client-urls", etcdClients,
-			"listen-peer-urls", etcdPeers, "initial-advertise-peer-urls", etcdPeers,
-			"heartbeat-interval", "10", "election-timeout", "50") // short, since a lone member has no peers to wait for
+			"listen-peer-urls", etcdPeers, "initial-advertise-peer-urls", etcdPeers)
+		// A lone member has no peers to wait for, so it can start sooner. But with such a pulse it would never be idle.
+		if c.plan.Spec.Time != spec.Fast {
+			set("heartbeat-interval", "10", "election-timeout", "50")
+		}
 		// A hostNetwork pod can reach this loopback address, so both ports require a client certificate.
 		for _, side := range []string{"", "peer-"} {
 			set(side+"cert-file", keys.Cert(programs.Etcd), side+"key-file", keys.Key(programs.Etcd),

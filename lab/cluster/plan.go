@@ -34,8 +34,8 @@ type Plan struct {
 // background returns the Caller for every component but the kubelet, which keeps its threads, and so its races.
 func (p Plan) background() supervise.Caller {
 	caller := p.Caller
-	if p.APIOnly || p.APIFrom != nil {
-		// Such clusters run many at once, and then a second thread only costs the time to wake it.
+	if p.APIOnly || p.APIFrom != nil || p.Spec.Time == spec.Fast {
+		// Many such programs want to run at once, and then a second thread only costs the time to wake it.
 		caller.Env = append([]string{"GOMAXPROCS=1"}, caller.Env...)
 	}
 	return caller

@@ -16,6 +16,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/programs"
 	"crib/lab/roles"
 	"crib/sandbox/api"
@@ -43,6 +44,9 @@ type role struct {
 func Main() error {
 	klog.SetSlogLogger(slog.Default())
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
+		if err := clock.Of(l).Join(); err != nil {
+			return nil, err
+		}
 		r, mux := &role{layout: l}, http.NewServeMux()
 		up.Handle(mux, r.up)
 		Inspect.Handle(mux, r.inspect)

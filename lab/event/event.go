@@ -59,7 +59,7 @@ var Params = []Param{
 		Get: func(e Event) string { return e.Grace.textIfGiven() },
 	},
 	{
-		Key: By, Usage: "step the clock by this `duration`, such as -1h",
+		Key: By, Usage: "step the clock, or go forward, by this `duration`, such as -1h or 10m",
 		Set: func(e *Event, text string) error {
 			if e.By.UnmarshalText([]byte(text)) != nil || e.By == 0 {
 				return fmt.Errorf("%.40q is not a step of the clock, such as -1h or +90s", text)
@@ -107,6 +107,9 @@ func (k Key) Param() Param {
 	return Params[slices.IndexFunc(Params, func(p Param) bool { return p.Key == k })]
 }
 
+// maxFastForward is well within the life of the cluster's certificates.
+const maxFastForward = Duration(30 * 24 * time.Hour)
+
 // Check refuses an event that does not exist, lacks a value, or has one that it would ignore.
 func (e Event) Check() error {
 	if err := usertext.CheckName("event", string(e.Do), Names()); err != nil {
@@ -119,6 +122,9 @@ func (e Event) Check() error {
 		case takes && !has && (p.Key == By || p.Key == Device):
 			return fmt.Errorf("%s needs %q: %s", e.Do, p.Key, strings.ReplaceAll(p.Usage, "`", ""))
 		}
+	}
+	if e.Do == FastForward && (e.By < 0 || e.By > maxFastForward) {
+		return fmt.Errorf("%s goes forward only, and by up to %.0fh", e.Do, time.Duration(maxFastForward).Hours())
 	}
 	return nil
 }

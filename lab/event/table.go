@@ -28,6 +28,7 @@ const (
 	Disconnect      Name = "disconnect"
 	Reconnect       Name = "reconnect"
 	Clock           Name = "clock"
+	FastForward     Name = "fast-forward"
 	PressureMemory  Name = "pressure-memory"
 	PressureDisk    Name = "pressure-disk"
 	PressurePID     Name = "pressure-pid"
@@ -105,8 +106,12 @@ var Table = []Row{
 		Role: roles.Machine, NeedsAPI: true,
 	},
 	{
-		Name: Clock, Help: "The runtime's clock steps back or forwards",
+		Name: Clock, Help: "The wall clock of the kubelet and of the runtime steps back or forwards",
 		Role: roles.Machine, Takes: []Key{By}, Upset: Event{By: Duration(-time.Hour)},
+	},
+	{
+		Name: FastForward, Help: "Time passes for the whole cluster, as fast as it can",
+		Role: roles.Clock, Takes: []Key{By}, Upset: Event{By: Duration(5 * time.Minute)},
 	},
 	{
 		Name: PressureMemory, Help: "The kubelet finds no memory left",

@@ -3,10 +3,8 @@ package machine
 import (
 	"context"
 	"fmt"
-	"time"
 
 	"crib/internal/cause"
-	"crib/lab/clock"
 	"crib/lab/event"
 	"crib/lab/trace"
 )
@@ -41,17 +39,6 @@ func (m *machine) killKubelet(ctx context.Context, _ event.Request) (event.Outco
 	release := m.kubelet.killAndHold()
 	release()
 	return event.Says("The kubelet is killed, and starts again."), nil
-}
-
-func (m *machine) stepClock(ctx context.Context, r event.Request) (event.Outcome, error) {
-	m.clockMu.Lock()
-	defer m.clockMu.Unlock()
-	stepped, err := clock.StepBy(time.Duration(r.By))
-	if err != nil {
-		return event.Outcome{}, err
-	}
-	m.record(ctx, event.Clock, "the runtime's clock steps by %v, to an offset of %v", r.By, stepped.Offset())
-	return event.Says("The runtime's clock is %s.", clock.Describe(stepped.Offset())), nil
 }
 
 // record adds a line to the trace. Programs read the action, so it must not change between releases.

@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 )
@@ -19,6 +20,7 @@ const RunKubelet rpc.FileCall[api.Command, Exit] = "RunKubelet"
 // kubelet is the machine's one kubelet, across its restarts.
 type kubelet struct {
 	node    *rpc.Client
+	clock   clock.Clock
 	prepare func() (env []string, err error)
 	turn    sync.Mutex // held by the call of RunKubelet that is being served
 
@@ -30,8 +32,8 @@ type kubelet struct {
 	failure  string
 }
 
-func newKubelet(node *rpc.Client, prepare func() ([]string, error)) *kubelet {
-	return &kubelet{node: node, prepare: prepare, released: make(chan struct{}, 1)}
+func newKubelet(node *rpc.Client, c clock.Clock, prepare func() ([]string, error)) *kubelet {
+	return &kubelet{node: node, clock: c, prepare: prepare, released: make(chan struct{}, 1)}
 }
 
 func (k *kubelet) run(
@@ -110,7 +112,7 @@ func (k *kubelet) startUnlessHeld(command api.Command, stdio []*os.File) (*proce
 	if k.holds > 0 {
 		return nil, nil
 	}
-	p, err := startProcess(command, stdio, k.prepare)
+	p, err := startProcess(command, stdio, k.clock, k.prepare)
 	if err != nil {
 		return nil, err
 	}

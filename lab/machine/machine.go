@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/plugins"
 	"crib/lab/roles"
 	"crib/lab/spec"
@@ -43,15 +44,17 @@ type machine struct {
 	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
 	logind        logind
 	disconnection disconnection
-	clockMu       sync.Mutex // held while the clock is stepped
 	power         power
 }
 
 // Main runs the role. It is given the plugins' tap, because package tap itself calls this one.
 func Main(newTap func(node *rpc.Client) plugins.Tap) error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
+		if err := clock.Of(l).Join(); err != nil {
+			return nil, err
+		}
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
-		m.kubelet = newKubelet(m.node, m.prepareKubelet)
+		m.kubelet = newKubelet(m.node, clock.Of(l), m.prepareKubelet)
 		m.meter = m.newMeter()
 		if err := m.loadShape(); err != nil {
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/event"
 	"crib/lab/trace"
 	"crib/sandbox/api"
@@ -57,6 +58,7 @@ func (m *machine) shutDown(ctx context.Context, r event.Event) error {
 		return ctx.Err()
 	}
 	m.holdKubelet() // or it would start the containers again
+	defer clock.Of(m.layout).Hold(clock.AwaitsContainer).Close()
 	_, err := api.TerminateContainers.Do(ctx, m.node, cmp.Or(time.Duration(r.Grace), DefaultGrace))
 	return errors.Join(prepareErr, err)
 }

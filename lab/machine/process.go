@@ -10,6 +10,7 @@ import (
 
 	"crib/internal/guard"
 	"crib/internal/thread"
+	"crib/lab/clock"
 	"crib/sandbox/api"
 	"crib/sandbox/process/proctable"
 )
@@ -24,19 +25,22 @@ func killedBy(sig syscall.Signal) Exit { return Exit{128 + int(sig), "signal: " 
 
 // process is one run of a kubelet. It leads a session, so that a --wrap command and all under it can be killed.
 type process struct {
-	pid     int
-	replace atomic.Bool // the machine has killed it, and wants another
-	done    chan struct{}
-	exit    Exit // set before done is closed
+	pid       int
+	isWrapped bool        // it began as a shell, which has then started the kubelet
+	replace   atomic.Bool // the machine has killed it, and wants another
+	done      chan struct{}
+	exit      Exit // set before done is closed
 }
 
 // startProcess calls prepare and then starts the command, on a thread of their own.
-func startProcess(command api.Command, stdio []*os.File, prepare func() ([]string, error)) (*process, error) {
-	p := &process{done: make(chan struct{})}
+func startProcess(
+	command api.Command, stdio []*os.File, c clock.Clock, prepare func() ([]string, error),
+) (*process, error) {
+	p := &process{isWrapped: isShell(string(command.Path)), done: make(chan struct{})}
 	started := make(chan struct{})
 	ended := guard.Start(func() error {
 		defer close(p.done)
-		return thread.Disposable(func() error { return p.run(command, stdio, prepare, started) })
+		return thread.Disposable(func() error { return p.run(command, stdio, c, prepare, started) })
 	})
 	select {
 	case <-started:
@@ -48,17 +52,26 @@ func startProcess(command api.Command, stdio []*os.File, prepare func() ([]strin
 
 // run keeps its thread until the process exits, because the end of that thread would set off Pdeathsig.
 func (p *process) run(
-	command api.Command, stdio []*os.File, prepare func() ([]string, error), started chan<- struct{},
+	command api.Command, stdio []*os.File, c clock.Clock, prepare func() ([]string, error), started chan<- struct{},
 ) error {
 	env, err := prepare()
 	if err != nil {
 		return err
 	}
-	child, err := os.StartProcess(string(command.Path), command.Argv(), &os.ProcAttr{
+	steps, err := clock.ReadSteps()
+	if err != nil {
+		return err
+	}
+	attr := &os.ProcAttr{
 		Dir:   string(command.Dir),
 		Env:   (&exec.Cmd{Env: append(command.Environ(), env...)}).Environ(), // drops all but a variable's last value
 		Files: stdio,
 		Sys:   &syscall.SysProcAttr{Setsid: true, Setctty: command.Terminal, Pdeathsig: syscall.SIGKILL},
+	}
+	var child *os.Process
+	err = c.Start(attr.Sys, steps.Offset(), func() (_ *os.Process, err error) {
+		child, err = os.StartProcess(string(command.Path), command.Argv(), attr)
+		return child, err
 	})
 	if err != nil {
 		return fmt.Errorf("start the kubelet in %s: %w", command.Dir, err)

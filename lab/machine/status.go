@@ -44,7 +44,7 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 	if err := m.inspectUsage(&status); err != nil {
 		return status, fmt.Errorf("measure the node's usage: %w", err)
 	}
-	steps, err := clock.Read()
+	steps, err := clock.ReadSteps()
 	if err != nil {
 		return status, err
 	}

@@ -136,7 +136,7 @@ func (s Store) sign(name string, template *x509.Certificate, authority *tls.Cert
 	if authority != nil {
 		parent, signer = authority.Leaf, authority.PrivateKey
 	}
-	template.NotBefore = time.Now().Add(-time.Hour) // in case the clock is set back, as a laptop's can be
+	template.NotBefore = time.Unix(0, 0) // so that it is still valid when a clock is stepped back
 	signed, err := x509.CreateCertificate(rand.Reader, template, parent, key.Public(), signer)
 	if err != nil {
 		return fmt.Errorf("sign the certificate %s: %w", name, err)

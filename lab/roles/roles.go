@@ -21,6 +21,8 @@ const (
 	Machine Role = "crib-machine"
 	// Kube supervises the Kubernetes programs, while a cluster is up.
 	Kube Role = "crib-kube"
+	// Clock makes time jump. It runs from its first use until "crib down".
+	Clock Role = "crib-clock"
 )
 
 // Socket returns the path at which the role serves its calls.
@@ -28,15 +30,17 @@ func (r Role) Socket(l layout.Layout) string {
 	switch r {
 	case Machine:
 		return filepath.Join(l.Run, "mach.sock")
+	case Clock:
+		return filepath.Join(l.Run, "time.sock")
 	case Kube:
 		return filepath.Join(l.Run, "kube.sock")
 	}
 	return l.NodeSocket()
 }
 
-// Connect returns a client of the role. The Machine is started if need be.
+// Connect returns a client of the role. The Machine and the Clock are started if need be.
 func (r Role) Connect(ctx context.Context, l layout.Layout) (*rpc.Client, error) {
-	if r == Machine {
+	if r == Machine || r == Clock {
 		node := rpc.NewClient(l.NodeSocket())
 		defer node.Close()
 		if _, err := api.StartRole.Do(ctx, node, string(r)); err != nil {

@@ -47,8 +47,10 @@ type Result struct {
 
 // Outcome is that of one run.
 type Outcome struct {
-	Verdict Verdict     `json:"verdict"`
-	Seconds float64     `json:"seconds"`
+	Verdict Verdict `json:"verdict"`
+	Seconds float64 `json:"seconds"`
+	// Jumped is how many seconds more have passed on the node.
+	Jumped  float64     `json:"jumpedSeconds,omitempty"`
 	Steps   []StepTaken `json:"steps,omitempty"`
 	Problem *Problem    `json:"problem,omitempty"` // unless the verdict is Pass
 	Kept    string      `json:"kept,omitempty"`    // the sandbox's name, after --keep
@@ -59,7 +61,7 @@ type StepTaken struct {
 	Line    int     `json:"line,omitempty"`
 	Action  Action  `json:"action"`
 	Summary string  `json:"summary"`
-	At      float64 `json:"at"` // seconds since the run began
+	At      float64 `json:"at"` // seconds of the node's time since the run began
 }
 
 // Problem says why a run did not pass.

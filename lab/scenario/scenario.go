@@ -137,6 +137,14 @@ func (s *Scenario) Mentions(word string) bool {
 	})
 }
 
+// FastForwards reports whether a step, a fault or a command may ask for that event.
+func (s *Scenario) FastForwards() bool {
+	return s.Mentions(string(event.FastForward)) || slices.ContainsFunc(s.Steps, func(step Step) bool {
+		during := cmp.Or(step.Condition.During, &Step{})
+		return slices.Contains([]event.Name{step.Event.Do, during.Event.Do, step.Rule.Do}, event.FastForward)
+	})
+}
+
 // OnlyLooks reports whether the step cannot change anything, which a command always may.
 func (s Step) OnlyLooks() bool {
 	return (s.Action == Wait || s.Action == Expect) && s.Condition.Command == "" && s.Condition.During == nil

@@ -17,9 +17,10 @@ const (
 	Kubelet
 	Components
 	Cluster
+	Speed
 
-	Sandbox    = Network | Host | Node                     // these hold until "crib down"
-	Kubernetes = Programs | Kubelet | Components | Cluster // and these until "crib kube down"
+	Sandbox    = Network | Host | Node                             // these hold until "crib down"
+	Kubernetes = Programs | Kubelet | Components | Cluster | Speed // and these until "crib kube down"
 )
 
 // lifetime says for how long an option counts.

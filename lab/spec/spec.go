@@ -26,6 +26,7 @@ type Spec struct {
 	Kubelet                 json.RawMessage `json:",omitempty"` // a patch to its configuration
 	ConfigPatch             string          // a file with another, which wins
 	KubeletFlags            []string
+	Time                    Time `json:",omitempty"`
 
 	Gates []Gate
 	Flags []ComponentFlag
@@ -54,6 +55,14 @@ type Shape struct {
 	// DRADevices are served by a DRA plugin. A name is a driver's, such as gpu.example.com.
 	DRADevices map[string]int `json:"dra-devices,omitempty"`
 }
+
+// Time says whether the node's time may jump. Without one, it does so only in a scenario's fast-forward.
+type Time string
+
+const (
+	Real Time = "real"
+	Fast Time = "fast"
+)
 
 // DefaultTimeout is how long each component may take to start.
 const DefaultTimeout = 2 * time.Minute
@@ -161,6 +170,12 @@ var Table = []Option{
 		Flag: "config-patch", Key: "kubelet", Group: Kubelet,
 		Usage: "merge this YAML `FILE` over the kubelet's generated configuration",
 		value: func(s *Spec) value { return s.path(&s.ConfigPatch, ExistingPath) },
+	},
+	{
+		Flag: "time", Key: "time", Group: Speed, Example: "fast",
+		Usage:      "`fast` lets the node's time jump while all is idle; the default is real",
+		InScenario: "fast lets time jump whenever the node is idle",
+		value:      func(s *Spec) value { return choice(&s.Time, "time", Real, Fast) },
 	},
 	{
 		Flag: "feature-gates", Key: "feature-gates", Group: Components, Example: "{EventedPLEG: true}", addsUp: true,

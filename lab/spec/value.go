@@ -164,6 +164,17 @@ func mirrors(field *[]string) value {
 	return v
 }
 
+// choice is one of a few names.
+func choice[T ~string](field *T, noun string, values ...T) value {
+	var names []string
+	for _, v := range values {
+		names = append(names, string(v))
+	}
+	v := scalar(field, func(text string) (T, error) { return T(text), usertext.CheckName(noun, text, names) }, "string")
+	v.form.Choices = names
+	return v
+}
+
 // choices is a set of names, which it keeps sorted. A flag may have several, with commas between.
 func choices(field *[]string, noun string, names ...string) value {
 	add := func(name string) error {

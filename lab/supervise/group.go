@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"crib/lab/clock"
 	"crib/lab/folder"
 	"crib/lab/programs"
 )
@@ -20,7 +21,8 @@ const (
 
 // Group is the components of one sandbox, by name.
 type Group struct {
-	Folder folder.Folder       // for the logs
+	Folder folder.Folder // for the logs
+	Clock  clock.Clock
 	Fix    func(Status) string // says what a user can do about a Problem
 
 	mu        sync.Mutex
@@ -37,6 +39,7 @@ func (g *Group) Start(c Command) {
 	if g.processes == nil {
 		g.processes = map[string]*Process{}
 	}
+	c.Clock = g.Clock
 	g.processes[c.Name] = start(c, g.Folder.Log(c.Name))
 }
 

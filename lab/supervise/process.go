@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"crib/lab/clock"
 	"crib/lab/programs"
 )
 
@@ -36,7 +37,8 @@ type Command struct {
 	Program programs.Program
 	Args    []string // with the path first
 	Caller  Caller
-	Env     []string // these override the Caller's
+	Env     []string    // these override the Caller's
+	Clock   clock.Clock // the Group sets it
 
 	// These three may be nil.
 	Run     Runner                         // in place of Exec
@@ -146,7 +148,7 @@ func Exec(ctx context.Context, command Command, log *os.File, started func(pid i
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
 	cmd.WaitDelay = StopGrace
-	if err := cmd.Start(); err != nil {
+	if err := command.Clock.StartCommand(cmd, 0); err != nil {
 		return err.Error()
 	}
 	started(cmd.Process.Pid)

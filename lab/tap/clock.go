@@ -2,6 +2,7 @@ package tap
 
 import (
 	"context"
+	"path"
 	"time"
 
 	"google.golang.org/grpc"
@@ -9,11 +10,25 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"crib/cri/server"
+	"crib/lab/calls"
 	"crib/lab/clock"
 )
 
+// holdUnary keeps time from jumping while a call does its work. A fault that delays the call is outside it.
+func (t serverTap) holdUnary(
+	ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
+) (any, error) {
+	switch method := path.Base(info.FullMethod); {
+	case method == "StopContainer", method == "ExecSync":
+		defer t.clock.Hold(clock.AwaitsContainer).Close()
+	case !calls.IsQuery(method):
+		defer t.clock.Hold(clock.Works).Close()
+	}
+	return handler(ctx, request)
+}
+
 // clockUnary makes a reply's timestamps those of the node's clock, which "crib node clock" steps.
-// The runtime itself keeps real time, so a timestamp maps to the same value whenever it is asked for.
+// The runtime itself takes no step, so a timestamp maps to the same value whenever it is asked for.
 func clockUnary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
 	reply, err := handler(ctx, request)
 	if err != nil {
@@ -38,7 +53,7 @@ func (s clockedStream) SendMsg(message any) error {
 }
 
 func onNodeClock(message any) (any, error) {
-	steps, err := clock.Read()
+	steps, err := clock.ReadSteps()
 	if len(steps) == 0 {
 		return message, server.StatusError(err)
 	}
@@ -48,7 +63,7 @@ func onNodeClock(message any) (any, error) {
 }
 
 // stepTimestamps changes a message, and those in it. Range skips a timestamp of zero, which means "not yet".
-func stepTimestamps(message protoreflect.Message, steps clock.Clock) {
+func stepTimestamps(message protoreflect.Message, steps clock.Steps) {
 	message.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		switch {
 		case isTimestamp(field):

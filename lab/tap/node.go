@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"crib/lab/clock"
 	"crib/lab/fault"
 	"crib/lab/trace"
 	"crib/sandbox/api"
@@ -36,8 +37,16 @@ func Node() node.Observer {
 	return t
 }
 
-func (t *nodeTap) Handle(mux *http.ServeMux, l layout.Layout) {
+func (t *nodeTap) Starting(l layout.Layout) error {
+	if err := clock.Restore(l); err != nil {
+		return fmt.Errorf("restore the node's clock: %w", err)
+	}
 	t.layout = l
+	t.hub.UseClock(clock.Of(l))
+	return clock.Of(l).Join()
+}
+
+func (t *nodeTap) Handle(mux *http.ServeMux) {
 	t.hub.Handle(mux)
 	t.faults.Handle(mux)
 	t.events().Handle(mux)

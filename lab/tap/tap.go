@@ -9,14 +9,14 @@
 package tap
 
 import (
-	"context"
-
 	"google.golang.org/grpc"
 
 	"crib/cri"
 	"crib/cri/server"
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/trace"
+	"crib/sandbox/layout"
 )
 
 // serverTap is the server.Observer.
@@ -24,17 +24,19 @@ type serverTap struct {
 	node     *rpc.Client
 	recorder *trace.Recorder
 	runtime  *cri.Runtime // nil in a plugin
-	plugin   string       // empty in the CRI server
+	clock    clock.Clock
+	plugin   string // empty in the CRI server
 }
 
 // Server is the lab's server.NewObserver.
-func Server(_ context.Context, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
-	return serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime}, nil
+func Server(l layout.Layout, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
+	t := serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime, clock: clock.Of(l)}
+	return t, t.clock.Join()
 }
 
 // Interceptors has the trace outermost, so that it records what the client sees, and the
 // faults inside the log, so that a fault is logged and traced like a real failure.
 func (t serverTap) Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor) {
-	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, clockUnary, viewUnary},
+	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, t.holdUnary, clockUnary, viewUnary},
 		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream, viewStream}
 }

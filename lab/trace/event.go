@@ -35,7 +35,7 @@ const (
 	Missed  Kind = "missed"  // the reader was too slow for some events
 
 	Message Kind = "message" // one message of a streamed call
-	Process Kind = "process" // the kubelet, the CRI server or the sandbox started or ended
+	Process Kind = "process" // the kubelet, the CRI server or the sandbox started or ended, or time jumped
 	Object  Kind = "object"  // a pod or the node changed in the API server
 	Notice  Kind = "event"   // a Kubernetes Event
 	Log     Kind = "log"     // a line of the kubelet's log
@@ -67,6 +67,8 @@ const (
 	ServerStarted  = "server-started"
 	ServerEnded    = "server-ended"
 	SandboxStopped = "sandbox-stopped"
+	Jumped         = "time-jumped"
+	Arrived        = "fast-forwarded"
 )
 
 // The Action of a Node is an event.Name, or one of these, which are parts of a reboot.
@@ -146,6 +148,9 @@ type Event struct {
 	Message json.RawMessage `json:"message,omitempty"`
 	Code    string          `json:"code,omitempty"`
 	TookMS  float64         `json:"tookMs,omitempty"`
+
+	// JumpedMS is how much of the time since the last such event was jumped over.
+	JumpedMS float64 `json:"jumpedMs,omitempty"`
 
 	Upgrade *Upgrade   `json:"upgrade,omitempty"`
 	Frame   *FrameInfo `json:"frame,omitempty"`

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 )
 
 const (
@@ -74,6 +75,8 @@ type Hub struct {
 	highVolume queue // the ring of past polls and frames
 	readers    []*reader
 	open       openCalls
+	clock      clock.Clock
+	skip       time.Duration // of that clock, as far as the trace has told of it
 }
 
 type reader struct {
@@ -125,6 +128,29 @@ func (h *Hub) Publish(e Event) {
 		e.Time = time.Now()
 	}
 	h.open.note(&e)
+	if !e.highVolume() && !e.Probe {
+		h.noteJumpsLocked(e.Time)
+	}
+	h.addLocked(e)
+}
+
+// noteJumpsLocked comes before each event that is news. It says how far time has jumped since the last.
+func (h *Hub) noteJumpsLocked(now time.Time) {
+	jumped := h.clock.Stir() - h.skip
+	if jumped < time.Second {
+		return
+	}
+	h.skip += jumped
+	h.addLocked(Event{
+		Version: Version, Time: now, Kind: Process, Action: Jumped, JumpedMS: float64(jumped.Milliseconds()),
+		Text: fmt.Sprintf("time has jumped by %v, while all was idle", jumped.Round(time.Second/10)),
+	})
+}
+
+// UseClock comes before the first event.
+func (h *Hub) UseClock(c clock.Clock) { h.clock, h.skip = c, c.Skip() }
+
+func (h *Hub) addLocked(e Event) {
 	for _, r := range h.readers {
 		r.enqueue(e)
 	}

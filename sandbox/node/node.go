@@ -61,7 +61,7 @@ func Main(observer Observer) error {
 		return fmt.Errorf("close_range: %w", err)
 	}
 	n := &node{
-		startedAt: time.Now(), observer: observer, quit: make(chan os.Signal, 1),
+		observer: observer, quit: make(chan os.Signal, 1),
 		roles: roles{byName: map[string]role{}}, binds: binds{targets: map[string]bool{}},
 		pods: map[string]*pod.Pod{}, containers: map[string]*container.Container{},
 	}
@@ -92,7 +92,11 @@ func Main(observer Observer) error {
 
 func (n *node) boot() error {
 	unix.Umask(0o022) // every child inherits it, and the user's may be anything
-	// This comes first, since the binary's mount leaves the namespace with the host's root.
+	if err := n.observer.Starting(n.config.Layout); err != nil {
+		return err
+	}
+	n.startedAt = time.Now()
+	// This comes early, since the binary's mount leaves the namespace with the host's root.
 	binary, err := sealed.Open()
 	if err != nil {
 		return err

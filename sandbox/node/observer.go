@@ -12,8 +12,10 @@ import (
 // Observer is told what the node does. Its methods run in PID 1, some with the node's lock
 // held, so they must not block. Each context is that of the call which caused the step.
 type Observer interface {
+	// Starting is the first call. Nothing else runs yet.
+	Starting(layout.Layout) error
 	// Handle may add calls of the observer's own to the node's socket.
-	Handle(*http.ServeMux, layout.Layout)
+	Handle(*http.ServeMux)
 
 	ServerStarted()
 	ServerEnded(exitCode int)

@@ -29,7 +29,7 @@ func (n *node) routes() http.Handler {
 	api.ResetMounts.Handle(mux, n.resetMounts)
 	api.PowerOn.Handle(mux, n.powerOn)
 
-	n.observer.Handle(mux, n.config.Layout)
+	n.observer.Handle(mux)
 
 	api.StartRole.Handle(mux, n.startRole)
 	api.StopRole.Handle(mux, n.stopRole)

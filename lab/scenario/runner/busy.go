@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync"
 	"time"
+
+	"crib/lab/clock"
 )
 
 const (
@@ -17,10 +19,12 @@ const (
 
 // busyMeter is the judge's Busy. It takes a sample when it is asked, which the judge does at least once a second.
 type busyMeter struct {
-	proc string // the sandbox's
+	proc  string // the sandbox's
+	clock clock.Clock
 
 	mu      sync.Mutex
 	sampled time.Time
+	skip    time.Duration          // of the clock, at that sample
 	threads map[string]threadTimes // by path
 	busy    []interval
 }
@@ -33,8 +37,13 @@ type threadTimes struct{ ran, waited time.Duration }
 func (m *busyMeter) since(began time.Time) (total time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if now := time.Now(); now.Sub(m.sampled) >= busyInterval {
-		m.note(now, readThreads(m.proc))
+	// Nothing was busy in the time that has been jumped over.
+	if skip := m.clock.Skip(); time.Since(m.sampled)-(skip-m.skip) >= busyInterval {
+		if !m.sampled.IsZero() {
+			m.sampled = m.sampled.Add(skip - m.skip)
+		}
+		m.skip = skip
+		m.note(time.Now(), readThreads(m.proc))
 	}
 	for _, i := range m.busy {
 		total += max(min(i.to.Sub(i.from), i.to.Sub(began)), 0)

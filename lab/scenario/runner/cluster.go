@@ -79,6 +79,10 @@ func (r *run) plan() cluster.Plan {
 	p.Spec.Flags = append([]spec.ComponentFlag{{Component: programs.Kubelet, Flag: "--v=2"}}, s.Flags...)
 	// A step's "crib kube restart --config-patch" replaces the scenario's settings, so they go in a file.
 	p.Kubelet.Settings, p.Kubelet.ConfigPatch = nil, r.patchFile()
+	p.Spec.Time = ""
+	if r.Jumps(s) {
+		p.Spec.Time = spec.Fast
+	}
 	p.Standalone, p.APIOnly, p.APIFrom = !s.Cluster, r.APIOnly, r.APIFrom
 	p.Caller = supervise.Caller{Dir: r.scratch("work"), Env: os.Environ(), Timeout: startTimeout}
 	return p

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"crib/lab/clock"
 	"crib/lab/folder"
 	"crib/lab/programs"
 )
@@ -23,6 +24,8 @@ const (
 	maxOutput = 4 << 10
 	// outputLag is how long to wait for the end of a command's output, which a background process may hold open.
 	outputLag = 50 * time.Millisecond
+	// heldFD is where a command has its hold on the clock. sh lets a script use the descriptors up to 9 for itself.
+	heldFD = 19
 )
 
 // scratch returns a path in the run's own folder, which is deleted with its sandbox.
@@ -80,8 +83,11 @@ type commandError struct {
 
 func (e *commandError) Error() string { return e.reason }
 
-// runCommand runs a script with sh. What that starts in the background goes on until the run ends.
-func (r *run) runCommand(ctx context.Context, script string, timeout time.Duration) error {
+// runCommand runs a script with sh. What that starts in the background goes on until the run ends, and
+// holds the clock as long as it does.
+func (r *run) runCommand(ctx context.Context, script string, timeout time.Duration, why clock.Reason) error {
+	held := clock.Of(r.layout).Hold(why)
+	defer held.Close()
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// Make the pipe here. exec.Cmd would close its own when sh exits, and a background process would then die of
@@ -99,6 +105,7 @@ func (r *run) runCommand(ctx context.Context, script string, timeout time.Durati
 
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", script)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = r.scratch("work"), r.env, writer, writer
+	cmd.ExtraFiles = []*os.File{heldFD - 3: held.File}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	err = cmd.Run()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"crib/internal/cause"
+	"crib/lab/clock"
 	"crib/lab/jq"
 	"crib/lab/scenario"
 	"crib/lab/scenario/judge"
@@ -36,7 +37,7 @@ func (r *run) await(ctx context.Context, step scenario.Step) judge.Ruling {
 }
 
 func (r *run) sourceOf(c scenario.Condition) judge.Source {
-	filter := &filterCache{filter: c.Filter}
+	filter := &filterCache{filter: c.Filter, clock: clock.Of(r.layout)}
 	switch {
 	case c.Command != "":
 		return r.atEachEvent(commandInterval, func(ctx context.Context) judge.Look { return r.tryCommand(ctx, c.Command) })
@@ -105,6 +106,7 @@ func (r *run) atEachEvent(pause time.Duration, take func(context.Context) judge.
 // filterCache runs a filter only when its input has changed, since each run is a process.
 type filterCache struct {
 	filter jq.Filter
+	clock  clock.Clock
 	latest judge.Look
 }
 
@@ -115,6 +117,7 @@ func (f *filterCache) try(ctx context.Context, from time.Time, input json.RawMes
 		return judge.Look{From: to, To: to, Answer: judge.Away, Err: away}
 	}
 	if !bytes.Equal(input, f.latest.Input) {
+		defer f.clock.Hold(clock.Works).Close() // the sandbox cannot see the filter's process
 		holds, err := f.filter.Holds(ctx, input)
 		f.latest = judge.Look{Answer: judge.DoesNotHold, Err: err, Input: input}
 		switch {
@@ -132,7 +135,7 @@ func (f *filterCache) try(ctx context.Context, from time.Time, input json.RawMes
 
 func (r *run) tryCommand(ctx context.Context, script string) judge.Look {
 	from := time.Now()
-	err := r.runCommand(ctx, script, scenario.DefaultTimeout)
+	err := r.runCommand(ctx, script, scenario.DefaultTimeout, clock.Works)
 	look := judge.Look{From: from, To: time.Now(), Answer: judge.Holds}
 	if err == nil {
 		return look

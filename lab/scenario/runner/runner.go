@@ -25,6 +25,7 @@ import (
 	"crib/internal/fdpass"
 	"crib/lab/programs"
 	"crib/lab/scenario"
+	"crib/lab/spec"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
@@ -36,8 +37,9 @@ const RoleName = "crib-test"
 type Job struct {
 	Path, Source string
 	Control      bool
-	Keep         bool // leave the sandbox up
-	Evidence     bool // return what a report needs
+	Time         spec.Time // if set, in place of the file's
+	Keep         bool      // leave the sandbox up
+	Evidence     bool      // return what a report needs
 
 	// Programs has the components that the scenario needs, and the clients that it mentions.
 	Programs map[string]programs.Program

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/machine"
 	"crib/lab/roles"
 	"crib/lab/scenario"
@@ -65,7 +66,7 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.meter = &busyMeter{proc: fmt.Sprintf("/proc/%d/root/proc", pid1.Process.Pid)}
+	r.meter = &busyMeter{proc: fmt.Sprintf("/proc/%d/root/proc", pid1.Process.Pid), clock: clock.Of(r.layout)}
 	r.node, r.kube = rpc.NewClient(r.layout.NodeSocket()), rpc.NewClient(roles.Kube.Socket(r.layout))
 	if err := r.checkNeeds(ctx); err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"crib/lab/clock"
 	"crib/lab/event"
 	"crib/lab/fault"
 	"crib/lab/objects"
@@ -22,7 +23,13 @@ func (r *run) takeAll(ctx context.Context) (all judge.Run) {
 		what = "a node with no API server"
 	}
 	r.begin(0, scenario.Start, fmt.Sprintf("%s, with kubelet %s", what, Release(r.Programs[programs.Kubelet])))
-	if err := r.start(ctx); err != nil {
+	untilRuled, slowDown := context.WithCancel(ctx)
+	defer slowDown()
+	err := r.start(ctx)
+	if err == nil {
+		err = r.hurry(untilRuled)
+	}
+	if err != nil {
 		return judge.Run{Steps: rulingOn(err)}
 	}
 	stepsEnded := r.followInvariants(ctx)
@@ -57,13 +64,16 @@ func Release(program programs.Program) string {
 }
 
 func (r *run) begin(line int, action scenario.Action, summary string) {
-	step := scenario.StepTaken{Line: line, Action: action, Summary: summary, At: r.seconds()}
+	step := scenario.StepTaken{Line: line, Action: action, Summary: summary, At: seconds(time.Since(r.began))}
 	r.steps = append(r.steps, step)
 	r.send(update{Step: &step})
 }
 
 func (r *run) start(ctx context.Context) error {
 	if err := r.startSandbox(ctx); err != nil {
+		return err
+	}
+	if err := r.setTime(ctx); err != nil {
 		return err
 	}
 	if err := r.prepareCommands(); err != nil {
@@ -105,7 +115,7 @@ func (r *run) act(ctx context.Context, step scenario.Step) (err error) {
 		request := fault.WaitRequest{Rules: []fault.Ref{fault.Ref(c.Fault)}, Hits: c.Hits, Timeout: c.Within}
 		_, err = fault.Wait.Do(ctx, r.node, request)
 	default:
-		err = r.runCommand(ctx, step.Command, step.Timeout)
+		err = r.runCommand(ctx, step.Command, step.Timeout, clock.RunsCommand)
 	}
 	return err
 }

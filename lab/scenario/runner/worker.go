@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/objects"
 	"crib/lab/scenario"
 	"crib/sandbox/layout"
@@ -105,6 +106,7 @@ func (r *run) toVerdict(ctx context.Context) (last update) {
 		last.Evidence = r.gatherEvidence(ctx)
 	}
 
+	jumped := clock.Of(r.layout).Skip()
 	keep := r.Keep && !interrupted && r.timeline != nil
 	if keep {
 		outcome.Kept = r.layout.Name
@@ -118,10 +120,7 @@ func (r *run) toVerdict(ctx context.Context) (last update) {
 		}
 		outcome.Problem.Reason = err.Error()
 	}
-	outcome.Steps, outcome.Seconds = r.steps, r.seconds()
+	outcome.Steps, outcome.Seconds, outcome.Jumped = r.steps, seconds(time.Since(r.began)-jumped), seconds(jumped)
 	last.Outcome = &outcome
 	return last
 }
-
-// seconds is the time since the run began, to the millisecond.
-func (r *run) seconds() float64 { return float64(time.Since(r.began).Milliseconds()) / 1000 }

@@ -97,6 +97,8 @@ func (p *Printer) event(e trace.Event) {
 		p.line(e, yellow, "MISSED", fmt.Sprint(e.Missed, " events ", cmp.Or(e.Text, "came faster than they were read")))
 	case e.Kind == trace.Message:
 		p.line(e, green, e.Method, e.Text)
+	case e.Action == trace.Jumped, e.Action == trace.Arrived:
+		p.line(e, faint, "TIME", e.Text)
 	case e.Kind == trace.Process:
 		p.line(e, redIfFailed(e, yellow), "PROCESS", e.Text)
 	case e.Kind == trace.Object:

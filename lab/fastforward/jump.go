@@ -1,0 +1,214 @@
+package fastforward
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"crib/internal/rpc"
+	"crib/lab/clock"
+	"crib/lab/spec"
+	"crib/sandbox/layout"
+)
+
+// A jump is a quarter of the time since something last happened, within these bounds. So what follows from an event
+// takes about as long as in real time. Only on a quiet node can a timer be a whole second late, and a loop with a
+// shorter period then runs once for each jump, which is most of the gain.
+const minJump, maxJump = 50 * time.Millisecond, time.Second
+
+// The pause between two looks at the processes is an eighth of the wait so far, within these bounds.
+const minPause, maxPause = 100 * time.Microsecond, 20 * time.Millisecond
+
+// keeper moves a sandbox's clock.
+type keeper struct {
+	layout layout.Layout
+	node   *rpc.Client
+
+	mu        sync.Mutex
+	speed     spec.Time
+	file      clock.File       // open once time is fast
+	saved     time.Duration    // the skip that the sandbox's next start would have
+	processes map[int]*process // all others in the sandbox
+	guests    []*process
+	obstacle  string
+	jumped    time.Time // the real time of the last jump
+}
+
+// jumpUntil returns once the node's time has reached end. It waits for holds up to the reason heeds.
+func (k *keeper) jumpUntil(ctx context.Context, heeds clock.Reason, end time.Time) error {
+	for waitingSince := time.Now(); ctx.Err() == nil; {
+		left := time.Until(end.Add(-k.file.Skip()))
+		if left <= 0 {
+			return nil
+		}
+		hasJumped, err := k.tryJump(heeds, left)
+		if err != nil {
+			return err
+		}
+		if hasJumped {
+			waitingSince = time.Now()
+		}
+		// Go's own timers are too coarse for this.
+		pause := unix.NsecToTimespec(int64(min(max(time.Since(waitingSince)/8, minPause), maxPause)))
+		_ = unix.Nanosleep(&pause, nil)
+	}
+	return ctx.Err()
+}
+
+// tryJump jumps by up to limit, if all is at rest.
+func (k *keeper) tryJump(heeds clock.Reason, limit time.Duration) (hasJumped bool, _ error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.look()
+	if k.file.IsHeld(clock.Works, heeds) {
+		k.obstacle = "a call of the runtime's is at work"
+		return false, nil
+	}
+	busy := k.firstAwake()
+	if busy == nil {
+		k.examine(func(*process) bool { return true })
+	}
+	isAwaited := busy == nil && k.awaitsContainer()
+	if isAwaited {
+		busy = k.firstAtWork()
+	}
+	if busy != nil {
+		k.obstacle = busy.String() + " is at work"
+		return false, nil
+	}
+	unlock, err := k.file.LockOut(clock.Works, heeds)
+	if err != nil {
+		return false, nil //nolint:nilerr // a hold has just begun
+	}
+	defer unlock()
+	// A thread may have woken one that was seen asleep, and then gone to sleep itself. But then it has used some CPU.
+	if k.refresh() != nil {
+		return false, nil
+	}
+
+	now := time.Now().Add(k.file.Skip())
+	by := min(max(now.Sub(k.file.Stirred())/4, minJump), maxJump, limit)
+	for _, p := range k.processes {
+		if !isAwaited {
+			p.hasRun = false
+		} else if end := p.firstWake(); !end.IsZero() { // which must come before any limit on it that is later
+			by = min(by, max(end.Sub(now), time.Millisecond))
+		}
+	}
+	return true, k.jump(by)
+}
+
+// jump moves every clock before it wakes any program, so that none gets a message from its future.
+func (k *keeper) jump(by time.Duration) error {
+	skip := k.file.Skip() + by
+	if skip > k.saved {
+		k.saved = skip + time.Minute
+		if err := clock.Save(k.layout, k.saved); err != nil {
+			return err
+		}
+	}
+	if err := k.file.SetSkip(skip); err != nil {
+		return err
+	}
+	programs := k.programs()
+	for _, p := range programs {
+		_ = p.clock.SetSkip(skip) // it fails only for a process that has ended
+	}
+	for _, p := range programs {
+		p.poller.wake()
+	}
+	k.endSleeps()
+	k.jumped = time.Now()
+	return nil
+}
+
+// programs returns the processes that are on the clock.
+func (k *keeper) programs() (programs []*process) {
+	for _, p := range k.processes {
+		if p.clock != nil {
+			programs = append(programs, p)
+		}
+	}
+	return append(programs, k.guests...)
+}
+
+// look brings up to date what is known of the processes that have come to rest.
+func (k *keeper) look() {
+	k.refresh()
+	k.examine(func(p *process) bool { return !p.isRunning })
+	k.endSleeps()
+}
+
+func (k *keeper) examine(isAtRest func(*process) bool) {
+	skip := k.file.Skip()
+	for _, p := range k.processes {
+		if p.isStale && isAtRest(p) {
+			p.examine(skip)
+		}
+	}
+}
+
+// refresh finds the processes that have come and gone. It returns one that has run since the last call, if any has.
+func (k *keeper) refresh() (busy *process) {
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != self && k.processes[pid] == nil {
+			k.processes[pid] = newProcess(pid)
+		}
+	}
+	for pid, p := range k.processes {
+		if !p.readCPU() {
+			p.close()
+			delete(k.processes, pid)
+		}
+		if p.isRunning {
+			busy = p
+		}
+	}
+	return busy
+}
+
+// firstAwake returns a process with a thread that runs, or could, or waits for the disk.
+func (k *keeper) firstAwake() *process {
+	// A guest's CPU time cannot be read from here, so it is looked at twice.
+	if p := k.firstAwakeGuest(); p != nil {
+		return p
+	}
+	for _, isLikely := range []bool{true, false} {
+		for _, p := range k.processes {
+			if p.isRunning == isLikely && p.isAwake() {
+				return p
+			}
+		}
+	}
+	return k.firstAwakeGuest()
+}
+
+func (k *keeper) endSleeps() {
+	skip := k.file.Skip()
+	for _, p := range k.processes {
+		p.endSleeps(skip)
+	}
+}
+
+// watchSleeps notes when each sleep begins, and ends it in time, also while no jump is wanted.
+func (k *keeper) watchSleeps() {
+	for range time.Tick(time.Second / 2) {
+		k.mu.Lock()
+		k.look()
+		k.mu.Unlock()
+	}
+}
+
+func (k *keeper) lastObstacle(context.Context, rpc.None) (string, error) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if time.Since(k.jumped) < time.Second {
+		return "", nil
+	}
+	return k.obstacle, nil
+}
