@@ -52,7 +52,7 @@ linters:
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
         lab-machine:
-          files: ["${base-path}/lab/machine/**", "${base-path}/lab/plugins/**"]
+          files: ["${base-path}/lab/machine/**", "${base-path}/lab/plugins/**", "${base-path}/lab/fastforward/**"]
           deny:
             - {pkg: crib/lab/explore, desc: it is in a higher row}
             - {pkg: crib/lab/course, desc: it is in a higher row}
@@ -71,6 +71,7 @@ linters:
             - {pkg: crib/lab/node, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/fastforward, desc: it is in a higher row}
         lab-trace:
           files: ["${base-path}/lab/fault/**", "${base-path}/lab/trace/**"]
           deny:
@@ -82,11 +83,12 @@ linters:
             - {pkg: crib/lab/node, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/fastforward, desc: it is in a higher row}
             - {pkg: crib/lab/tap, desc: it is in a higher row}
         lab-base: # whatever is in no other row
           files:
             - "${base-path}/lab/**"
-            - "!${base-path}/lab/{explore,course,scenario,invariant,cluster,node,machine,plugins,tap,fault,trace}/**"
+            - "!${base-path}/lab/{explore,course,scenario,invariant,cluster,node,machine,plugins,fastforward,tap,fault,trace}/**"
           deny:
             - {pkg: crib/lab/explore, desc: it is in a higher row}
             - {pkg: crib/lab/course, desc: it is in a higher row}
@@ -96,6 +98,7 @@ linters:
             - {pkg: crib/lab/node, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/fastforward, desc: it is in a higher row}
             - {pkg: crib/lab/tap, desc: it is in a higher row}
             - {pkg: crib/lab/fault, desc: it is in a higher row}
             - {pkg: crib/lab/trace, desc: it is in a higher row}

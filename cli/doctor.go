@@ -88,7 +88,7 @@ func (a *app) diagnose(ctx context.Context) []doctor.Finding {
 		return findings
 	}
 	if trial.Err == nil {
-		findings = append(findings, doctor.Container(tryContainer(ctx, trial.Layout)))
+		findings = append(findings, trySandbox(ctx, trial.Layout)...)
 	}
 	_, err := exec.LookPath("crictl")
 	findings = append(findings, doctor.Crictl(err == nil))

@@ -9,23 +9,35 @@ import (
 
 	"crib/cri/client"
 	"crib/images"
+	"crib/lab/fastforward"
+	"crib/lab/spec"
 	"crib/sandbox/api"
+	"crib/sandbox/doctor"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
 
-// tryContainer runs a container, and an exec in it, in a sandbox that is deleted afterwards.
-func tryContainer(ctx context.Context, beside layout.Layout) error {
+// trySandbox runs a container, and an exec in it, in a sandbox that is deleted afterwards. It then tries fast time.
+func trySandbox(ctx context.Context, beside layout.Layout) []doctor.Finding {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	return launch.Throwaway(ctx, api.Config{Layout: beside}, func(l layout.Layout) error {
+	var timeErr error
+	err := launch.Throwaway(ctx, api.Config{Layout: beside}, func(l layout.Layout) error {
 		conn, err := client.Dial(l.CRISocket())
 		if err != nil {
 			return err
 		}
 		defer conn.Close()
-		return client.Plain(runAndExec(ctx, conn))
+		if err := runAndExec(ctx, conn); err != nil {
+			return client.Plain(err)
+		}
+		timeErr = fastforward.SetTime(ctx, l, spec.Fast)
+		return nil
 	})
+	if err != nil {
+		return []doctor.Finding{doctor.Container(err)}
+	}
+	return []doctor.Finding{doctor.Container(nil), doctor.FastTime(timeErr)}
 }
 
 func runAndExec(ctx context.Context, conn *client.CRI) error {

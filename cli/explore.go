@@ -7,12 +7,14 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"crib/internal/usertext"
+	"crib/lab/event"
 	"crib/lab/explore"
 	"crib/lab/invariant"
 	"crib/lab/scenario/report"
@@ -97,9 +99,11 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 	}
 	printer := &searchPrinter{out: cmd.OutOrStdout()}
 	options.Scenario, options.Versions, options.Observer = s.tests[0].scenario, s.results().Versions, printer
-	job := runner.Job{Path: path, Programs: s.programs, Config: config, Evidence: true}
+	job := runner.Job{Path: path, Programs: s.programs, Config: config, Time: flags.options.Time, Evidence: true}
 	options.Run = explore.RunWith(job)
-	if options.Scenario.Cluster {
+	// An API server that is kept is in another sandbox, and so not on a trial's clock.
+	mayJump := job.Jumps(options.Scenario) || slices.Contains(options.Kinds, string(event.FastForward))
+	if options.Scenario.Cluster && !mayJump {
 		options.Pool = &runner.Pool{Job: job}
 	}
 	if options.Out == "" {

@@ -89,9 +89,15 @@ func (p *searchPrinter) summary(result explore.Result) {
 		p.printf("The search has no verdict, since no more than half of its trials have shown anything.\n")
 	}
 	for _, f := range result.Findings {
-		if f.File == "" {
+		switch {
+		case f.File == "" && f.IsOnlyFast:
+			p.printf("NOT IN REAL TIME  %s\n  in %d of the trials, such as: %s\n", f.Cause, len(f.Trials), f.Trials[0])
+		case f.File == "":
 			p.printf("NOT REPEATED  %s\n  in %d of the trials, such as: %s\n", f.Cause, len(f.Trials), f.Trials[0])
-		} else {
+		case f.IsOnlyFast:
+			p.printf("FINDING  %s\n  in %d of the trials, and too long to repeat in real time; run it with: "+
+				"crib test --time fast %s\n", f.Cause, len(f.Trials), f.File)
+		default:
 			p.printf("FINDING  %s\n  in %d of the trials; run it with: crib test %s\n", f.Cause, len(f.Trials), f.File)
 		}
 	}

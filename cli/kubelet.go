@@ -67,16 +67,16 @@ func (a *app) kubelet() *cobra.Command {
 				_, err = cmd.OutOrStdout().Write(config)
 				return err
 			}
-			if flags.Time == spec.Fast {
-				if err := fastforward.SetTime(ctx, a.layout, spec.Fast); err != nil {
-					return err
-				}
-			}
 			showSetAside := a.watchSetAside()
 			command, err := k.Prepare(ctx, a.node)
 			showSetAside()
 			if err != nil {
 				return err
+			}
+			if flags.Time == spec.Fast {
+				if err := fastforward.SetTime(ctx, a.layout, spec.Fast); err != nil {
+					return err
+				}
 			}
 			start := a.thisKubeStart(cmd, flags)
 			start.warnOfLostOptions(cmd)

@@ -36,7 +36,7 @@ func (a *app) nodeStatus() *cobra.Command {
 				return printJSON(cmd.OutOrStdout(), status)
 			}
 			fmt.Fprintf(cmd.OutOrStdout(), "The node of sandbox %q, as a kubelet sees it:\n", a.name)
-			printMachine(cmd.OutOrStdout(), status)
+			printMachine(cmd.OutOrStdout(), status, clock.Of(a.layout).Now())
 			return nil
 		}),
 	}
@@ -44,7 +44,7 @@ func (a *app) nodeStatus() *cobra.Command {
 	return cmd
 }
 
-func printMachine(out io.Writer, status machine.Status) {
+func printMachine(out io.Writer, status machine.Status, now time.Time) {
 	printRow(out, "boot id", "%s", status.BootID)
 	printCapacity(out, status.Capacity, status.Shape)
 	printUsage(out, status)
@@ -54,7 +54,7 @@ func printMachine(out io.Writer, status machine.Status) {
 	}
 	if !status.DisconnectedUntil.IsZero() {
 		printRow(out, "network", "cut off from the API server for another %v",
-			time.Until(status.DisconnectedUntil).Round(time.Second))
+			status.DisconnectedUntil.Sub(now).Round(time.Second))
 	}
 }
 

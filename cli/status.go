@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/fault"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
@@ -59,6 +60,7 @@ type runningReport struct {
 	Ports           []portReport  `json:"ports,omitempty"`
 
 	info api.NodeInfo
+	skip time.Duration // of the node's clock
 }
 
 func (a *app) status() *cobra.Command {
@@ -102,6 +104,7 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 		PoweredOff:      info.PoweredOff,
 		RegistryMirrors: info.Options.RegistryMirrors,
 		info:            info,
+		skip:            clock.Of(a.layout).Skip(),
 	}
 	r.IDs.Mode, r.IDs.UIDs, r.IDs.GIDs = info.IDs.Mode, info.IDs.UIDs, info.IDs.GIDs
 	r.Limits.Enforced, r.Limits.Reason = info.Cgroup.Exists(), info.Cgroup.WhyNone
@@ -125,9 +128,12 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 }
 
 func (r statusReport) print(out io.Writer) {
-	uptime := time.Since(r.StartedAt).Round(time.Second)
+	uptime := (time.Since(r.StartedAt) + r.skip).Round(time.Second)
 	fmt.Fprintf(out, "Sandbox %q has been up for %v (crib %s).\n", r.Name, uptime, r.Version)
 	printNodeInfo(out, r.info)
+	if r.skip > 0 {
+		printRow(out, "clock", "%s, since it has been fast-forwarded", clock.Describe(r.skip))
+	}
 	printRow(out, "streams", "%s", r.StreamURL)
 	if r.PIDs.Server == 0 {
 		printRow(out, "pids", "node %d; the CRI server is down", r.PIDs.Node)

@@ -17,6 +17,7 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/calls"
+	"crib/lab/clock"
 	"crib/lab/cluster"
 	"crib/lab/folder"
 	"crib/lab/programs"
@@ -43,7 +44,7 @@ func (a *app) trace() *cobra.Command {
 				return err
 			}
 			if since > 0 {
-				query.Since = time.Now().Add(-since)
+				query.Since = clock.Of(a.layout).Now().Add(-since)
 			} else if query.PastOnly || flags.web {
 				query.Since = time.Unix(0, 0)
 			}
@@ -60,7 +61,7 @@ func (a *app) trace() *cobra.Command {
 			}
 			defer log.Close()
 			return flags.show(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
-				return trace.WithKubeletLog(ctx, source(ctx), io.NewSectionReader(log, 0, math.MaxInt64), query)
+				return trace.WithKubeletLog(ctx, source(ctx), io.NewSectionReader(log, 0, math.MaxInt64), query, clock.Of(a.layout).Now)
 			})
 		}),
 	}

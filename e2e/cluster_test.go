@@ -17,7 +17,7 @@ import (
 func (s *sandbox) clusterUp(flags ...string) *process {
 	s.t.Helper()
 	s.up()
-	p := s.crib(append([]string{"kube", "up"}, flags...)...)
+	p := s.crib(append([]string{"kube", "up", "--timeout", (2 * testTimeout).String()}, flags...)...)
 	p.codeWithin(3 * testTimeout)
 	p.ok()
 	s.env = append(slices.Clip(s.env), "KUBECONFIG="+start(s.t, s.command("sh", "-c", `eval "$(crib env)"; echo "$KUBECONFIG"`)).ok())

@@ -18,9 +18,11 @@ import (
 )
 
 var (
-	bugs = flag.String("bugs", "^(140309|138446|129078|60053)-", "a `PATTERN` for the files of the gallery to run")
-	seed = flag.String("seed", "", "any text, which picks some more files to run")
-	runs = flag.Int("runs", 1, "how often to run each of those")
+	bugs      = flag.String("bugs", "^(140309|138446|129078|60053)-", "a `PATTERN` for the files of the gallery to run")
+	seed      = flag.String("seed", "", "any text, which picks some more files to run")
+	runs      = flag.Int("runs", 1, "how often to run each of those")
+	fast      = flag.Bool("fast", false, "run them in fast time, and their controls as often")
+	busyLoops = flag.Int("busy-loops", 0, "how many processes keep a core busy meanwhile")
 )
 
 const seededFiles = 6
@@ -186,7 +188,14 @@ func TestGallery(t *testing.T) {
 			}
 		}
 	}
-	test(*runs, func(file string) string { return verdicts[file] })
-	test(1, passes, "--control")
-	t.Logf("gallery: on kubelet %s, %d scenarios ran %d times each, and their controls once", release, len(files), *runs)
+	for range *busyLoops {
+		start(t, s.command("sh", "-c", "while :; do :; done"))
+	}
+	controls, speed := 1, []string(nil)
+	if *fast {
+		controls, speed = *runs, []string{"--time", "fast"}
+	}
+	test(*runs, func(file string) string { return verdicts[file] }, speed...)
+	test(controls, passes, append(speed, "--control")...)
+	t.Logf("gallery: on kubelet %s, %d scenarios ran %d times each, and their controls %d", release, len(files), *runs, controls)
 }

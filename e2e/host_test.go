@@ -108,7 +108,7 @@ func TestHostDoctorLeavesNothing(t *testing.T) {
 	}
 	check(t, json.Unmarshal([]byte(s.crib("doctor", "-o", "json").ok()), &result))
 	equal(t, "can start", result.CanStart, true)
-	equal(t, "findings", len(result.Findings), 15)
+	equal(t, "findings", len(result.Findings), 16)
 	for _, f := range result.Findings {
 		equal(t, f.Check+" has a cost and a fix", f.Cost != "" && f.Fix != "", f.Level != "ok")
 	}

@@ -5,6 +5,9 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -62,31 +65,33 @@ func TestClock(t *testing.T) {
 	}
 }
 
-// The kubelet counts a crash's back-off from the exit time. If that seems an hour ago, it does not wait at all.
-func TestClockDefeatsTheKubeletsBackOff(t *testing.T) {
-	s := newSandbox(t)
-	s.up()
-	since := time.Now().Truncate(time.Second)
-	s.crib("node", "clock", "-1h").ok()
-	s.write("pods/crash.yaml", `
-apiVersion: v1
-kind: Pod
-metadata: {name: crash}
-spec: {containers: [{name: main, image: crib.internal/host, command: ["false"]}]}`)
+// A pod's start time is from the kubelet's own clock, and a container's from the runtime's.
+func TestClockIsTheKubeletsToo(t *testing.T) {
+	s := up(t)
+	check(t, os.Mkdir(filepath.Join(s.dir, "pods"), 0o755))
 	s.crib("kubelet", "--manifests", "pods")
-
-	var last corev1.ContainerStatus
-	eventually(t, "three restarts", func() bool {
-		var pods corev1.PodList
-		reply := s.kubeletAPI("/pods")
-		if reply.code() != 0 || json.Unmarshal([]byte(reply.ok()), &pods) != nil || len(pods.Items) == 0 {
+	wantStart := func(name string, offset time.Duration) {
+		since := time.Now().Truncate(time.Second)
+		s.write("pods/"+name+".yaml", fmt.Sprintf(
+			"apiVersion: v1\nkind: Pod\nmetadata: {name: %s}\nspec: {containers: [{name: main, image: crib.internal/host, command: [sleep, 1d]}]}", name))
+		eventually(t, "pod "+name, func() bool {
+			var pods corev1.PodList
+			if reply := s.kubeletAPI("/pods"); reply.code() == 0 {
+				check(t, json.Unmarshal([]byte(reply.ok()), &pods))
+			}
+			for _, pod := range pods.Items {
+				if strings.HasPrefix(pod.Name, name) && pod.Status.Phase == corev1.PodRunning {
+					wantOffset(t, "the start of pod "+name, pod.Status.StartTime.UnixNano(), since, offset)
+					wantOffset(t, "that of its container", pod.Status.ContainerStatuses[0].State.Running.StartedAt.UnixNano(), since, offset)
+					return true
+				}
+			}
 			return false
-		}
-		for _, last = range pods.Items[0].Status.ContainerStatuses {
-			equal(t, "backs off", last.State.Waiting != nil && last.State.Waiting.Reason == "CrashLoopBackOff", false)
-		}
-		return last.RestartCount >= 3 && last.LastTerminationState.Terminated != nil
-	})
-	exit := last.LastTerminationState.Terminated.FinishedAt
-	wantOffset(t, fmt.Sprint("the exit in the pod's status, ", exit), exit.UnixNano(), since, -time.Hour)
+		})
+	}
+	wantStart("before", 0)
+	s.crib("node", "clock", "-48h").ok()
+	wantStart("stepped", -48*time.Hour)
+	s.crib("node", "reboot", "--power-cut").ok()
+	wantStart("rebooted", -48*time.Hour)
 }

@@ -100,15 +100,35 @@ network_tools() {
   echo "$layer"
 }
 
-# debian_source RELEASE PACKAGE DIR downloads a source package of a Debian release, from this host's mirror.
-# apt gets a sources list and a state of its own in DIR, so the host's stay as they are.
-debian_source() {
-  local mirror apt=(apt-get -qq -o Dir::Etc::SourceList="$3/sources.list" -o Dir::Etc::SourceParts=-
-    -o Dir::State::Lists="$3/lists" -o Dir::Cache="$3/cache" -o APT::Sandbox::User="$(id -un)")
-  read -r mirror _ < <(debian_mirror /dev/null) || die "the source of $2 comes from Debian, and apt has no mirror of it"
-  mkdir -p "$3/lists/partial" "$3/cache"
-  echo "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $1 main" >"$3/sources.list"
-  "${apt[@]}" --error-on=any update && (cd "$3" && "${apt[@]}" source --download-only --only-source "$2")
+# debian_apt DIR TYPE RELEASE ARGUMENT... runs apt-get in DIR, on a release from this host's mirror; TYPE is deb or deb-src.
+# apt gets a sources list and a state of its own there, so the host's stay as they are.
+debian_apt() {
+  local mirror apt=(apt-get -qq -o Dir::Etc::SourceList="$1/sources.list" -o Dir::Etc::SourceParts=-
+    -o Dir::State::Lists="$1/lists" -o Dir::Cache="$1/cache" -o APT::Sandbox::User="$(id -un)"
+    -o "APT::Architecture=${ARCHITECTURE:-$(dpkg --print-architecture)}")
+  if [[ ! -d $1/lists ]]; then
+    read -r mirror _ < <(debian_mirror /dev/null) || die "${*: -1} comes from Debian, and apt has no mirror of it"
+    mkdir -p "$1/lists/partial" "$1/cache"
+    echo "$2 [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $3 main" >"$1/sources.list"
+    "${apt[@]}" --error-on=any update || return
+  fi
+  (cd "$1" && "${apt[@]}" "${@:4}")
+}
+
+# debian_arm64 prints a folder with Debian 13's kernel and static busybox for arm64.
+debian_arm64() {
+  local dir=$cache/arm64 work kernel deb ARCHITECTURE=arm64
+  if [[ ! -f $dir/kernel ]]; then
+    work=$(mktemp -d)
+    debian_apt "$work" deb trixie download linux-image-cloud-arm64 busybox-static >&2 || return
+    kernel=$(dpkg-deb --field "$work"/linux-image-cloud*.deb Depends | grep -o 'linux-image-[^ ,]*')
+    debian_apt "$work" deb trixie download "$kernel" >&2 || return
+    for deb in "$work"/*.deb; do dpkg-deb -x "$deb" "$work/root"; done
+    install -D "$work/root/usr/bin/busybox" "$dir/busybox"
+    install "$work"/root/boot/vmlinuz-* "$dir/kernel"
+    rm -rf "$work"
+  fi
+  echo "$dir"
 }
 
 # upstream_busybox prints a static busybox of the release that the suite's image has, built from the source in Debian 13.
@@ -121,7 +141,7 @@ upstream_busybox() {
     echo "building busybox $version" >&2
     work=$(mktemp -d)
     source=$work/apt/busybox_$version.orig.tar.bz2
-    debian_source trixie busybox "$work/apt" >&2 || return
+    debian_apt "$work/apt" deb-src trixie source --download-only --only-source busybox >&2 || return
     sha256sum --check --quiet <<<"$sum $source" >&2 || return
     tar -C "$work" --strip-components 1 -xjf "$source" && make -sC "$work" defconfig >/dev/null || return
     # The applet tc does not compile with the headers of Linux 6.8 or later.

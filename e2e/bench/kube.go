@@ -59,13 +59,13 @@ spec:
 // kubelet returns when that many static pods run. Their image has to be pulled first.
 func (t *turn) kubelet(pods int) { t.awaitPods(pods, t.startKubelet(pods)) }
 
-func (t *turn) startKubelet(pods int) *process {
+func (t *turn) startKubelet(pods int, flags ...string) *process {
 	dir := filepath.Join(t.home, "manifests")
 	check(os.Mkdir(dir, 0o755))
 	for i := range pods {
 		check(os.WriteFile(fmt.Sprintf("%s/%d.yaml", dir, i), fmt.Appendf(nil, manifest, i, t.busybox().GetImage()), 0o644))
 	}
-	return t.startRuntime([]string{"kubelet", "--manifests", dir}, "peer-cluster", dir)
+	return t.startRuntime(append([]string{"kubelet", "--manifests", dir}, flags...), "peer-cluster", dir)
 }
 
 func (t *turn) awaitPods(pods int, p *process) {

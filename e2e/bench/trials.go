@@ -28,18 +28,19 @@ type measure struct {
 type unit string
 
 const (
-	ms        unit = "ms"
-	mebibytes unit = "MiB"
-	percent   unit = "% of a core"
-	megabytes unit = "MB/s"
-	gigabits  unit = "Gbit/s"
-	times     unit = "times"
-	timesMore unit = "times as many"
-	perHour   unit = "an hour"
+	ms          unit = "ms"
+	mebibytes   unit = "MiB"
+	percent     unit = "% of a core"
+	megabytes   unit = "MB/s"
+	gigabits    unit = "Gbit/s"
+	times       unit = "times"
+	timesMore   unit = "times as many"
+	timesFaster unit = "times as fast"
+	perHour     unit = "an hour"
 )
 
 func (u unit) moreIsBetter() bool {
-	return u == megabytes || u == gigabits || u == perHour || u == timesMore
+	return u == megabytes || u == gigabits || u == perHour || u == timesMore || u == timesFaster
 }
 
 var trials = []trial{
@@ -66,6 +67,15 @@ var trials = []trial{
 		{"explore-cluster-rate", "Trials of it in a cluster", perHour, 0, 600},
 		{"explore-cluster-ratio", "Those trials, against those runs", timesMore, 0, 4},
 		{"explore-cluster-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
+	}},
+	{name: "fast cluster", run: (*turn).fastCluster, cribOnly: true, measures: []measure{
+		{"time-cluster", "The node's time over real time, in a cluster with 10 pods", timesFaster, 0, 20},
+	}},
+	{name: "fast kubelet", run: (*turn).fastKubelet, cribOnly: true, measures: []measure{
+		{"time-kubelet", "The same, for a lone kubelet with 10 pods", timesFaster, 0, 50},
+	}},
+	{name: "fast gallery", run: (*turn).fastGallery, cribOnly: true, once: true, timeout: 20 * time.Minute, measures: []measure{
+		{"time-gallery", "The gallery's ten slowest files, in fast time against real time", timesFaster, 0, 4},
 	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},

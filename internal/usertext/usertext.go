@@ -3,6 +3,7 @@
 package usertext
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -44,7 +45,9 @@ func CheckName(what, name string, valid []string) error {
 	distance := func(candidate string) int {
 		return levenshtein.ComputeDistance(typed, strings.ToLower(candidate))
 	}
-	byDistance := func(a, b string) int { return distance(a) - distance(b) }
+	// Two letters that are swapped count as two edits, so of equals the one of the same length is nearer.
+	lengthGap := func(candidate string) int { return max(len(candidate)-len(typed), len(typed)-len(candidate)) }
+	byDistance := func(a, b string) int { return cmp.Or(distance(a)-distance(b), lengthGap(a)-lengthGap(b)) }
 	nearest := slices.MinFunc(valid, byDistance)
 	// A name that is cut short, such as RunPod, is many edits away from the one that was meant.
 	longer := slices.DeleteFunc(slices.Clone(valid), func(candidate string) bool {

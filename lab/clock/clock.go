@@ -31,15 +31,12 @@ const skipAt, stirredAt = 0, 8
 // Of returns the clock of a sandbox, for a process inside it or outside.
 func Of(l layout.Layout) Clock { return Clock(filepath.Join(l.Run, "clock")) }
 
-// savedSkip is the record that outlasts the sandbox's processes.
-func savedSkip(l layout.Layout) string { return filepath.Join(l.Data, "clock.json") }
-
 // Restore is for a sandbox that starts. Its pods and objects bear the node's time, so that must not go back.
 func Restore(l layout.Layout) error {
 	if err := os.RemoveAll(string(Of(l))); err != nil {
 		return err
 	}
-	skip, err := record.Read[time.Duration](savedSkip(l))
+	skip, err := record.Read[time.Duration](l.Clock())
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, record.ErrTorn) {
 		return nil
 	} else if err != nil {
@@ -49,7 +46,7 @@ func Restore(l layout.Layout) error {
 }
 
 // Save notes a skip for Restore.
-func Save(l layout.Layout, skip time.Duration) error { return record.Write(savedSkip(l), skip) }
+func Save(l layout.Layout, skip time.Duration) error { return record.Write(l.Clock(), skip) }
 
 // File is an open Clock. Its locks end when it is closed.
 type File struct{ *os.File }

@@ -74,7 +74,7 @@ func StepBy(by time.Duration, take func(offset time.Duration) error) (Steps, err
 
 // Describe puts an Offset into words, as in "1h0m0s behind the real time".
 func Describe(offset time.Duration) string {
-	switch {
+	switch offset = offset.Round(time.Millisecond); {
 	case offset < 0:
 		return offset.Abs().String() + " behind the real time"
 	case offset > 0:

@@ -22,10 +22,12 @@ import (
 	"crib/lab/clock"
 	"crib/lab/cluster/addons"
 	"crib/lab/cluster/services"
+	"crib/lab/fastforward"
 	"crib/lab/folder"
 	"crib/lab/node"
 	"crib/lab/pki"
 	"crib/lab/programs"
+	"crib/lab/spec"
 	"crib/lab/supervise"
 	"crib/sandbox/api"
 )
@@ -93,6 +95,11 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 	c.lock, err = c.folder.Lock()
 	if err != nil {
 		return err
+	}
+	if c.plan.Spec.Time == spec.Fast { // with the lock, so that no kubelet is running by the real clock
+		if err := fastforward.SetTime(ctx, c.info.Layout, spec.Fast); err != nil {
+			return err
+		}
 	}
 	for _, s := range c.steps(report) {
 		if s.goal == nil {

@@ -6,9 +6,7 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/rpc"
-	"crib/lab/fastforward"
 	"crib/lab/roles"
-	"crib/lab/spec"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
@@ -19,11 +17,6 @@ var ErrAlreadyUp = errors.New("the cluster is already up")
 // Start is called from outside a running sandbox. It starts the kube role there, has it carry out
 // the plan, and returns once pods can run. It calls report with each step before the last.
 func Start(ctx context.Context, l layout.Layout, plan Plan, report func(Step)) error {
-	if plan.Spec.Time == spec.Fast {
-		if err := fastforward.SetTime(ctx, l, spec.Fast); err != nil {
-			return err
-		}
-	}
 	pid1, role := rpc.NewClient(l.NodeSocket()), rpc.NewClient(roles.Kube.Socket(l))
 	defer pid1.Close()
 	defer role.Close()

@@ -120,7 +120,7 @@ func (p *player) check(ctx context.Context, task Task) error {
 		p.paragraph(green, "✓ "+step.Summary())
 	}
 	p.stage.ForgetTrace()
-	p.excerptSince, p.taskBegan = p.taskBegan, time.Now()
+	p.excerptSince, p.taskBegan = p.taskBegan, p.stage.Now()
 	return nil
 }
 

@@ -23,6 +23,7 @@ import (
 	"crib/lab/programs"
 	"crib/lab/scenario"
 	"crib/lab/scenario/runner"
+	"crib/lab/spec"
 	"crib/lab/trace"
 )
 
@@ -37,12 +38,15 @@ type Options struct {
 	Seed              uint64
 	For               time.Duration // after which no trial starts; zero for every single upset, and no pairs
 
-	// Run runs a scenario, or its control. It and Observer are called concurrently.
-	Run      func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence)
+	// Run runs a scenario. It and Observer are called concurrently.
+	Run      func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence)
 	Observer Observer
 	// Pool, if set, runs the trials. A finding is always confirmed with Run, as "crib test" would run it.
 	Pool Pool
 }
+
+// How says how a run differs from a trial.
+type How struct{ Control, InRealTime bool }
 
 // Pool runs scenarios more quickly, by keeping API servers up from one run to the next until Close.
 type Pool interface {
@@ -51,10 +55,13 @@ type Pool interface {
 }
 
 // RunWith returns an Options.Run that gives each scenario a sandbox of its own.
-func RunWith(job runner.Job) func(context.Context, string, bool) (scenario.Outcome, scenario.Evidence) {
-	return func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+func RunWith(job runner.Job) func(context.Context, string, How) (scenario.Outcome, scenario.Evidence) {
+	return func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
 		job := job
-		job.Source, job.Control = source, control
+		job.Source, job.Control = source, how.Control
+		if how.InRealTime {
+			job.Time = spec.Real
+		}
 		return runner.Run(ctx, job, func(scenario.StepTaken) {})
 	}
 }
@@ -176,13 +183,13 @@ func (o Options) digest() string {
 
 // singles runs the scenario as it is, and returns this shard's upsets at the points of that run.
 func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
-	outcome, evidence := s.run(ctx, s.draft, false)
+	outcome, evidence := s.run(ctx, s.draft, How{})
 	if outcome.Verdict != scenario.Pass && s.Pool != nil { // as when a step stops the API server
 		if err := s.closePool(); err != nil {
 			return nil, err
 		}
 		pooled := outcome
-		if outcome, evidence = s.run(ctx, s.draft, false); outcome.Verdict == scenario.Pass {
+		if outcome, evidence = s.run(ctx, s.draft, How{}); outcome.Verdict == scenario.Pass {
 			s.Observer.PoolDropped(pooled.Problem.Reason)
 		}
 	}
@@ -241,7 +248,7 @@ func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) erro
 func (s *search) try(ctx context.Context, upsets []Upset) error {
 	d := s.draft
 	d.upsets = upsets
-	outcome, evidence := s.run(ctx, d, false)
+	outcome, evidence := s.run(ctx, d, How{})
 	if ctx.Err() != nil {
 		return nil // leave the trial to the next search
 	}
@@ -283,7 +290,7 @@ func allHit(upsets int, events []trace.Event) bool {
 	return true
 }
 
-func (s *search) run(ctx context.Context, d draft, control bool) (scenario.Outcome, scenario.Evidence) {
+func (s *search) run(ctx context.Context, d draft, how How) (scenario.Outcome, scenario.Evidence) {
 	s.slots <- struct{}{}
 	defer func() { <-s.slots }()
 	if ctx.Err() != nil {
@@ -293,7 +300,7 @@ func (s *search) run(ctx context.Context, d draft, control bool) (scenario.Outco
 	if s.Pool != nil {
 		return s.Pool.Run(ctx, d.text())
 	}
-	return s.Run(ctx, d.text(), control)
+	return s.Run(ctx, d.text(), how)
 }
 
 // closePool closes the Pool, if any. Later runs use Options.Run.

@@ -32,14 +32,14 @@ steps:
 
 // fakeRun is a kubelet that starts a pod, and after a reboot removes a container. It has one bug that takes a single
 // upset, and one that takes a pair. Both need the step "needed".
-func fakeRun(_ context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+func fakeRun(_ context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
 	s, err := scenario.Parse("", source)
 	if err != nil {
 		panic(fmt.Sprint(err, "\n", source))
 	}
 	var evidence scenario.Evidence
 	var cause string
-	steps := s.StepsOf(control)
+	steps := s.StepsOf(how.Control)
 	for calls, i := []string{"RunPodSandbox", "StartContainer", "StartContainer"}, 0; i < len(calls); i++ {
 		scope := trace.Scope{Method: calls[i], Caller: trace.Kubelet, PodName: "job-x7k2p", ContainerName: "main"}
 		skip := strings.Count(strings.Join(calls[:i], " "), calls[i])
@@ -127,6 +127,35 @@ func TestFindingsAreGroupedAndShrunk(t *testing.T) {
 	}
 }
 
+func TestAFindingOfFastTimeIsProvedInRealTime(t *testing.T) {
+	for _, c := range []struct {
+		jumped              time.Duration
+		isReal              bool
+		hasFile, isOnlyFast bool
+	}{
+		{jumped: 14 * time.Minute, isReal: true, hasFile: true},
+		{jumped: 14 * time.Minute, isOnlyFast: true},
+		{jumped: 15 * time.Minute, hasFile: true, isOnlyFast: true},
+	} {
+		o := options(t, t.TempDir())
+		o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+			outcome, evidence := fakeRun(ctx, source, how)
+			if !how.InRealTime {
+				outcome.Jumped = c.jumped.Seconds()
+			} else if !c.isReal {
+				outcome = scenario.Outcome{Verdict: scenario.Pass}
+			}
+			return outcome, evidence
+		}
+		for range 2 { // the second search reads what the first has written
+			result, _ := searched(t, o)
+			if f := result.Findings[0]; (f.File != "") != c.hasFile || f.IsOnlyFast != c.isOnlyFast {
+				t.Errorf("%+v: got the file %q, and IsOnlyFast %t", c, f.File, f.IsOnlyFast)
+			}
+		}
+	}
+}
+
 func TestShardsSplitTheTrialsAndMerge(t *testing.T) {
 	merged, total := t.TempDir(), 0
 	for index := range 3 {
@@ -176,9 +205,9 @@ func TestWhatShowsNothingIsNoFinding(t *testing.T) {
 		"the control fails, too": {failure, true},
 	} {
 		o := options(t, t.TempDir())
-		o.Run = func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+		o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
 			if !strings.Contains(source, "fault") {
-				return fakeRun(ctx, source, control)
+				return fakeRun(ctx, source, how)
 			}
 			if c.hits {
 				return c.outcome, scenario.Evidence{Trace: []trace.Event{{Kind: trace.Fault, Rule: fault.FirstUpsetID}}}
@@ -209,11 +238,11 @@ func TestTrialsWithNoVerdictAreTriedAgain(t *testing.T) {
 		{"never", 2, 0, scenario.Pass},
 		{"fault", 0, 0, scenario.Pass},
 	} {
-		o.Run = func(ctx context.Context, source string, control bool) (scenario.Outcome, scenario.Evidence) {
+		o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
 			if strings.Contains(source, c.stuckIf) {
 				return stuck, scenario.Evidence{}
 			}
-			return fakeRun(ctx, source, control)
+			return fakeRun(ctx, source, how)
 		}
 		result, tried := searched(t, o)
 		without := slices.Concat(result.WithoutVerdict()...)

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -25,6 +26,8 @@ const (
 	maxCandidates = 3
 	// maxListed is how many of a cause's trials its file lists.
 	maxListed = 8
+	// maxRealProof is the longest that a finding of fast time may take on the node, and still be repeated in real time.
+	maxRealProof = 15 * time.Minute
 )
 
 // Finding is the trials that failed in one way.
@@ -32,7 +35,12 @@ type Finding struct {
 	Cause  string
 	Trials []Trial // the shortest first
 	File   string  // the scenario, or empty if none of the trials could be repeated
+	// IsOnlyFast says that it was repeated in fast time alone: with a File, since real time would take too long, and
+	// without one, since it did not happen then.
+	IsOnlyFast bool
 }
+
+const notInRealTime = "# It was not repeated in real time"
 
 var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
@@ -65,8 +73,8 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 
 func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 	path := filepath.Join(s.Out, fileName(f.Cause))
-	if _, err := os.Stat(path + ".yaml"); err == nil {
-		f.File = path + ".yaml"
+	if text, err := os.ReadFile(path + ".yaml"); err == nil {
+		f.File, f.IsOnlyFast = path+".yaml", bytes.Contains(text, []byte(notInRealTime))
 		return nil
 	}
 	if ctx.Err() == nil {
@@ -75,9 +83,12 @@ func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 	for _, trial := range f.Trials[:min(len(f.Trials), maxCandidates)] {
 		whole := s.draftFor(trial)
 		for _, d := range slices.CompactFunc([]draft{s.shrink(ctx, whole, f.Cause), whole}, sameSize) {
-			p := s.prove(ctx, d, f.Cause)
-			if p.failed > 0 && p.controlPasses && ctx.Err() == nil {
-				f.File = path + ".yaml"
+			p := s.prove(ctx, d, f.Cause, false)
+			if p.holds() && p.outcome.Jumped > 0 && p.onNode() < maxRealProof {
+				f.IsOnlyFast, p = true, s.prove(ctx, d, f.Cause, true)
+			}
+			if p.holds() && ctx.Err() == nil {
+				f.File, f.IsOnlyFast = path+".yaml", p.outcome.Jumped > 0
 				return s.write(path, d, *f, p)
 			}
 		}
@@ -114,7 +125,7 @@ func (s *search) shrink(ctx context.Context, d draft, cause string) draft {
 			continue // without it the run would fail only when the kubelet happens to be quick enough
 		}
 		runs.Go(func() {
-			outcome, _ := s.run(ctx, smaller, false)
+			outcome, _ := s.run(ctx, smaller, How{})
 			isSpare[i] = failsFor(outcome, cause)
 		})
 	}
@@ -140,12 +151,19 @@ type proof struct {
 	evidence      scenario.Evidence
 }
 
-func (s *search) prove(ctx context.Context, d draft, cause string) (p proof) {
+func (p proof) holds() bool { return p.failed > 0 && p.controlPasses }
+
+// onNode returns how long the run that failed would take in real time.
+func (p proof) onNode() time.Duration {
+	return time.Duration(p.outcome.Seconds+p.outcome.Jumped) * time.Second
+}
+
+func (s *search) prove(ctx context.Context, d draft, cause string, inRealTime bool) (p proof) {
 	var runs sync.WaitGroup
 	var mu sync.Mutex
 	for range repeats {
 		runs.Go(func() {
-			outcome, evidence := s.run(ctx, d, false)
+			outcome, evidence := s.run(ctx, d, How{InRealTime: inRealTime})
 			mu.Lock()
 			defer mu.Unlock()
 			if failsFor(outcome, cause) && allHit(len(d.upsets), evidence.Trace) { // else the file would blame the wrong thing
@@ -153,7 +171,7 @@ func (s *search) prove(ctx context.Context, d draft, cause string) (p proof) {
 			}
 		})
 	}
-	control, _ := s.run(ctx, d, true)
+	control, _ := s.run(ctx, d, How{Control: true, InRealTime: inRealTime})
 	runs.Wait()
 	p.controlPasses = control.Verdict == scenario.Pass
 	return p
@@ -181,6 +199,9 @@ func (s *search) write(path string, d draft, f Finding, p proof) error {
 	text := bytes.NewBufferString(ran.Source)
 	fmt.Fprintf(text, "\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
 		s.Versions.Kubelet, p.failed, repeats)
+	if f.IsOnlyFast {
+		fmt.Fprintf(text, "%s, where it would take %v. Run it with --time fast.\n", notInRealTime, p.onNode())
+	}
 	fmt.Fprintf(text, "# %q\n# The search saw that after:\n", f.Cause)
 	for _, trial := range f.Trials[:min(len(f.Trials), maxListed)] {
 		fmt.Fprintf(text, "#   %s\n", describe(trial.Upsets))

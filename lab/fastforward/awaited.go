@@ -6,7 +6,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
 
@@ -42,11 +41,8 @@ func (k *keeper) firstAtWork() *process {
 
 // isChildOfMachine is how to know the kubelet, since a user's build may have any name.
 func (p *process) isChildOfMachine() bool {
-	stat := p.read("stat")
-	var state string
-	var parent process
-	_, _ = fmt.Sscan(stat[strings.LastIndexByte(stat, ')')+1:], &state, &parent.pid) // if it has ended, it has no parent
-	return parent.read("comm") == string(roles.Machine)
+	parent, _ := p.stat()
+	return (&process{pid: parent}).read("comm") == string(roles.Machine)
 }
 
 // hasDialled reports whether the kubelet has a connection to a pod. It closes that after each probe.

@@ -34,7 +34,7 @@ type keeper struct {
 	saved     time.Duration    // the skip that the sandbox's next start would have
 	processes map[int]*process // all others in the sandbox
 	guests    []*process
-	obstacle  string
+	busy      *process  // the last that has kept time from jumping, or nil for a hold
 	jumped    time.Time // the real time of the last jump
 }
 
@@ -63,22 +63,22 @@ func (k *keeper) jumpUntil(ctx context.Context, heeds clock.Reason, end time.Tim
 func (k *keeper) tryJump(heeds clock.Reason, limit time.Duration) (hasJumped bool, _ error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
+	if k.busy != nil && k.busy.isAwake() { // the usual case, which takes one read
+		return false, nil
+	}
 	k.look()
-	if k.file.IsHeld(clock.Works, heeds) {
-		k.obstacle = "a call of the runtime's is at work"
+	if k.busy = nil; k.file.IsHeld(clock.Works, heeds) {
 		return false, nil
 	}
-	busy := k.firstAwake()
-	if busy == nil {
-		k.examine(func(*process) bool { return true })
+	if k.busy = k.firstAwake(); k.busy != nil {
+		return false, nil
 	}
-	isAwaited := busy == nil && k.awaitsContainer()
+	k.examine(func(*process) bool { return true })
+	isAwaited := k.awaitsContainer()
 	if isAwaited {
-		busy = k.firstAtWork()
-	}
-	if busy != nil {
-		k.obstacle = busy.String() + " is at work"
-		return false, nil
+		if k.busy = k.firstAtWork(); k.busy != nil {
+			return false, nil
+		}
 	}
 	unlock, err := k.file.LockOut(clock.Works, heeds)
 	if err != nil {
@@ -86,7 +86,7 @@ func (k *keeper) tryJump(heeds clock.Reason, limit time.Duration) (hasJumped boo
 	}
 	defer unlock()
 	// A thread may have woken one that was seen asleep, and then gone to sleep itself. But then it has used some CPU.
-	if k.refresh() != nil {
+	if k.busy = k.refresh(); k.busy != nil {
 		return false, nil
 	}
 
@@ -207,8 +207,11 @@ func (k *keeper) watchSleeps() {
 func (k *keeper) lastObstacle(context.Context, rpc.None) (string, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if time.Since(k.jumped) < time.Second {
+	switch {
+	case time.Since(k.jumped) < time.Second:
 		return "", nil
+	case k.busy == nil:
+		return "a call of the runtime's is at work", nil
 	}
-	return k.obstacle, nil
+	return k.busy.String() + " is at work", nil
 }

@@ -56,6 +56,7 @@ func (p *process) close() {
 		p.clock.Close()
 	}
 	p.poller.close()
+	p.threads = nil
 }
 
 func (p *process) read(name string) string {
@@ -77,6 +78,22 @@ func (p *process) sharesPIDs() bool {
 	return ours == theirs
 }
 
+// stat returns the parent's pid and the kernel's flags, or zeros for a process that has ended.
+func (p *process) stat() (parent, flags int) {
+	text := p.read("stat")
+	var state string
+	var other int
+	_, _ = fmt.Sscan(text[strings.LastIndexByte(text, ')')+1:], &state, &parent, &other, &other, &other, &other, &flags)
+	return parent, flags
+}
+
+// isFork reports whether the process has yet to execute a program. Until then, it has its parent's shim.
+func (p *process) isFork() bool {
+	const forkNoExec = 0x40 // PF_FORKNOEXEC
+	_, flags := p.stat()
+	return flags&forkNoExec != 0
+}
+
 // isRole reports whether the process is one of crib's that last.
 func (p *process) isRole() bool {
 	names := []string{launch.NodeName, launch.ServerName, string(roles.Machine), string(roles.Kube)}
@@ -96,7 +113,7 @@ func (p *process) readCPU() bool {
 // examine finds out whether the process is on the clock, and otherwise what it waits for.
 func (p *process) examine(skip time.Duration) {
 	p.isStale = false
-	if p.clock == nil && p.sharesPIDs() {
+	if p.clock == nil && p.sharesPIDs() && !p.isFork() {
 		if theirs, err := vdso.Open(p.pid); err == nil && theirs.HasShim() {
 			p.clock, p.isKubelet = theirs, p.isChildOfMachine()
 		} else if err == nil {
@@ -138,13 +155,14 @@ func (p *process) isAwake() bool {
 		p.listThreads()
 	}
 	var stat [64]byte // enough for "PID (COMM) STATE"
-	for _, t := range p.threads {
+	for i, t := range p.threads {
 		n, err := unix.Pread(t.stat, stat[:], 0)
 		if err != nil { // the thread has ended, and another may have come in its place
 			p.listThreads()
 			return true
 		}
 		if state := stat[bytes.LastIndexByte(stat[:n], ')')+2]; state == 'R' || state == 'D' {
+			p.threads[0], p.threads[i] = t, p.threads[0] // the next call tries it first
 			return true
 		}
 	}

@@ -30,7 +30,7 @@ type Status struct {
 	WhyNoUsage string     `json:"whyNoUsage,omitempty"`
 	Pressure   []Resource `json:"pressure"`
 
-	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the runtime's clock is ahead
+	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the kubelet's wall clock is ahead
 	DisconnectedUntil  time.Time `json:"disconnectedUntil,omitzero"`
 }
 
@@ -48,7 +48,7 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 	if err != nil {
 		return status, err
 	}
-	status.ClockOffsetSeconds = steps.Offset().Seconds()
+	status.ClockOffsetSeconds = (steps.Offset() + clock.Of(m.layout).Skip()).Seconds()
 	status.DisconnectedUntil = m.disconnectedUntil()
 	status.BootID, err = m.view.bootID()
 	return status, err

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	pollInterval = 40 * time.Millisecond
+	pollInterval, maxPollInterval = 40 * time.Millisecond, time.Second
 	// ProbeTimeout bounds one Check.
 	ProbeTimeout = 5 * time.Second
 )
@@ -137,16 +137,17 @@ func (g *Group) Await(ctx context.Context, goal Goal, timeout time.Duration, wat
 // A Check asks about something that cannot be watched, such as a port or a health endpoint.
 type Check func(context.Context) bool
 
-// Poll returns once the check passes.
+// Poll returns once the check passes. On a slow host it asks less often, or it would take the CPU from what it waits for.
 func (check Check) Poll(ctx context.Context) error {
 	for ctx.Err() == nil {
+		began := time.Now()
 		probe, cancel := context.WithTimeout(ctx, ProbeTimeout)
 		passed := check(probe)
 		cancel()
 		if passed {
 			return nil
 		}
-		time.Sleep(pollInterval)
+		time.Sleep(min(max(time.Since(began), pollInterval), maxPollInterval))
 	}
 	return ctx.Err()
 }

@@ -23,8 +23,9 @@ var (
 )
 
 // WithKubeletLog adds to a trace's batches those lines of the kubelet's log which name a pod that the query asks for.
+// now is the node's time.
 func WithKubeletLog(
-	ctx context.Context, batches iter.Seq2[[]Event, error], log io.Reader, query Query,
+	ctx context.Context, batches iter.Seq2[[]Event, error], log io.Reader, query Query, now func() time.Time,
 ) iter.Seq2[[]Event, error] {
 	type result struct {
 		batch []Event
@@ -44,9 +45,9 @@ func WithKubeletLog(
 				}
 			}
 		})
-		lines := logReader{Reader: bufio.NewReader(log), query: query}
+		lines := logReader{Reader: bufio.NewReader(log), query: query, now: now}
 		if query.Since.IsZero() {
-			lines.query.Since = time.Now()
+			lines.query.Since = now()
 		}
 		var ticks <-chan time.Time // none before the first batch, which holds the past
 		for {
@@ -76,6 +77,7 @@ func WithKubeletLog(
 type logReader struct {
 	*bufio.Reader
 	query   Query
+	now     func() time.Time
 	partial string // the start of a line that is still being written
 }
 
@@ -85,9 +87,10 @@ func (r *logReader) read() (events []Event) {
 		more, err := r.ReadString('\n')
 		r.partial += more
 		if err != nil {
+			r.query.Since = time.Time{} // all later lines are new, even if the kubelet's clock has been stepped back
 			return events
 		}
-		e, ok := parseLogLine(r.partial, time.Now())
+		e, ok := parseLogLine(r.partial, r.now())
 		r.partial = ""
 		if ok && !e.Time.Before(r.query.Since) && slices.ContainsFunc(r.query.Pods, e.IsPod) {
 			events = append(events, e)

@@ -173,6 +173,15 @@ func Container(err error) Finding {
 	return passed("container", "one has run, with a network and an exec")
 }
 
+// FastTime judges an attempt to give a program another clock.
+func FastTime(err error) Finding {
+	if err != nil {
+		return warning("time", err.Error(), `time stays real: there is no "--time fast", and no step of a kubelet's clock`,
+			"see docs/time.md for what the host must allow")
+	}
+	return passed("time", "a program can take the node's clock, so time can be fast")
+}
+
 // Crictl says how to get the usual client of the CRI.
 func Crictl(onPath bool) Finding {
 	if !onPath {

@@ -38,7 +38,7 @@ func prepareFolders(l layout.Layout) error {
 	asideLog := aside.Log(l.Data)
 	t.want(fs.ModeDir, l.Data, filepath.Dir(asideLog))
 	t.want(0, filepath.Dir(asideLog), asideLog)
-	t.want(0, "", l.Lock(), l.Log(), l.Log()+".1")
+	t.want(0, "", l.Lock(), l.Clock(), l.Log(), l.Log()+".1")
 	t.want(fs.ModeDir, "", l.Images(), l.Pods(), l.Containers(), l.Disk(), l.Kube())
 	for _, socket := range []string{l.CRISocket(), l.NodeSocket(), l.ImageSocket()} {
 		// Listen replaces anything else. This goes beside the runtime folder, which ends with the node.

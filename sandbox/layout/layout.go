@@ -111,6 +111,7 @@ func (l Layout) OwnerLock(podUID string) string {
 func (l Layout) Lock() string       { return filepath.Join(l.Data, "lock") }
 func (l Layout) Log() string        { return filepath.Join(l.Data, "crib.log") }
 func (l Layout) LastStart() string  { return filepath.Join(l.Data, "last-start.json") }
+func (l Layout) Clock() string      { return filepath.Join(l.Data, "clock.json") }
 func (l Layout) Images() string     { return filepath.Join(l.Data, "images") }
 func (l Layout) Pods() string       { return filepath.Join(l.Data, "pods") }
 func (l Layout) Containers() string { return filepath.Join(l.Data, "containers") }

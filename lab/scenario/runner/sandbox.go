@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,7 +72,13 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	if err := r.checkNeeds(ctx); err != nil {
 		return err
 	}
-	r.timeline, err = followTrace(ctx, r.node, !r.isStage)
+	pollsUpTo := maxForPolls
+	if r.isStage {
+		pollsUpTo = 0
+	} else if slices.ContainsFunc(r.scenario.Steps, func(step scenario.Step) bool { return step.Condition.Trace }) {
+		pollsUpTo = math.MaxInt
+	}
+	r.timeline, err = followTrace(ctx, r.node, pollsUpTo)
 	return err
 }
 

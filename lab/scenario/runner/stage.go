@@ -10,6 +10,7 @@ import (
 
 	"crib/internal/rpc"
 	"crib/internal/usertext"
+	"crib/lab/clock"
 	"crib/lab/scenario"
 	"crib/lab/scenario/judge"
 )
@@ -60,6 +61,9 @@ func (s *Stage) EnvFile() string { return s.run.scratch("env") }
 
 // Node is the client of the sandbox's node.
 func (s *Stage) Node() *rpc.Client { return s.run.node }
+
+// Now returns the node's time.
+func (s *Stage) Now() time.Time { return clock.Of(s.run.layout).Now() }
 
 // ForgetTrace hides the events so far from later conditions.
 func (s *Stage) ForgetTrace() { s.run.timeline.forget() }

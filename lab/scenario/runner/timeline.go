@@ -15,10 +15,13 @@ import (
 // maxTimeline bounds the trace that a run keeps, as JSON. A filter could not read much more in its time.
 const maxTimeline = 32 << 20
 
+// maxForPolls is the size at which a timeline that no filter reads stops taking polls. Hours of them would fill it.
+const maxForPolls = 4 << 20
+
 // timeline is the trace of a run so far.
 type timeline struct {
-	keepsPolls bool
-	ended      chan struct{} // is closed once the sandbox has stopped
+	pollsUpTo int           // a size
+	ended     chan struct{} // is closed once the sandbox has stopped
 
 	mu      sync.Mutex
 	events  []trace.Event
@@ -36,8 +39,8 @@ type hits struct {
 
 // followTrace subscribes to the trace, and collects it in the background until ctx ends. No event after its return is
 // missed.
-func followTrace(ctx context.Context, node *rpc.Client, keepPolls bool) (*timeline, error) {
-	t := &timeline{keepsPolls: keepPolls, ended: make(chan struct{}), changed: make(chan struct{}), hits: map[int]hits{}}
+func followTrace(ctx context.Context, node *rpc.Client, pollsUpTo int) (*timeline, error) {
+	t := &timeline{pollsUpTo: pollsUpTo, ended: make(chan struct{}), changed: make(chan struct{}), hits: map[int]hits{}}
 	subscribed := make(chan error, 1)
 	report := func(err error) {
 		select {
@@ -65,7 +68,7 @@ func (t *timeline) add(batch []trace.Event, err error) {
 		if e.Kind == trace.Fault && (e.Failed || !t.hits[e.Rule].any) {
 			t.hits[e.Rule] = hits{any: true, problem: fault.ProblemIn(e)}
 		}
-		if e.Polling && !t.keepsPolls {
+		if e.Polling && len(t.encoded) >= t.pollsUpTo {
 			continue
 		}
 		if e.Kind == trace.Missed {

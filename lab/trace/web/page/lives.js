@@ -26,7 +26,7 @@ class Lives {
     const at = Date.parse(event.time), key = podKey(event);
     this.start = Math.min(this.start, at);
     this.end = Math.max(this.end, at);
-    if (event.kind === "node" || (event.kind === "process" && event.action !== "server-started")) {
+    if (event.kind === "node" || (event.kind === "process" && !["server-started", "time-jumped"].includes(event.action))) {
       keep(this.node, { type: "node", at, event });
     }
     // A container that dies with its node has not crashed.
