@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"regexp"
 	"strings"
+
+	"crib/internal/lazy"
 )
 
 // advisedCommand matches a command that acts on a sandbox, in quotes or alone on its line, as advice gives it.
 // The groups are what comes before the flags, and the rest.
-var advisedCommand = regexp.MustCompile(
+var advisedCommand = lazy.Regexp(
 	`(?m)((?:"|^ *)crib (?:up|down|restart|reset|status|doctor|logs|shell|env|image|kubelet|kube|node|fault)` +
 		`(?: [a-z][a-z-]*)*)((?: -[^"\n]*)?(?:"|$))`)
 
@@ -17,11 +18,11 @@ func nameSandbox(message, name string) string {
 	if name == "" || name == defaultName() {
 		return message
 	}
-	return advisedCommand.ReplaceAllStringFunc(message, func(command string) string {
+	return advisedCommand().ReplaceAllStringFunc(message, func(command string) string {
 		if strings.Contains(command, " --name") {
 			return command
 		}
-		parts := advisedCommand.FindStringSubmatch(command)
+		parts := advisedCommand().FindStringSubmatch(command)
 		return parts[1] + " --name " + name + parts[2]
 	})
 }

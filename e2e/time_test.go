@@ -63,12 +63,14 @@ func TestTheClockNeverGoesBack(t *testing.T) {
 	s.kubeletOn("--time", "fast", "--wrap", "env").fails(1, "cannot take the node's clock", "no --wrap")
 
 	since := time.Now()
-	napper := s.start(containerConfig("sleep 600"))
+	nappers := []string{s.start(containerConfig("sleep 600")), s.start(containerConfig("exec workload nap"))}
 	s.crib("restart").ok()
 	s.crib("node", "fast-forward", "1h").ok()
-	status := s.containerStatus(napper)
-	if slept := time.Duration(status.GetFinishedAt() - status.GetStartedAt()); slept < 10*time.Minute || slept > 10*time.Minute+testTimeout || status.GetExitCode() != 0 {
-		t.Errorf("a sleep of 10m has taken %v: %v", slept, status)
+	for _, id := range nappers {
+		status := s.containerStatus(id)
+		if slept := time.Duration(status.GetFinishedAt() - status.GetStartedAt()); slept < 10*time.Minute || slept > 10*time.Minute+testTimeout || status.GetExitCode() != 0 {
+			t.Errorf("a sleep of 10m has taken %v: %v", slept, status)
+		}
 	}
 	wantLater := func(after string) {
 		t.Helper()

@@ -33,6 +33,8 @@ func main() {
 		err = lookupSRV(args[0])
 	case "burn":
 		err = useCPU()
+	case "nap": // on a timer of Go's
+		time.Sleep(10 * time.Minute)
 	case "hog": // MEBIBYTES
 		err = useMemory(args[0])
 	case "icmp": // opens the socket with which ping needs no capability

@@ -3,11 +3,11 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"crib/internal/lazy"
 	"crib/lab/programs"
 	"crib/lab/supervise"
 )
@@ -49,7 +49,7 @@ func (c *cluster) inspect(ctx context.Context) Status {
 }
 
 // staleCheckpoint matches the kubelet's own advice, whose path exists only inside the sandbox.
-var staleCheckpoint = regexp.MustCompile(`delete the (CPU|memory) manager checkpoint`)
+var staleCheckpoint = lazy.Regexp(`delete the (CPU|memory) manager checkpoint`)
 
 // fix says what the user can do about a component that has died, or does not answer.
 func (c *cluster) fix(s supervise.Status) string {
@@ -57,7 +57,7 @@ func (c *cluster) fix(s supervise.Status) string {
 	if !c.started.Load() {
 		restart = c.commandLine("kube up")
 	}
-	match := staleCheckpoint.FindStringSubmatch(s.LogTail)
+	match := staleCheckpoint().FindStringSubmatch(s.LogTail)
 	switch {
 	case s.Problem == supervise.Stopped:
 		return fmt.Sprintf("%q brings it back.", c.commandLine("kube start "+s.Name))

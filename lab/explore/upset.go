@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"crib/internal/lazy"
 	"crib/lab/calls"
 	"crib/lab/event"
 	"crib/lab/fault"
@@ -30,9 +29,6 @@ var changesState = []string{
 	"Allocate", "PreStartContainer", "NodePrepareResources", "NodeUnprepareResources",
 }
 
-// randomEnding is what Kubernetes adds to a generateName.
-var randomEnding = lazy.Regexp(`-[bcdfghjklmnpqrstvwxz2456789]{5}$`)
-
 // pointsOf returns the points of a trace that come after the last hit of an upset, or all if there is none.
 func pointsOf(events []trace.Event) (points []Point) {
 	seen := map[Point]int{}
@@ -47,7 +43,7 @@ func pointsOf(events []trace.Event) (points []Point) {
 		}
 		point, subject := Point{Method: e.Method, Plugin: e.Plugin}, calls.Named(e.Method).Subject
 		if subject != calls.Node {
-			point.Pod = randomEnding().ReplaceAllString(e.PodName, "-?????")
+			point.Pod = trace.RandomEnding().ReplaceAllString(e.PodName, "-?????")
 		}
 		if subject == calls.Container {
 			point.Container = e.ContainerName

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -13,9 +14,9 @@ import (
 	"crib/lab/roles"
 )
 
-// A container is not on the clock, but for its sleeps. A server that takes 200 ms over a probe, or five seconds over
-// SIGTERM, may wait in poll(2) all that time. A jump would then invent a timeout. So while the node waits for a
-// container, with a limit, time stays real if some container has stirred and now waits in a way that a jump cannot end.
+// Most containers are not on the clock, but for their sleeps. A server that takes 200 ms over a probe, or five seconds
+// over SIGTERM, may wait in poll(2) all that time, and a jump would then invent a timeout. So while the node waits for a
+// container, with a limit, time stays real if some container has stirred and now waits in a way that no jump can end.
 
 // awaitsContainer reports whether a grace period, an exec, or a probe or a hook over the network is under way.
 func (k *keeper) awaitsContainer() bool {
@@ -24,7 +25,7 @@ func (k *keeper) awaitsContainer() bool {
 	}
 	isStirring := false
 	for _, p := range k.processes {
-		isStirring = isStirring || p.clock == nil && p.hasRun
+		isStirring = isStirring || p.hasRun && (p.clock == nil || p.isAdopted)
 	}
 	return isStirring && slices.ContainsFunc(k.programs(), func(p *process) bool { return p.isKubelet && p.hasDialled() })
 }
@@ -37,6 +38,20 @@ func (k *keeper) firstAtWork() *process {
 		}
 	}
 	return nil
+}
+
+// safeJump returns how far time may jump while the node waits for a container. One jump must not pass both a timer of
+// the container's and the limit of that wait, or the two would fire at once.
+func (k *keeper) safeJump(now time.Time) time.Duration {
+	safe := maxJump
+	for _, p := range k.processes {
+		if end := p.firstWake(); p.isAdopted {
+			safe = min(safe, minJump)
+		} else if !end.IsZero() {
+			safe = min(safe, max(end.Sub(now), time.Millisecond))
+		}
+	}
+	return safe
 }
 
 // isChildOfMachine is how to know the kubelet, since a user's build may have any name.

@@ -56,8 +56,8 @@ func (k *keeper) enter(_ context.Context, data int64, fds []int, _ <-chan syscal
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.guests = append(k.guests, &process{
-		clock: &vdso.Clock{Mem: os.NewFile(uintptr(fds[0]), "mem"), Data: data},
-		tasks: os.NewFile(uintptr(fds[1]), "task"), poller: poller(fds[2]),
+		onClock: onClock{clock: &vdso.Clock{Mem: os.NewFile(uintptr(fds[0]), "mem"), Data: data}, poller: poller(fds[2])},
+		tasks:   os.NewFile(uintptr(fds[1]), "task"),
 	})
 	return none, nil
 }

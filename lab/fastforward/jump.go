@@ -92,19 +92,22 @@ func (k *keeper) tryJump(heeds clock.Reason, limit time.Duration) (hasJumped boo
 
 	now := time.Now().Add(k.file.Skip())
 	by := min(max(now.Sub(k.file.Stirred())/4, minJump), maxJump, limit)
+	if isAwaited {
+		return true, k.jump(min(by, k.safeJump(now)))
+	}
 	for _, p := range k.processes {
-		if !isAwaited {
-			p.hasRun = false
-		} else if end := p.firstWake(); !end.IsZero() { // which must come before any limit on it that is later
-			by = min(by, max(end.Sub(now), time.Millisecond))
-		}
+		p.hasRun = false
 	}
 	return true, k.jump(by)
 }
 
 // jump moves every clock before it wakes any program, so that none gets a message from its future.
 func (k *keeper) jump(by time.Duration) error {
-	skip := k.file.Skip() + by
+	skip := k.file.Skip()
+	for _, p := range k.processes {
+		p.adopt(skip)
+	}
+	skip += by
 	if skip > k.saved {
 		k.saved = skip + time.Minute
 		if err := clock.Save(k.layout, k.saved); err != nil {
@@ -116,7 +119,7 @@ func (k *keeper) jump(by time.Duration) error {
 	}
 	programs := k.programs()
 	for _, p := range programs {
-		_ = p.clock.SetSkip(skip) // it fails only for a process that has ended
+		_ = p.clock.SetSkip(skip - p.missed) // it fails only for a process that has ended
 	}
 	for _, p := range programs {
 		p.poller.wake()

@@ -31,9 +31,18 @@ type process struct {
 	isStale   bool // it has run since examine
 	hasRun    bool // since the last jump at which nothing was waiting for a container
 
-	clock     *vdso.Clock // nil unless it is on the clock
+	onClock
+}
+
+// onClock is zero for a process that is not.
+type onClock struct {
+	clock     *vdso.Clock
 	poller    poller
 	isKubelet bool
+
+	// See adopt for these.
+	isForeign, isAdopted bool
+	missed               time.Duration
 }
 
 type thread struct {
@@ -52,10 +61,7 @@ func (p *process) close() {
 	for _, t := range p.threads {
 		unix.Close(t.stat)
 	}
-	if p.clock != nil {
-		p.clock.Close()
-	}
-	p.poller.close()
+	p.leaveClock()
 	p.threads = nil
 }
 
@@ -113,12 +119,11 @@ func (p *process) readCPU() bool {
 // examine finds out whether the process is on the clock, and otherwise what it waits for.
 func (p *process) examine(skip time.Duration) {
 	p.isStale = false
+	if p.clock != nil && !p.clock.HasShim() { // it has executed another program
+		p.leaveClock()
+	}
 	if p.clock == nil && p.sharesPIDs() && !p.isFork() {
-		if theirs, err := vdso.Open(p.pid); err == nil && theirs.HasShim() {
-			p.clock, p.isKubelet = theirs, p.isChildOfMachine()
-		} else if err == nil {
-			theirs.Close()
-		}
+		p.findShim()
 	}
 	if p.clock == nil {
 		p.listThreads()
@@ -128,6 +133,27 @@ func (p *process) examine(skip time.Duration) {
 	} else if p.poller == 0 {
 		p.poller, _ = openPoller(p.pid) // tryHost has shown that this works, so the process has ended
 	}
+}
+
+// findShim knows a process that package clock has put on the clock.
+func (p *process) findShim() {
+	theirs, err := vdso.Open(p.pid)
+	if err != nil {
+		return // it has ended
+	}
+	if !theirs.HasShim() {
+		theirs.Close()
+		return
+	}
+	p.clock, p.isKubelet = theirs, p.isChildOfMachine()
+}
+
+func (p *process) leaveClock() {
+	if p.clock != nil {
+		p.clock.Close()
+	}
+	p.poller.close()
+	p.onClock = onClock{}
 }
 
 // listThreads keeps those that are known already.

@@ -106,6 +106,24 @@ func TestAJumpFiresAProgramsTimer(t *testing.T) {
 	}
 }
 
+func TestAnAdoptedProgramTakesOnlyLaterJumps(t *testing.T) {
+	p, lines := start(t, "timer", 0)
+	awaitRest(t, p)
+	if p.adopt(24 * time.Hour); !p.isAdopted {
+		t.Fatalf("got %+v", p)
+	}
+	p.poller.wake()
+	if awaitRest(t, p); p.read("cmdline") == "" {
+		t.Fatal("its timer has fired for the jumps before its start")
+	}
+	if err := p.clock.SetSkip(25*time.Hour - p.missed); err != nil {
+		t.Fatal(err)
+	}
+	if p.poller.wake(); !lines.Scan() {
+		t.Error("it has ended without a word")
+	}
+}
+
 func TestAProcessThatComputesIsNeverAtRest(t *testing.T) {
 	p, _ := start(t, "spin", 0)
 	for range 100 {

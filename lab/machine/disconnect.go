@@ -18,16 +18,21 @@ import (
 
 	"crib/internal/cause"
 	"crib/internal/guard"
+	"crib/lab/clock"
 	"crib/lab/event"
 )
 
 // defaultDisconnection outlasts the 50 s after which the control plane calls a node NotReady.
 const defaultDisconnection = time.Minute
 
+// maxRetransmission is the time after which the kubelet gives a silent connection up, and dials again.
+const maxRetransmission = 45 * time.Second
+
 // disconnection is the current one, if there is one.
 type disconnection struct {
 	mu    sync.Mutex
 	until time.Time // zero while the kubelet is connected
+	began time.Time // by the real clock
 }
 
 // disconnectedUntil returns the zero time if the kubelet is connected.
@@ -52,6 +57,9 @@ func (m *machine) disconnect(ctx context.Context, r event.Request) (event.Outcom
 		return event.Outcome{}, fmt.Errorf("set the node's nftables (try `sudo modprobe nf_tables`): %w", err)
 	}
 	until := time.Now().Add(duration)
+	if d.until.IsZero() {
+		d.began = clock.Real()
+	}
 	d.until = until
 	time.AfterFunc(duration, guard.Func(func() { m.expireDisconnection(until) }))
 	m.record(ctx, event.Disconnect, "the kubelet cannot reach the API server for %v", duration)
@@ -86,11 +94,21 @@ func (m *machine) reconnectLocked(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, fmt.Errorf("set the node's nftables: %w", err)
 	}
+	if !m.disconnection.until.IsZero() {
+		m.awaitRetransmissions(clock.Real().Sub(m.disconnection.began))
+	}
 	m.disconnection.until = time.Time{}
 	if dropped {
 		m.record(ctx, event.Reconnect, "the kubelet can reach the API server again")
 	}
 	return dropped, nil
+}
+
+// awaitRetransmissions keeps time real until TCP, whose timers are the kernel's, has sent the lost packets again.
+// It doubles its pause after each loss, from at most a second.
+func (m *machine) awaitRetransmissions(lostFor time.Duration) {
+	held := clock.Of(m.layout).Hold(clock.Works)
+	time.AfterFunc(min(lostFor, maxRetransmission)+time.Second, guard.Func(func() { held.Close() }))
 }
 
 // apiServer returns the addresses that the kubelet dials to reach its API server.

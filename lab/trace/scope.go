@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"crib/internal/lazy"
 	"crib/internal/rpc"
 )
 
@@ -55,3 +56,6 @@ func (f Filter) Matches(e *Event) bool {
 	return aboutAll || anyOf(f.Pods, e.IsPod) && anyOf(f.Containers, e.IsContainer) &&
 		anyOf(f.Methods, func(pattern string) bool { return matches(pattern, e.Method, "") })
 }
+
+// RandomEnding matches what Kubernetes adds to a generateName, which differs from run to run.
+var RandomEnding = lazy.Regexp(`-[bcdfghjklmnpqrstvwxz2456789]{5}$`)

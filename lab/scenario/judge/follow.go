@@ -21,6 +21,14 @@ const (
 // for each value from again.
 type Source func(ctx context.Context, again <-chan struct{}) iter.Seq[Look]
 
+// Nudge puts a value in a channel that has room for one, unless the last is still there.
+func Nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
 // Await returns the ruling on a wait or an expect, once the source and the command of "during" have ended.
 // The error is that command's, or ctx's.
 func Await(
@@ -42,12 +50,6 @@ func Await(
 			}
 		}
 	})
-	askAgain := func() {
-		select {
-		case again <- struct{}{}:
-		default: // the source has yet to take the last request
-		}
-	}
 	startDuring := sync.OnceFunc(func() { running.Go(func() { duringEnded <- during(ctx) }) })
 	ticks := time.NewTicker(lookInterval)
 	defer ticks.Stop()
@@ -67,13 +69,13 @@ func Await(
 				return Ruling{}, err
 			}
 			judge.DuringEnded(time.Now())
-			askAgain()
+			Nudge(again)
 		case <-atLimit:
 			askedAtLimit = judge.Limit()
-			askAgain()
+			Nudge(again)
 		case <-ticks.C:
 			r = judge.Tick(time.Now())
-			askAgain()
+			Nudge(again)
 		case <-ctx.Done():
 			return Ruling{}, ctx.Err()
 		}

@@ -14,6 +14,7 @@ import (
 	"crib/lab/cluster"
 	"crib/lab/invariant"
 	"crib/lab/objects"
+	"crib/lab/scenario/judge"
 )
 
 const (
@@ -70,7 +71,7 @@ func (r *run) followPods(ctx context.Context) *podHistory {
 // refresh asks for a new list, and returns what is known once that has come, or has taken too long.
 func (h *podHistory) refresh() knownPods {
 	asked, timeout := time.Now(), time.After(refreshWait)
-	nudge(h.again)
+	judge.Nudge(h.again)
 	for {
 		if known := h.snapshot(); known.away != nil || !known.asOf.Before(asked) {
 			return known
@@ -83,13 +84,6 @@ func (h *podHistory) refresh() knownPods {
 	}
 }
 
-func nudge(c chan struct{}) {
-	select {
-	case c <- struct{}{}:
-	default: // a request for a list is already pending
-	}
-}
-
 func (h *podHistory) snapshot() knownPods {
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -98,7 +92,7 @@ func (h *podHistory) snapshot() knownPods {
 
 // update records a complete list of the pods, so any pod that is not in it has gone.
 func (h *podHistory) update(asOf time.Time, items []json.RawMessage, err error) {
-	defer nudge(h.updated)
+	defer judge.Nudge(h.updated)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.away = err; err != nil {

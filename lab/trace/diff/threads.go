@@ -107,9 +107,6 @@ func (r *Run) add(e trace.Event, what, text string) {
 	}
 }
 
-// randomEnding is what Kubernetes adds to a generateName.
-var randomEnding = lazy.Regexp(`-[bcdfghjklmnpqrstvwxz2456789]{5}$`)
-
 // pod returns a name for the event's pod that is the same in each run. Pods with generated names are numbered as they
 // appear.
 func (r *Run) pod(e trace.Event) string {
@@ -117,7 +114,7 @@ func (r *Run) pod(e trace.Event) string {
 		return ""
 	}
 	name := "pod " + strings.TrimPrefix(e.Namespace+"/"+e.PodName, "/")
-	stem := randomEnding().ReplaceAllString(name, "")
+	stem := trace.RandomEnding().ReplaceAllString(name, "")
 	if stem == name {
 		return name
 	}
