@@ -6,7 +6,6 @@ import (
 	"crib/lab/node"
 	"crib/lab/pki"
 	"crib/lab/programs"
-	"crib/lab/spec"
 )
 
 const (
@@ -60,10 +59,9 @@ func (c *controlPlane) flags(component string) []string {
 		set("data-dir", c.folder.Path("etcd"), "initial-cluster", "default="+etcdPeers,
 			"listen-client-urls", etcdClients, "advertise-client-urls", etcdClients,
 			"listen-peer-urls", etcdPeers, "initial-advertise-peer-urls", etcdPeers)
-		// A lone member has no peers to wait for, so it can start sooner. But with such a pulse it would never be idle.
-		if c.plan.Spec.Time != spec.Fast {
-			set("heartbeat-interval", "10", "election-timeout", "50")
-		}
+		// A lone member has no peers to wait for, so it can elect itself before the API server asks. A quicker
+		// heartbeat would burden a slow host, and leave fast time few moments at which all is idle.
+		set("heartbeat-interval", "50", "election-timeout", "250")
 		// A hostNetwork pod can reach this loopback address, so both ports require a client certificate.
 		for _, side := range []string{"", "peer-"} {
 			set(side+"cert-file", keys.Cert(programs.Etcd), side+"key-file", keys.Key(programs.Etcd),

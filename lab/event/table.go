@@ -111,7 +111,7 @@ var Table = []Row{
 	},
 	{
 		Name: FastForward, Help: "Time passes for the whole cluster, as fast as it can",
-		Role: roles.Clock, Takes: []Key{By}, Upset: Event{By: Duration(5 * time.Minute)},
+		Role: roles.Clock, Takes: []Key{By}, NeedsCalls: true, Upset: Event{By: Duration(5 * time.Minute)},
 	},
 	{
 		Name: PressureMemory, Help: "The kubelet finds no memory left",

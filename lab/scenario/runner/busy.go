@@ -37,11 +37,8 @@ type threadTimes struct{ ran, waited time.Duration }
 func (m *busyMeter) since(began time.Time) (total time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	// Nothing was busy in the time that has been jumped over.
+	// A sample is too dear to take after each jump of time. Time that has jumped was idle, and counts as such.
 	if skip := m.clock.Skip(); time.Since(m.sampled)-(skip-m.skip) >= busyInterval {
-		if !m.sampled.IsZero() {
-			m.sampled = m.sampled.Add(skip - m.skip)
-		}
 		m.skip = skip
 		m.note(time.Now(), readThreads(m.proc))
 	}
