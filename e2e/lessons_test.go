@@ -89,7 +89,7 @@ const nothingLeft = "[] [] []"
 // TestLessons plays a student through each lesson, who first does nothing at each task, and then pastes its solution.
 func TestLessons(t *testing.T) {
 	lessons := must(course.BuiltIn())(t)
-	equal(t, "lessons", len(lessons), 10)
+	equal(t, "lessons", len(lessons), 11)
 	for i, lesson := range lessons {
 		t.Run(lesson.ID, func(t *testing.T) {
 			if err := machine.CheckUsage(); err != nil && strings.Contains(lesson.Scenario.Source, "node pressure") {
@@ -192,7 +192,7 @@ func TestLearnNamesWhatIsMissing(t *testing.T) {
 	s.crib("learn", "1").fails(1, "needs crictl")
 	s.crib("learn", "2").fails(1, "kubelet", "--bin-dir")
 	s.crib("learn", "3").fails(1, "install tar, sha256sum")
-	s.crib("learn", "11").fails(2, "from 1 to 10")
+	s.crib("learn", "12").fails(2, "from 1 to 11")
 	s.write("bad.md", strings.Replace(homework, "run: test -e two", "rum: test -e two", 1))
 	s.crib("learn", "bad.md").fails(1, "bad.md: line 20", "did you mean run?")
 }
