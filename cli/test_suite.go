@@ -150,7 +150,8 @@ func (s *suite) run(ctx context.Context) {
 	for _, t := range s.tests {
 		job := runner.Job{
 			Path: t.scenario.Path, Source: t.scenario.Source, Programs: s.programs, Config: s.config,
-			Time: s.flags.options.Time, Control: s.flags.control, Keep: s.flags.keep, Evidence: s.flags.report != "" || s.flags.trace != "",
+			Time: s.flags.options.Time, Control: s.flags.control, Keep: s.flags.keep,
+			Evidence: s.flags.report != "" || s.flags.trace != "",
 		}
 		for number := 1; number <= s.flags.repeat && ctx.Err() == nil; number++ {
 			runs.Go(func() error {

@@ -61,7 +61,8 @@ func (a *app) trace() *cobra.Command {
 			}
 			defer log.Close()
 			return flags.show(cmd, !query.PastOnly, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
-				return trace.WithKubeletLog(ctx, source(ctx), io.NewSectionReader(log, 0, math.MaxInt64), query, clock.Of(a.layout).Now)
+				whole := io.NewSectionReader(log, 0, math.MaxInt64)
+				return trace.WithKubeletLog(ctx, source(ctx), whole, query, clock.Of(a.layout).Now)
 			})
 		}),
 	}

@@ -59,8 +59,10 @@ func (t *turn) fastGallery() {
 	var fastSeconds, realSeconds float64
 	for _, quick := range fast[:10] {
 		slow := run("real", quick.File)[0]
-		expect(slow.Verdict == quick.Verdict, "%s: %s in fast time, and %s in real time", quick.File, quick.Verdict, slow.Verdict)
-		fmt.Fprintf(os.Stderr, "%5.1fs, and %.1fs in real time: %s\n", quick.Runs[0].Seconds, slow.Runs[0].Seconds, filepath.Base(quick.File))
+		expect(slow.Verdict == quick.Verdict, "%s: %s in fast time, and %s in real time",
+			quick.File, quick.Verdict, slow.Verdict)
+		fmt.Fprintf(os.Stderr, "%5.1fs, and %.1fs in real time: %s\n",
+			quick.Runs[0].Seconds, slow.Runs[0].Seconds, filepath.Base(quick.File))
 		fastSeconds, realSeconds = fastSeconds+quick.Runs[0].Seconds, realSeconds+slow.Runs[0].Seconds
 	}
 	t.record("time-gallery", realSeconds/fastSeconds)

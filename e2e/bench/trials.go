@@ -74,7 +74,7 @@ var trials = []trial{
 	{name: "fast kubelet", run: (*turn).fastKubelet, cribOnly: true, measures: []measure{
 		{"time-kubelet", "The same, for a lone kubelet with 10 pods", timesFaster, 0, 50},
 	}},
-	{name: "fast gallery", run: (*turn).fastGallery, cribOnly: true, once: true, timeout: 20 * time.Minute, measures: []measure{
+	{name: "gallery", run: (*turn).fastGallery, cribOnly: true, once: true, timeout: time.Hour, measures: []measure{
 		{"time-gallery", "The gallery's ten slowest files, in fast time against real time", timesFaster, 0, 4},
 	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{

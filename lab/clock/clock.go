@@ -128,7 +128,9 @@ const (
 // Real time goes on.
 func (c Clock) Hold(reason Reason) File {
 	f := c.open()
-	for f.File != nil && errors.Is(f.lock(unix.F_OFD_SETLKW, unix.F_RDLCK, reason, reason), unix.EINTR) {
+	if f.File != nil {
+		// Go's signal handlers have SA_RESTART, so this fails only for want of memory. The work then risks a jump.
+		_ = f.lock(unix.F_OFD_SETLKW, unix.F_RDLCK, reason, reason)
 	}
 	return f
 }

@@ -74,7 +74,8 @@ func (c Clock) StartCommand(cmd *exec.Cmd, step time.Duration) error {
 // installAtExec waits for a traced child to stop after its execve(2). It then lets go, so that a debugger can attach.
 func installAtExec(pid int, skip, step time.Duration) error {
 	var info unix.Siginfo
-	for errors.Is(unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED, nil), unix.EINTR) {
+	if err := unix.Waitid(unix.P_PID, pid, &info, unix.WSTOPPED, nil); err != nil {
+		return os.NewSyscallError("waitid", err)
 	}
 	theirs, err := vdso.Open(pid)
 	if err == nil {

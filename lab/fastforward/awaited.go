@@ -15,8 +15,8 @@ import (
 )
 
 // Most containers are not on the clock, but for their sleeps. A server that takes 200 ms over a probe, or five seconds
-// over SIGTERM, may wait in poll(2) all that time, and a jump would then invent a timeout. So while the node waits for a
-// container, with a limit, time stays real if some container has stirred and now waits in a way that no jump can end.
+// over SIGTERM, may wait in poll(2) all that time, and a jump would then invent a timeout. So while the node waits for
+// a container, with a limit, time stays real if some container has stirred and now waits in a way that no jump can end.
 
 // awaitsContainer reports whether a grace period, an exec, or a probe or a hook over the network is under way.
 func (k *keeper) awaitsContainer() bool {

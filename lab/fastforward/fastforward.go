@@ -174,5 +174,6 @@ func (k *keeper) fastForward(ctx context.Context, r event.Request) (_ event.Outc
 	}
 	trace.Publish(ctx, k.node, trace.Event{Kind: trace.Process, Action: trace.Arrived, Text: "the fast-forward has ended"})
 	took := time.Since(began)
-	return event.Says("%v have passed on the node, in %.1fs: %.0f times real speed.", by, took.Seconds(), float64(by)/float64(took)), nil
+	const text = "%v have passed on the node, in %.1fs: %.0f times real speed."
+	return event.Says(text, by, took.Seconds(), float64(by)/float64(took)), nil
 }

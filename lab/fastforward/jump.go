@@ -82,7 +82,7 @@ func (k *keeper) tryJump(heeds clock.Reason, limit time.Duration) (hasJumped boo
 	}
 	unlock, err := k.file.LockOut(clock.Works, heeds)
 	if err != nil {
-		return false, nil //nolint:nilerr // a hold has just begun
+		return false, nil // a hold has just begun
 	}
 	defer unlock()
 	// A thread may have woken one that was seen asleep, and then gone to sleep itself. But then it has used some CPU.
@@ -214,7 +214,7 @@ func (k *keeper) lastObstacle(context.Context, rpc.None) (string, error) {
 	case time.Since(k.jumped) < time.Second:
 		return "", nil
 	case k.busy == nil:
-		return "a call of the runtime's is at work", nil
+		return "a call or a command is at work", nil
 	}
 	return k.busy.String() + " is at work", nil
 }

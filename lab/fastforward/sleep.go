@@ -1,7 +1,6 @@
 package fastforward
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"runtime"
@@ -111,9 +110,6 @@ func interruptSleep(id int) error {
 	_ = unix.PtraceInterrupt(id) // if the thread has ended, wait4 says so
 	var status unix.WaitStatus
 	_, err := unix.Wait4(id, &status, unix.WALL, nil)
-	for errors.Is(err, unix.EINTR) {
-		_, err = unix.Wait4(id, &status, unix.WALL, nil)
-	}
 	if err != nil || !status.Stopped() {
 		return err
 	}

@@ -137,7 +137,7 @@ func (g *Group) Await(ctx context.Context, goal Goal, timeout time.Duration, wat
 // A Check asks about something that cannot be watched, such as a port or a health endpoint.
 type Check func(context.Context) bool
 
-// Poll returns once the check passes. On a slow host it asks less often, or it would take the CPU from what it waits for.
+// Poll returns once the check passes. On a slow host it asks less often, to leave the CPU to what it waits for.
 func (check Check) Poll(ctx context.Context) error {
 	for ctx.Err() == nil {
 		began := time.Now()

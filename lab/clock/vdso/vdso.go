@@ -115,10 +115,10 @@ func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
 	if err != nil {
 		return err
 	}
-	real, entry := uint64(c.vdso.start)+symbol.value, uint64(c.Data+dataSize)
+	original, entry := uint64(c.vdso.start)+symbol.value, uint64(c.Data+dataSize)
 	if err := errors.Join(
 		write(c.Mem, c.Data+dataSize, shimCode()),
-		write(c.Mem, c.Data, data{magic, real, offset{skip, skip}, offset{step, step}}),
+		write(c.Mem, c.Data, data{magic, original, offset{skip, skip}, offset{step, step}}),
 		write(c.Mem, symbol.address, entry-uint64(c.vdso.start)),
 	); errors.Is(err, syscall.EIO) {
 		return errors.New("the kernel refuses to write to code through /proc/PID/mem; " +
@@ -127,7 +127,7 @@ func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
 		return err
 	}
 	// There is no variable yet in a process that has only just started, and that one will find the new symbol.
-	if variable := c.search(binary.NativeEndian.AppendUint64(nil, real)); variable != 0 {
+	if variable := c.search(binary.NativeEndian.AppendUint64(nil, original)); variable != 0 {
 		return write(c.Mem, variable, entry)
 	}
 	return nil

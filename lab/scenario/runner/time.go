@@ -18,7 +18,7 @@ func (j Job) Jumps(s *scenario.Scenario) bool {
 	return speed == spec.Fast || speed == "" && s.FastForwards()
 }
 
-// setTime puts the worker on the node's clock, and with it the judge. A student waits in real time, and so does a Stage.
+// setTime puts the worker on the node's clock, and with it the judge. A Stage waits in real time, as a student does.
 func (r *run) setTime(ctx context.Context) error {
 	switch {
 	case r.Jumps(r.scenario):
