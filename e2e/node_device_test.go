@@ -149,7 +149,11 @@ func TestDevices(t *testing.T) {
 	})
 
 	step("pods keep their devices through a power cut", func(s *sandbox) {
+		// A kubelet that gets its pods before the plugin is back refuses them (kubernetes#128043), as on a slow host.
+		s.crib("node", "disconnect", "1h").ok()
 		s.reboot("--power-cut").ok()
+		s.awaitPlugin(gpu, "registered")
+		s.crib("node", "reconnect").ok()
 		wantDevices(s, 1)
 		contains(s.t, s.crib("node", "status").ok(), "unhealthy: 1")
 	})
