@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -60,7 +61,11 @@ func TestTheClockNeverGoesBack(t *testing.T) {
 	s.crib("node", "fast-forward", "0s").fails(2, "is not a step")
 	s.crib("node", "fast-forward", "1000h").fails(2, "by up to 720h")
 	s.crib("kubelet", "--time", "fsat").fails(2, "fast")
-	s.kubeletOn("--time", "fast", "--wrap", "env").fails(1, "cannot take the node's clock", "no --wrap")
+	s.kubeletOn("--time", "fast", "--wrap", "env").fails(1, "under --wrap cannot take the node's clock")
+	kubelet := s.kubeletOn("--time", "fast")
+	kubelet.stderr.await(t, "Started kubelet")
+	kubelet.interrupt()
+	s.kubeletOn("--wrap", "env").fails(1, "cannot take the node's clock", "no --wrap")
 
 	since := time.Now()
 	nappers := []string{s.start(containerConfig("sleep 600")), s.start(containerConfig("exec workload nap"))}
@@ -116,19 +121,25 @@ func TestFastTimeInventsNothing(t *testing.T) {
 func TestAFastForwardIsAStep(t *testing.T) {
 	s := newSandbox(t)
 	const steps = "  - {do: fast-forward, by: %s}\n  - run: crib node fast-forward %[1]s\n  - expect: {trace: 'any(.action == \"time-jumped\") == %t', within: 5s}\n"
-	s.cribTest(0, s.write("fast.yaml", loneKubelet+fmt.Sprintf(steps, "3m", true)))
+	s.cribTest(0, s.write("fast.yaml", loneKubelet+fmt.Sprintf(steps, "30s", true)))
 	s.cribTest(0, "--time", "real", s.write("real.yaml", loneKubelet+fmt.Sprintf(steps, "2s", false)))
 }
 
 // Under strace -f, no other process may trace, as on a host that forbids it. newuidmap would fail, so PATH has none.
 func TestWithoutPtraceTimeIsReal(t *testing.T) {
 	s := newSandbox(t)
+	follow := []string{"-f", "--seccomp-bpf", "-e", "trace=none", "-o", "/dev/null", "env", "PATH=" + binDir + ":" + binDir + "/kube"}
 	traced := func(args ...string) *process {
-		return start(t, s.command("strace", append([]string{"-f", "--seccomp-bpf", "-e", "trace=none", "-o", "/dev/null", "env", "PATH=" + binDir + ":" + binDir + "/kube", "crib"}, args...)...))
+		return start(t, s.command("strace", slices.Concat(follow, []string{"crib"}, args)...))
 	}
 	contains(t, traced("doctor").ok(), "warning  time", "needs ptrace(2)")
 	file := s.write("s.yaml", loneKubelet+expectTrue)
 	p := traced("test", "--time", "fast", file)
 	equal(t, "the exit code in fast time", p.code(), 125)
 	contains(t, p.stdout.String(), "needs ptrace(2)")
+
+	s.write("then-real", "crib kubelet --time fast; exec crib kubelet")
+	p = start(t, s.command("strace", append(follow, "/bin/sh", "then-real")...))
+	p.stderr.await(t, "needs ptrace(2)")
+	p.stderr.await(t, "Started kubelet")
 }

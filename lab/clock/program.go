@@ -95,7 +95,8 @@ func refusal(pid int, why error) error {
 	}
 	program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
 	if errors.Is(why, vdso.ErrNotGo) {
-		why = fmt.Errorf("%w; run the program itself, with no script and no --wrap", why)
+		why = fmt.Errorf(`%w; use no script and no --wrap, or make the clock real again: `+
+			`with "crib down", or after a fast-forward with "crib reset"`, why)
 	}
 	return fmt.Errorf("%s cannot take the node's clock: %w", program, why)
 }

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -21,6 +22,9 @@ type Finder func(programs.Request) (map[string]programs.Program, error)
 // Prepare finds or downloads the named components, except a kubelet that the user has given.
 // It has the kubelet check its patches, and returns the plan.
 func Prepare(ctx context.Context, s spec.Spec, names []string, find Finder) (p Plan, err error) {
+	if s.Time == spec.Fast && s.Wrap != "" {
+		return p, errors.New("--time fast: a kubelet under --wrap cannot take the node's clock; attach a debugger afterwards")
+	}
 	var own programs.Program
 	if s.Binary != "" {
 		if own, err = programs.Inspect(ctx, s.Binary); err != nil {

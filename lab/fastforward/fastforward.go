@@ -10,7 +10,6 @@ package fastforward
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -24,7 +23,6 @@ import (
 	"crib/internal/guard"
 	"crib/internal/rpc"
 	"crib/lab/clock"
-	"crib/lab/clock/vdso"
 	"crib/lab/event"
 	"crib/lab/roles"
 	"crib/lab/spec"
@@ -79,7 +77,10 @@ func (k *keeper) setTime(_ context.Context, speed spec.Time) (none rpc.None, err
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if speed == spec.Fast && k.file.File == nil {
-		if err := errors.Join(tryHost(), k.adoptAll()); err != nil {
+		if err := tryHost(); err != nil { // before the clock's file is made, so that real time works as before
+			return none, err
+		}
+		if err := k.adoptAll(); err != nil {
 			return none, err
 		}
 		guard.Go(k.watchSleeps)
@@ -115,7 +116,7 @@ func (k *keeper) adoptAll() (err error) {
 		if !p.isRole() {
 			continue
 		}
-		if err := shared.Adopt(p.pid, 0); err != nil && !errors.Is(err, os.ErrNotExist) && !errors.Is(err, vdso.ErrNotGo) {
+		if err := shared.Adopt(p.pid, 0); err != nil && p.isRole() { // else it has ended meanwhile
 			file.Close()
 			return err
 		}
