@@ -6,6 +6,9 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -26,6 +29,11 @@ func TestFastForwardAnIdleCluster(t *testing.T) {
 	leases.stdout.await(t, "renewTime")
 	before := s.kubectl("get", "node", "--output", "jsonpath={.items[0].status.conditions[*].lastTransitionTime}").ok()
 
+	readLog := func() string {
+		return string(must(os.ReadFile(filepath.Join(s.status().DataDir, "kube/logs/kubelet.log")))(t))
+	}
+	logged := len(readLog())
+
 	p := s.crib("node", "fast-forward", idleFor.String())
 	p.codeWithin(*idleFor + testTimeout)
 	t.Log("time:", p.ok())
@@ -39,6 +47,7 @@ func TestFastForwardAnIdleCluster(t *testing.T) {
 	equal(t, "the components' deaths", fmt.Sprint(status.Components), "[{0} {0} {0} {0} {0} {0}]")
 	contains(t, s.crib("trace", "--no-follow", "--since", "1m").ok(), "time has jumped by", "the fast-forward has ended")
 
+	equal(t, "the kubelet's trouble with its lease", regexp.MustCompile(`(?i).*failed to \w+ lease.*`).FindString(readLog()[logged:]), "")
 	// The API server ends a watch within the hour, so this covers only the start of a long run.
 	var renewals []time.Time
 	for all := json.NewDecoder(strings.NewReader(leases.stdout.String())); ; {
