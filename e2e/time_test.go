@@ -118,7 +118,7 @@ func TestFastTimeInventsNothing(t *testing.T) {
 			`chmod +x /tmp/cgi-bin/ok; exec busybox httpd -f -h /tmp'], `+
 			`livenessProbe: {initialDelaySeconds: 5, failureThreshold: 1, timeoutSeconds: 3, httpGet: {port: 80, path: /cgi-bin/ok}}`) + running, "pass", 0, ""},
 		// A grace period lasts while the container is at work.
-		{fmt.Sprintf(apply, `command: [bash, -c, 'trap "`+fmt.Sprintf(ponder, "1")+`; sleep 10; exit 7" TERM; sleep 1d & wait']`) + running +
+		{fmt.Sprintf(apply, `command: [bash, -c, 'trap "`+fmt.Sprintf(ponder, "4")+`; sleep 10; exit 7" TERM; sleep 1d & wait']`) + running +
 			"  - run: rm $MANIFESTS/web.yaml\n  - expect: {trace: 'any(.action == \"exited\" and .exitCode == 7)'}\n", "pass", 0, ""},
 		// A fault's delay, a reboot's time down, and the judge are on the clock.
 		{"  - fault: {method: RunPodSandbox, delay: 100s, times: 1}\n" + applyWeb +
