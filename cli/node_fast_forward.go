@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,7 +32,7 @@ func (a *app) nodeFastForward() *cobra.Command {
 // A terminal has one line that changes each second, and a file gets a new one every ten.
 func (a *app) showFastForward(cmd *cobra.Command, by time.Duration) (stop func()) {
 	interval, format, erase := 10*time.Second, "%s\n", ""
-	if isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" {
+	if canRedraw() {
 		interval, format, erase = time.Second, "\r\x1b[K%s", "\r\x1b[K"
 	}
 	ctx, cancel := context.WithCancel(cmd.Context())

@@ -7,6 +7,9 @@ import (
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
+// canRedraw reports whether stderr is a terminal on which a line can be written over.
+func canRedraw() bool { return isTerminal(os.Stderr) && os.Getenv("TERM") != "dumb" }
+
 // progressBars draws a bar for each layer of a pull, or each file of a download, if stderr is a terminal.
 // It uses no colour.
 type progressBars struct {
@@ -16,7 +19,7 @@ type progressBars struct {
 
 func (b *progressBars) show(name string, done, total int64) {
 	if b.screen == nil {
-		if !isTerminal(os.Stderr) || os.Getenv("TERM") == "dumb" {
+		if !canRedraw() {
 			return
 		}
 		b.screen, b.bars = mpb.New(mpb.WithOutput(os.Stderr), mpb.WithWidth(40)), map[string]*mpb.Bar{}

@@ -12,6 +12,7 @@ import (
 
 	"crib/lab/clock"
 	"crib/lab/roles"
+	"crib/sandbox/process/proctable"
 )
 
 // Most containers are not on the clock, but for their sleeps. A server that takes 200 ms over a probe, or five seconds
@@ -56,8 +57,7 @@ func (k *keeper) safeJump(now time.Time) time.Duration {
 
 // isChildOfMachine is how to know the kubelet, since a user's build may have any name.
 func (p *process) isChildOfMachine() bool {
-	parent, _ := p.stat()
-	return (&process{pid: parent}).read("comm") == string(roles.Machine)
+	return (&process{pid: proctable.Parent(p.pid)}).read("comm") == string(roles.Machine)
 }
 
 // hasDialled reports whether the kubelet has a connection to a pod. It closes that after each probe.

@@ -2,8 +2,6 @@ package fastforward
 
 import (
 	"context"
-	"os"
-	"strconv"
 	"sync"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 	"crib/lab/clock"
 	"crib/lab/spec"
 	"crib/sandbox/layout"
+	"crib/sandbox/process/proctable"
 )
 
 // A jump is a quarter of the time since something last happened, within these bounds. So what follows from an event
@@ -157,9 +156,9 @@ func (k *keeper) examine(isAtRest func(*process) bool) {
 
 // refresh finds the processes that have come and gone. It returns one that has run since the last call, if any has.
 func (k *keeper) refresh() (busy *process) {
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != self && k.processes[pid] == nil {
+	pids, _ := proctable.PIDs()
+	for _, pid := range pids {
+		if pid != self && k.processes[pid] == nil {
 			k.processes[pid] = newProcess(pid)
 		}
 	}

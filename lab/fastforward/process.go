@@ -15,6 +15,7 @@ import (
 	"crib/lab/clock/vdso"
 	"crib/lab/roles"
 	"crib/sandbox/launch"
+	"crib/sandbox/process/proctable"
 )
 
 var self = os.Getpid()
@@ -84,22 +85,6 @@ func (p *process) sharesPIDs() bool {
 	return ours == theirs
 }
 
-// stat returns the parent's pid and the kernel's flags, or zeros for a process that has ended.
-func (p *process) stat() (parent, flags int) {
-	text := p.read("stat")
-	var state string
-	var other int
-	_, _ = fmt.Sscan(text[strings.LastIndexByte(text, ')')+1:], &state, &parent, &other, &other, &other, &other, &flags)
-	return parent, flags
-}
-
-// isFork reports whether the process has yet to execute a program. Until then, it has its parent's shim.
-func (p *process) isFork() bool {
-	const forkNoExec = 0x40 // PF_FORKNOEXEC
-	_, flags := p.stat()
-	return flags&forkNoExec != 0
-}
-
 // isRole reports whether the process is one of crib's that last.
 func (p *process) isRole() bool {
 	names := []string{launch.NodeName, launch.ServerName, string(roles.Machine), string(roles.Kube)}
@@ -122,7 +107,7 @@ func (p *process) examine(skip time.Duration) {
 	if p.clock != nil && !p.clock.HasShim() { // it has executed another program
 		p.leaveClock()
 	}
-	if p.clock == nil && p.sharesPIDs() && !p.isFork() {
+	if p.clock == nil && p.sharesPIDs() && !proctable.IsFork(p.pid) { // a fork still has its parent's shim
 		p.findShim()
 	}
 	if p.clock == nil {

@@ -112,6 +112,17 @@ func Parent(pid int) int {
 	return parent
 }
 
+// IsFork reports whether a process has yet to execute a program of its own.
+func IsFork(pid int) bool {
+	const forkNoExec = 0x40 // PF_FORKNOEXEC
+	fields := statFields(pid)
+	if fields == nil {
+		return false
+	}
+	flags, _ := strconv.Atoi(fields[flagsField])
+	return flags&forkNoExec != 0
+}
+
 func isZombie(pid int) bool {
 	fields := statFields(pid)
 	return fields == nil || fields[stateField] == "Z"
@@ -120,6 +131,7 @@ func isZombie(pid int) bool {
 // Positions in /proc/PID/stat, numbered as in proc_pid_stat(5).
 const (
 	stateField, parentField                  = 3, 4
+	flagsField                               = 9
 	minorFaultsField, childMinorFaultsField  = 10, 11
 	majorFaultsField, childMajorFaultsField  = 12, 13
 	userTimeField, systemTimeField           = 14, 15
