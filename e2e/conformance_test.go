@@ -109,7 +109,7 @@ const cgroupSpecs = `Pod InPlace Resize (Init )?Container|PLR Pod InPlace Resize
 
 // TestLaptopSpecs runs those in batches, each a subtest that a later run need not repeat.
 func TestLaptopSpecs(t *testing.T) {
-	const labels, batchSize = "Conformance || NodeConformance", 4
+	const labels, batchSize = "Conformance || NodeConformance", 22 // each start of the suite takes the guest minutes
 	s := exclusiveSandbox(t)
 	var names []string
 	for _, spec := range s.startSuite("list", labels, cgroupSpecs, "--dry-run")().specs() {
