@@ -52,25 +52,26 @@ linters:
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
         lab-machine:
-          files: ["${base-path}/lab/machine/**", "${base-path}/lab/plugins/**", "${base-path}/lab/fastforward/**"]
+          files: ["${base-path}/lab/machine/**", "${base-path}/lab/plugins/**", "${base-path}/lab/drivers/**", "${base-path}/lab/fastforward/**"]
           deny:
             - {pkg: crib/lab/explore, desc: it is in a higher row}
             - {pkg: crib/lab/course, desc: it is in a higher row}
             - {pkg: crib/lab/scenario, desc: it is in a higher row}
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
-            - {pkg: crib/lab/node, desc: it is in a higher row}
+            - {pkg: crib/lab/node$, desc: it is in a higher row}
         lab-tap:
-          files: ["${base-path}/lab/tap/**"]
+          files: ["${base-path}/lab/tap/**", "${base-path}/lab/runtimes/**"]
           deny:
             - {pkg: crib/lab/explore, desc: it is in a higher row}
             - {pkg: crib/lab/course, desc: it is in a higher row}
             - {pkg: crib/lab/scenario, desc: it is in a higher row}
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
-            - {pkg: crib/lab/node, desc: it is in a higher row}
+            - {pkg: crib/lab/node$, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/drivers, desc: it is in a higher row}
             - {pkg: crib/lab/fastforward, desc: it is in a higher row}
         lab-trace:
           files: ["${base-path}/lab/fault/**", "${base-path}/lab/trace/**"]
@@ -80,26 +81,30 @@ linters:
             - {pkg: crib/lab/scenario, desc: it is in a higher row}
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
-            - {pkg: crib/lab/node, desc: it is in a higher row}
+            - {pkg: crib/lab/node$, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/drivers, desc: it is in a higher row}
             - {pkg: crib/lab/fastforward, desc: it is in a higher row}
             - {pkg: crib/lab/tap, desc: it is in a higher row}
+            - {pkg: crib/lab/runtimes, desc: it is in a higher row}
         lab-base: # whatever is in no other row
           files:
             - "${base-path}/lab/**"
-            - "!${base-path}/lab/{explore,course,scenario,invariant,cluster,node,machine,plugins,fastforward,tap,fault,trace}/**"
+            - "!${base-path}/lab/{explore,course,scenario,invariant,cluster,node,machine,plugins,drivers,fastforward,tap,runtimes,fault,trace}/**"
           deny:
             - {pkg: crib/lab/explore, desc: it is in a higher row}
             - {pkg: crib/lab/course, desc: it is in a higher row}
             - {pkg: crib/lab/scenario, desc: it is in a higher row}
             - {pkg: crib/lab/invariant, desc: it is in a higher row}
             - {pkg: crib/lab/cluster, desc: it is in a higher row}
-            - {pkg: crib/lab/node, desc: it is in a higher row}
+            - {pkg: crib/lab/node$, desc: it is in a higher row}
             - {pkg: crib/lab/machine, desc: it is in a higher row}
             - {pkg: crib/lab/plugins, desc: it is in a higher row}
+            - {pkg: crib/lab/drivers, desc: it is in a higher row}
             - {pkg: crib/lab/fastforward, desc: it is in a higher row}
             - {pkg: crib/lab/tap, desc: it is in a higher row}
+            - {pkg: crib/lab/runtimes, desc: it is in a higher row}
             - {pkg: crib/lab/fault, desc: it is in a higher row}
             - {pkg: crib/lab/trace, desc: it is in a higher row}
         cri:

@@ -9,13 +9,12 @@ import (
 	"crib/cli"
 	"crib/cri/server"
 	"crib/internal/guard"
-	"crib/internal/rpc"
 	"crib/internal/thread"
 	"crib/lab/cluster"
 	"crib/lab/fastforward"
 	"crib/lab/machine"
 	labnode "crib/lab/node"
-	"crib/lab/plugins"
+	"crib/lab/runtimes"
 	"crib/lab/scenario/runner"
 	"crib/lab/tap"
 	_ "crib/sandbox/initproc"        // runs crib-exec and crib-holder from an init function, before main
@@ -37,7 +36,7 @@ func main() {
 		run(cluster.Main)
 	case machine.RoleName:
 		reserveThreads(8)
-		run(func() error { return machine.Main(pluginTap) })
+		run(machine.Main)
 	case fastforward.RoleName:
 		reserveThreads(4)
 		run(fastforward.Main)
@@ -45,6 +44,8 @@ func main() {
 		run(runner.Main)
 	case labnode.NftName:
 		os.Exit(labnode.Nft(os.Args[1:]))
+	case runtimes.OCIName, runtimes.HookName, runtimes.CNIName, runtimes.LoopbackName:
+		os.Exit(runtimes.Helper(os.Args))
 	case launch.DryRunName:
 		run(node.DryRun)
 	case launch.EraserName:
@@ -53,8 +54,6 @@ func main() {
 		os.Exit(cli.Main(os.Args[1:]))
 	}
 }
-
-func pluginTap(node *rpc.Client) plugins.Tap { return tap.NewPlugins(node) }
 
 // reserveThreads lets a role outlast a container that fills the process limit. It does not delay the role's start.
 func reserveThreads(extra int) { guard.Go(func() { thread.Reserve(extra) }) }

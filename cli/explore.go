@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,19 +18,22 @@ import (
 	"crib/lab/event"
 	"crib/lab/explore"
 	"crib/lab/invariant"
+	"crib/lab/runtimes"
 	"crib/lab/scenario/report"
 	"crib/lab/scenario/runner"
+	"crib/lab/spec"
 )
 
 func (a *app) explore() *cobra.Command {
 	var flags testFlags
+	var confirm string
 	options := explore.Options{Shard: explore.Shard{Count: 1}}
 	run := a.action(func(cmd *cobra.Command, args []string) error {
 		a.stopWatchdog() // each trial has a sandbox of its own, and needs only the images of this one
 		if err := checkSearch(options, args); err != nil {
 			return err
 		}
-		return a.runSearch(cmd, &flags, options, args[0])
+		return a.runSearch(cmd, &flags, options, args[0], confirm)
 	})
 	cmd := &cobra.Command{
 		Use:   "explore [flags] FILE",
@@ -52,6 +56,8 @@ func (a *app) explore() *cobra.Command {
 	set.StringSliceVar(&options.Kinds, "upsets", explore.DefaultKinds,
 		"try these `KINDS`: error, lost-reply, or any event")
 	set.StringSliceVar(&options.Invariants, "invariants", invariant.Names(), "check only those with these `NAMES`")
+	set.StringVar(&options.Plugin, "plugin", "", "upset only the calls of the plugin or driver with this `NAME`")
+	set.StringVar(&confirm, "confirm", "", "repeat each finding on this `RUNTIME`: containerd, or the path of one")
 	set.Var(&options.Shard, "shard", "do only this part of the trials, counting from 0")
 	set.IntVar(&options.Parallel, "parallel", 0, "run `N` trials at once (default 3 for each CPU, or 6 with no cluster)")
 	return cmd
@@ -87,7 +93,7 @@ func trialsAtOnce(cluster bool) int {
 	return min(6*runtime.NumCPU(), 32)
 }
 
-func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Options, path string) error {
+func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Options, path, confirm string) error {
 	config, err := a.config(flags.options)
 	if err != nil {
 		return err
@@ -101,6 +107,11 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 	options.Scenario, options.Versions, options.Observer = s.tests[0].scenario, s.results().Versions, printer
 	job := runner.Job{Path: path, Programs: s.programs, Config: config, Time: flags.options.Time, Evidence: true}
 	options.Run = explore.RunWith(job)
+	if confirm != "" {
+		if options.Confirm, err = confirmer(job, confirm); err != nil {
+			return fmt.Errorf("--confirm: %w", err)
+		}
+	}
 	// An API server that is kept is in another sandbox, and so not on a trial's clock.
 	mayJump := job.Jumps(options.Scenario) || slices.Contains(options.Kinds, string(event.FastForward))
 	if options.Scenario.Cluster && !mayJump {
@@ -136,4 +147,20 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 	}
 	printer.summary(result)
 	return exitFor(result.Verdict())
+}
+
+func confirmer(job runner.Job, name string) (*explore.Confirmer, error) {
+	searched := runtimes.Of(job.Config.Options).String()
+	name, err := spec.ParseRuntime(name)
+	if err != nil {
+		return nil, err
+	}
+	if err := runtimes.Choose(name, &job.Config.Options); err != nil {
+		return nil, err
+	}
+	other := runtimes.Of(job.Config.Options).String()
+	if other == searched {
+		return nil, errors.New("the search itself uses that runtime; name another, such as containerd")
+	}
+	return &explore.Confirmer{Runtime: cmp.Or(other, "crib's own runtime"), Run: explore.RunWith(job)}, nil
 }

@@ -100,5 +100,8 @@ func (p *searchPrinter) summary(result explore.Result) {
 		default:
 			p.printf("FINDING  %s\n  in %d of the trials; run it with: crib test %s\n", f.Cause, len(f.Trials), f.File)
 		}
+		if f.Elsewhere != "" {
+			p.printf("  %s\n", f.Elsewhere)
+		}
 	}
 }

@@ -65,7 +65,7 @@ func (a *app) kubeUp() *cobra.Command {
 			return a.printClusterUp(cmd, "up")
 		}),
 	}
-	flags.addWith(cmd, spec.Node|spec.Kubernetes)
+	flags.addWith(cmd, spec.Node|spec.Runtime|spec.Kubernetes)
 	return cmd
 }
 

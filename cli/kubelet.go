@@ -88,7 +88,7 @@ func (a *app) kubelet() *cobra.Command {
 			return a.runOnNode(ctx, command, a.runKubelet)
 		}),
 	}
-	flags.addWith(cmd, spec.Node|spec.Programs|spec.Kubelet|spec.Speed)
+	flags.addWith(cmd, spec.Node|spec.Runtime|spec.Programs|spec.Kubelet|spec.Speed)
 	cmd.Flags().BoolVar(&printConfig, "print-config", false, "print the kubelet's configuration, and do not run it")
 	cmd.Flags().StringVar(&kubeconfig, "kubeconfig", "", "join the cluster in this `FILE` as a node")
 	cmd.Flags().StringVar(&public, "publish", "",

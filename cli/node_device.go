@@ -16,16 +16,17 @@ import (
 
 func (a *app) nodeDevice() *cobra.Command {
 	return &cobra.Command{
-		Use:   "device NAME (INDEX healthy|unhealthy | stop|start|restart)",
+		Use:   "device NAME (INDEX healthy|unhealthy | stop|start|restart|kill)",
 		Short: "Make a device fail or recover, or stop and start its plugin",
 		Long: "Change the health of a device from --device or --dra-device. Its plugin reports that at once.\n" +
-			"Or stop the plugin: it stays down, even through a reboot, until you start it, and for a second at least.",
+			"Or stop the plugin: it stays down, even through a reboot, until you start it, and for a second at least.\n" +
+			"If NAME is a driver of your own, restart sends it SIGTERM, and kill sends it SIGKILL.",
 		Example: "  crib node device example.com/gpu 0 unhealthy\n  crib node device gpu.example.com restart",
 		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 3 || len(args) == 2 && slices.Contains([]string{"stop", "start", "restart"}, args[1]) {
+			if len(args) == 3 || len(args) == 2 && slices.Contains([]string{"stop", "start", "restart", "kill"}, args[1]) {
 				return nil
 			}
-			return errors.New(`want a NAME, and then "INDEX healthy", "INDEX unhealthy", "stop", "start" or "restart"`)
+			return errors.New(`want a NAME, and then "INDEX healthy", "INDEX unhealthy", "stop", "start", "restart" or "kill"`)
 		},
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			switch {

@@ -49,6 +49,10 @@ func printMachine(out io.Writer, status machine.Status, now time.Time) {
 	printCapacity(out, status.Capacity, status.Shape)
 	printUsage(out, status)
 	printPlugins(out, status.Plugins)
+	for _, driver := range status.Drivers {
+		printRow(out, "driver", "%s, a %s at %s, is %s", printable(driver.Name), printable(driver.Type),
+			printable(driver.Socket), ifElse(driver.PID != 0, "running", "not running"))
+	}
 	if status.ClockOffsetSeconds != 0 {
 		printRow(out, "clock", "%s", clock.Describe(time.Duration(status.ClockOffsetSeconds*float64(time.Second))))
 	}

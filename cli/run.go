@@ -10,6 +10,9 @@ import (
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
 
 	"crib/cri/client"
+	"crib/internal/rpc"
+	"crib/lab/runtimes"
+	"crib/sandbox/api"
 )
 
 func (a *app) run() *cobra.Command {
@@ -29,6 +32,9 @@ func (a *app) run() *cobra.Command {
 				return usageError(err)
 			}
 			if err := a.startIfDown(cmd, sandbox); err != nil {
+				return err
+			}
+			if err := a.checkOwnRuntime(cmd.Context()); err != nil {
 				return err
 			}
 			conn, err := client.Dial(a.layout.CRISocket())
@@ -78,4 +84,13 @@ func takeOwnerLock(path string) (*os.File, error) {
 		return nil, err
 	}
 	return file, syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
+}
+
+// checkOwnRuntime refuses another runtime, which would neither wait for the attach nor end a pod with its command.
+func (a *app) checkOwnRuntime(ctx context.Context) error {
+	info, err := api.Info.Do(ctx, a.node, rpc.None{})
+	if err != nil {
+		return err
+	}
+	return runtimes.Of(info.Options).Refuse(`"crib run"`)
 }

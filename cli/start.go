@@ -15,6 +15,7 @@ import (
 	"crib/internal/version"
 	"crib/lab/machine"
 	"crib/lab/node"
+	"crib/lab/runtimes"
 	"crib/lab/spec"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
@@ -105,7 +106,12 @@ func (a *app) config(s spec.Spec) (api.Config, error) {
 	if err == nil {
 		err = machine.CheckHost(s.Node)
 	}
-	return api.Config{Layout: a.layout, Options: options, Version: version.String()}, usageError(err)
+	config := api.Config{Layout: a.layout, Options: options, Version: version.String()}
+	if err != nil {
+		return config, usageError(err)
+	}
+	err = runtimes.Choose(s.Runtime, &config.Options)
+	return config, err
 }
 
 // launch starts the sandbox, and returns the node's process. If one is already running, it returns nil,

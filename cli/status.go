@@ -14,6 +14,7 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/clock"
 	"crib/lab/fault"
+	"crib/lab/runtimes"
 	"crib/net/nodenet"
 	"crib/sandbox/api"
 	"crib/sandbox/doctor"
@@ -33,6 +34,7 @@ type runningReport struct {
 	Version   string    `json:"version"`
 	StartedAt time.Time `json:"startedAt"`
 	StreamURL string    `json:"streamURL"`
+	Runtime   string    `json:"runtime,omitempty"` // unless it is crib's own
 	PIDs      struct {
 		Node   int `json:"node"`
 		Server int `json:"server,omitempty"`
@@ -101,6 +103,7 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 		Version:         info.Version,
 		StartedAt:       info.StartedAt,
 		StreamURL:       info.StreamURL,
+		Runtime:         runtimes.Of(info.Options).String(),
 		PoweredOff:      info.PoweredOff,
 		RegistryMirrors: info.Options.RegistryMirrors,
 		info:            info,
@@ -153,6 +156,9 @@ func printNodeInfo(out io.Writer, info api.NodeInfo) {
 			nameSandbox(`off for a reboot, so there is no CRI; "crib node reboot" brings it back now`, info.Layout.Name))
 	}
 	printRow(out, "socket", "%s", info.Layout.Endpoint())
+	if other := runtimes.Of(info.Options); other.Exists() {
+		printRow(out, "runtime", "%s", other)
+	}
 	printRow(out, "data", "%s", info.Layout.Data)
 	switch info.IDs.Mode {
 	case api.SubordinateIDs:

@@ -81,7 +81,7 @@ func (a *app) test() *cobra.Command {
 
 // addSource adds the flags that say what is tested.
 func (f *testFlags) addSource(cmd *cobra.Command) {
-	addOptions(cmd, &f.options, spec.Network|spec.Programs|spec.Speed)
+	addOptions(cmd, &f.options, spec.Network|spec.Runtime|spec.Programs|spec.Speed)
 	cmd.Flags().StringVar(&f.kubelet, "kubelet", "", "test the kubelet at this `PATH`")
 }
 

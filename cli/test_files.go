@@ -35,7 +35,22 @@ func loadTests(args []string, control bool) (tests []*test) {
 			seen[filepath.Clean(path)] = true
 		}
 	}
-	return tests
+	return withoutManifests(tests, args)
+}
+
+// withoutManifests drops the files of a folder that are no scenarios, but are what one applies.
+func withoutManifests(tests []*test, args []string) []*test {
+	isManifest := map[string]bool{}
+	for _, t := range tests {
+		if t.scenario != nil {
+			for _, path := range t.scenario.Applied {
+				isManifest[filepath.Clean(path)] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(tests, func(t *test) bool {
+		return isManifest[filepath.Clean(t.result.File)] && !slices.Contains(args, t.result.File)
+	})
 }
 
 func loadTest(path string, control bool) *test {

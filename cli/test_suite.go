@@ -19,6 +19,7 @@ import (
 	"crib/internal/yamlfile"
 	"crib/lab/cluster"
 	"crib/lab/programs"
+	"crib/lab/runtimes"
 	"crib/lab/scenario"
 	"crib/lab/scenario/report"
 	"crib/lab/scenario/runner"
@@ -66,6 +67,9 @@ func (s *suite) fit(cmd *cobra.Command, parallel *int) error {
 	cost := runner.KubeletCost
 	if slices.ContainsFunc(s.tests, func(t *test) bool { return t.scenario.Cluster }) {
 		cost = runner.ClusterCost
+	}
+	if runtimes.Of(s.config.Options).Exists() {
+		cost = cost.OnContainerd()
 	}
 	runs, whyFewer, err := cost.Fit(*parallel, doctor.Observe().Room())
 	if whyFewer != "" {
@@ -188,6 +192,7 @@ func (s *suite) results() scenario.Results {
 	_ = unix.Uname(&host) // it fails only for a bad pointer
 	results := scenario.Results{Versions: scenario.Versions{
 		Crib: s.config.Version, Kernel: unix.ByteSliceToString(host.Release[:]),
+		Runtime: runtimes.Of(s.config.Options).String(),
 		Kubelet: runner.Release(s.programs[programs.Kubelet]), APIServer: runner.Release(s.programs[programs.APIServer]),
 	}}
 	for _, t := range s.tests {

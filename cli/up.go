@@ -13,6 +13,7 @@ import (
 
 	"crib/images"
 	"crib/internal/rpc"
+	"crib/lab/runtimes"
 	"crib/lab/spec"
 	"crib/sandbox/api"
 )
@@ -66,8 +67,10 @@ func (a *app) printUp(cmd *cobra.Command, already bool) error {
 	out := cmd.OutOrStdout()
 	fmt.Fprintf(out, "Sandbox %q is %s.\n", a.name, state)
 	printNodeInfo(out, info)
-	fmt.Fprintf(out, "Next:\n  eval \"$(%s)\" && crictl info\n  %s -it --rm %s\n",
-		a.commandLine("env"), a.commandLine("run"), images.HostImage)
+	fmt.Fprintf(out, "Next:\n  eval \"$(%s)\" && crictl info\n", a.commandLine("env"))
+	if !runtimes.Of(info.Options).Exists() {
+		fmt.Fprintf(out, "  %s -it --rm %s\n", a.commandLine("run"), images.HostImage)
+	}
 	return nil
 }
 

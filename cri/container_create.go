@@ -109,6 +109,11 @@ func (r *Runtime) buildContainer(ctx context.Context, p *pod, c *container) erro
 	if err != nil {
 		return err
 	}
+	if edit := viewOf(ctx).EditSpec; edit != nil {
+		if err := edit(c.Spec); err != nil {
+			return err
+		}
+	}
 	c.StopSignal, err = ocispec.StopSignal(c.config().GetStopSignal(), image.Config.StopSignal)
 	if err != nil {
 		return err

@@ -36,6 +36,9 @@ func Open(ctx context.Context, node *rpc.Client) (*Runtime, *Images, error) {
 	return r, &Images{store: r.images, runtime: r}, nil
 }
 
+// Node describes the sandbox, as it was when the server started.
+func (r *Runtime) Node() api.NodeInfo { return r.info }
+
 // watchNode reads the node's Watch feed. The first update lists all that the node has: watchNode
 // loads the state from it, and sends the outcome to opened. Later updates are changes.
 // It never reconnects, because the feed ends only with the node, whose exit ends this process too.

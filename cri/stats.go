@@ -127,16 +127,21 @@ func (r *Runtime) containerStats(m measured) *cri.ContainerStats {
 	if s == nil {
 		return stats
 	}
-	stats.Cpu, stats.Memory = cpuUsage(*s, m.nanoCores), memoryUsage(*s)
+	SetUsage(stats, *s, m.nanoCores, m.limits)
+	return stats
+}
+
+// SetUsage puts a sample in a container's stats, in place of any figures that those have.
+func SetUsage(stats *cri.ContainerStats, s api.Usage, nanoCores uint64, limits *cri.LinuxContainerResources) {
+	stats.Cpu, stats.Memory, stats.Io = cpuUsage(s, nanoCores), memoryUsage(s), nil
 	stats.Swap = &cri.SwapUsage{Timestamp: s.At.UnixNano(), SwapUsageBytes: value(s.Swap)}
-	if limit := m.limits.GetMemoryLimitInBytes(); limit > 0 {
+	if limit := limits.GetMemoryLimitInBytes(); limit > 0 {
 		stats.Memory.AvailableBytes = value(uint64(limit) - min(uint64(limit), s.WorkingSet))
 	}
 	if s.Cgroup != nil {
 		stats.Cpu.Psi, stats.Memory.Psi = pressure(s.Cgroup.CPUPressure), pressure(s.Cgroup.MemoryPressure)
 		stats.Io = &cri.IoUsage{Timestamp: s.At.UnixNano(), Psi: pressure(s.Cgroup.IOPressure)}
 	}
-	return stats
 }
 
 // podStats adds up the running containers.

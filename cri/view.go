@@ -1,6 +1,10 @@
 package cri
 
-import "context"
+import (
+	"context"
+
+	"github.com/opencontainers/runtime-spec/specs-go"
+)
 
 // A View is the part of the runtime that a client manages. It is for one such as a kubelet,
 // which stops and deletes whatever it can list and did not ask for. The zero View has everything.
@@ -10,6 +14,8 @@ import "context"
 type View struct {
 	// Label is a key that each pod and each container in the view has.
 	Label string
+	// EditSpec, if set, has the last word on the OCI spec of each container that the client creates.
+	EditSpec func(*specs.Spec) error
 }
 
 type viewKey struct{}

@@ -4,9 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"context"
-	"encoding/json"
 	"os"
-	"runtime"
 	"slices"
 	"strings"
 
@@ -52,20 +50,12 @@ func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, 
 	if named.String() != HostImage+":latest" {
 		return Image{}, cause.NotFound.Errorf("not found: the only built-in image is %s", HostImage)
 	}
-	archive, hostPaths, err := hostLayer()
+	archive, hostPaths, err := HostLayer()
 	if err != nil {
 		return Image{}, err
 	}
 	layer := layerFrom(archive)
-	config, err := json.Marshal(v1.ConfigFile{
-		OS:           "linux",
-		Architecture: runtime.GOARCH,
-		RootFS:       v1.RootFS{Type: "layers", DiffIDs: []v1.Hash{layer.diffID}},
-		Config: v1.Config{
-			Cmd: []string{"/bin/sh"},
-			Env: []string{"PATH=" + strings.Join(slices.Concat(usualPath, existingPaths(profileDirs)), ":")},
-		},
-	})
+	config, err := ConfigFile(HostConfig(), []v1.Hash{layer.diffID})
 	if err != nil {
 		return Image{}, err
 	}
@@ -77,8 +67,14 @@ func (s *Store) pullBuiltIn(ctx context.Context, named reference.Named) (Image, 
 	return s.installOne(ctx, p, nil)
 }
 
-// hostLayer returns the built-in image's one layer, which has a mount point for each host path.
-func hostLayer() (layer []byte, hostPaths []string, err error) {
+// HostConfig returns the built-in image's config.
+func HostConfig() v1.Config {
+	path := slices.Concat(usualPath, existingPaths(profileDirs))
+	return v1.Config{Cmd: []string{"/bin/sh"}, Env: []string{"PATH=" + strings.Join(path, ":")}}
+}
+
+// HostLayer returns the built-in image's one layer, which has a mount point for each host path.
+func HostLayer() (layer []byte, hostPaths []string, err error) {
 	headers := []tar.Header{
 		{Typeflag: tar.TypeDir, Name: "/root", Mode: 0o700},
 		{Typeflag: tar.TypeDir, Name: "/tmp", Mode: 0o1777},

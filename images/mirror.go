@@ -45,6 +45,18 @@ func parseMirrorURL(address string) (*url.URL, error) {
 	return u, nil
 }
 
+// prefixOf returns what a mirror has before the name of each repository, from its first slash.
+func prefixOf(mirror *url.URL) string {
+	return path.Join("/", strings.TrimPrefix(mirror.Path+"/", "/v2/"))
+}
+
+// API returns the URL under which a mirror that has been parsed has its repositories.
+func (m Mirror) API() *url.URL {
+	u, _ := parseMirrorURL(m.URL)
+	u.Path = path.Join("/v2", prefixOf(u))
+	return u
+}
+
 // An endpoint is one place to pull a repository from: a mirror, or the registry itself.
 type endpoint struct {
 	scheme     string // empty on loopback, where both HTTPS and HTTP are tried
@@ -73,8 +85,7 @@ func endpoints(mirrors []Mirror, named reference.Named) ([]endpoint, error) {
 			if err != nil {
 				return nil, err
 			}
-			prefix := strings.TrimPrefix(u.Path+"/", "/v2/")
-			list = append(list, endpoint{u.Scheme, u.Host, path.Join("/", prefix, repository)[1:], host})
+			list = append(list, endpoint{u.Scheme, u.Host, path.Join(prefixOf(u), repository)[1:], host})
 		}
 	}
 	origin := endpoint{scheme: "https", host: host, repository: repository}

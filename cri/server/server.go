@@ -32,10 +32,12 @@ type Observer interface {
 	Job(name string, run func() error) error
 	// Listener may wrap the CRI socket, to learn who connects.
 	Listener(net.Listener) net.Listener
+	// Register may give the server other handlers of the CRI than crib's own, and then returns true.
+	Register(grpc.ServiceRegistrar) bool
 }
 
 // NewObserver is called once in each server, before its first call.
-type NewObserver func(l layout.Layout, node *rpc.Client, runtime *cri.Runtime) (Observer, error)
+type NewObserver func(node *rpc.Client, runtime *cri.Runtime, images *cri.Images) (Observer, error)
 
 // Main runs the server.
 func Main(newObserver NewObserver) error {
@@ -51,7 +53,7 @@ func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err e
 	if err != nil {
 		return nil, err
 	}
-	observer, err := newObserver(l, node, runtime)
+	observer, err := newObserver(node, runtime, images)
 	if err != nil {
 		return nil, err
 	}
@@ -61,8 +63,10 @@ func listen(l layout.Layout, newObserver NewObserver) (serve func() error, err e
 		grpc.ChainUnaryInterceptor(append(unary, userLogPath(l), statusUnary)...),
 		grpc.ChainStreamInterceptor(append(streamed, statusStream)...),
 	)
-	runtimeapi.RegisterRuntimeServiceServer(server, runtime)
-	runtimeapi.RegisterImageServiceServer(server, images)
+	if !observer.Register(server) {
+		runtimeapi.RegisterRuntimeServiceServer(server, runtime)
+		runtimeapi.RegisterImageServiceServer(server, images)
+	}
 
 	// The CRI socket comes last, so that a command which has waited for it can use both.
 	if err := serveIntake(l, images, observer); err != nil {

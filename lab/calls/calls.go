@@ -97,19 +97,37 @@ var table = map[string]Method{
 	"ListImages":   {Query, Node, Single},
 	"StreamImages": {Query, Node, Stream},
 
-	// A device plugin.
+	// A device plugin. Register is the one call that a plugin makes to the kubelet.
+	"Register":               {Other, Node, Single},
 	"GetDevicePluginOptions": {Other, Node, Single},
 	"ListAndWatch":           {Other, Node, Stream},
 	"GetPreferredAllocation": {Other, Node, Single},
 	"Allocate":               {Change, Node, Single},
 	"PreStartContainer":      {Change, Node, Single},
 
-	// A DRA plugin, and its registration.
-	"NodePrepareResources":     {Change, Node, Single},
-	"NodeUnprepareResources":   {Change, Node, Single},
-	"NodeWatchResources":       {Other, Node, Stream},
+	// The registration of a DRA or a CSI driver.
 	"GetInfo":                  {Other, Node, Single},
 	"NotifyRegistrationStatus": {Other, Node, Single},
+
+	// A DRA driver.
+	"NodePrepareResources":   {Change, Node, Single},
+	"NodeUnprepareResources": {Change, Node, Single},
+	"NodeWatchResources":     {Other, Node, Stream},
+
+	// A CSI driver's identity service, and its node service.
+	"GetPluginInfo":         {Other, Node, Single},
+	"GetPluginCapabilities": {Query, Node, Single},
+	"Probe":                 {Query, Node, Single},
+	"NodeGetInfo":           {Other, Node, Single},
+	"NodeGetCapabilities":   {Query, Node, Single},
+	"NodeStageVolume":       {Change, Node, Single},
+	"NodePublishVolume":     {Change, Node, Single},
+	"NodeExpandVolume":      {Change, Node, Single},
+	"NodeUnpublishVolume":   {Change, Node, Single},
+	"NodeUnstageVolume":     {Change, Node, Single},
+	"NodeGetVolumeStats":    {Query, Node, Single},
+	"NodeGetVolumeHealth":   {Query, Node, Single},
+	"NodeGetStorageHealth":  {Query, Node, Single},
 }
 
 // Events is the one streamed call whose messages are each about one pod or container.

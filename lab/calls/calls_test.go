@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"slices"
 	"testing"
 
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -8,7 +9,10 @@ import (
 
 func TestTableAgreesWithTheAPIs(t *testing.T) {
 	count := 0
-	for _, service := range services() {
+	for _, service := range slices.Concat(OfRuntime(), OfPlugins()) {
+		if service.Name != string(service.FullName()) {
+			continue // an older name
+		}
 		declared := service.Methods()
 		for m := range declared.Len() {
 			count++
@@ -37,7 +41,7 @@ func replyOf(method protoreflect.MethodDescriptor) Reply {
 
 // subjectOf is what TargetOf finds in a request whose every string is set.
 func subjectOf(input protoreflect.MessageDescriptor) Subject {
-	request := newMessage(input)
+	request := NewMessage(input)
 	fill(request)
 	switch target := TargetOf(request.Interface()); {
 	case target.ContainerID != "" || target.ContainerName != "":

@@ -16,10 +16,16 @@ import (
 
 // Join puts this process on the clock, unless time is real. Its timers that are running by then may fire early.
 func (c Clock) Join() error {
-	if _, err := os.Stat(string(c)); err != nil {
-		return nil //nolint:nilerr // there is no file
+	if !c.MayJump() {
+		return nil
 	}
 	return c.Adopt(os.Getpid(), 0)
+}
+
+// MayJump is false for as long as time is real.
+func (c Clock) MayJump() bool {
+	_, err := os.Stat(string(c))
+	return err == nil
 }
 
 // Adopt puts a running process on the clock if need be, and gives it a step.

@@ -69,7 +69,7 @@ var Params = []Param{
 		Get: func(e Event) string { return e.By.textIfGiven() },
 	},
 	{
-		Key: Device, Usage: "the `name` of the event's devices, such as example.com/gpu",
+		Key: Device, Usage: "the `name` of the event's devices or driver, such as example.com/gpu",
 		Set: func(e *Event, text string) error {
 			e.Device = text
 			return nil

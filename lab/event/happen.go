@@ -49,8 +49,11 @@ func Happen(ctx context.Context, l layout.Layout, request Request) (Outcome, err
 	return happen.Do(ctx, client, request)
 }
 
-// Handlers carry out the events of one role. Each must add its event to the trace before the event has any effect.
-type Handlers map[Name]func(context.Context, Request) (Outcome, error)
+// Handler carries an event out. It must add that to the trace before it has any effect.
+type Handler func(context.Context, Request) (Outcome, error)
+
+// Handlers are those of one role.
+type Handlers map[Name]Handler
 
 // Handle serves Happen.
 func (h Handlers) Handle(mux *http.ServeMux) { happen.Handle(mux, h.happen) }

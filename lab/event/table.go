@@ -38,6 +38,7 @@ const (
 	StopPlugin      Name = "stop-plugin"
 	StartPlugin     Name = "start-plugin"
 	RestartPlugin   Name = "restart-plugin"
+	KillPlugin      Name = "kill-plugin"
 	KubeStop        Name = "kube-stop"
 	KubeStart       Name = "kube-start"
 	KubeRestart     Name = "kube-restart"
@@ -58,6 +59,8 @@ type Row struct {
 	// EndsKubelet and EndsRuntime say which processes the event ends. A fault rule holds their calls until they are
 	// dead.
 	EndsKubelet, EndsRuntime bool
+	// EndsDriver says that Device may name a user's own driver. In a fault rule it defaults to the one that is called.
+	EndsDriver bool
 	// NeedsCalls says that the event cannot finish unless CRI calls go on, as in a graceful shutdown. A fault rule
 	// must then not hold the call that triggered the event, or the two would deadlock.
 	NeedsCalls bool
@@ -146,8 +149,12 @@ var Table = []Row{
 		Role: roles.Machine, Takes: []Key{Device},
 	},
 	{
-		Name: RestartPlugin, Help: "A device's plugin ends, and starts again a second later",
-		Role: roles.Machine, Takes: []Key{Device},
+		Name: RestartPlugin, Help: "A device's plugin ends, and starts again a second later. A driver of yours gets SIGTERM.",
+		Role: roles.Machine, Takes: []Key{Device}, EndsDriver: true,
+	},
+	{
+		Name: KillPlugin, Help: "A driver of yours gets SIGKILL. If it is in a pod, the kubelet starts it again.",
+		Role: roles.Machine, Takes: []Key{Device}, EndsDriver: true, IsDefaultUpset: true,
 	},
 	{
 		Name: KubeStop, Help: "The kubelet, or another component, gets SIGTERM and stays down",

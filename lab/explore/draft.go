@@ -1,12 +1,15 @@
 package explore
 
 import (
+	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"crib/internal/yamlfile"
+	"crib/lab/scenario"
 )
 
 // draft is the user's scenario with upsets added, in a form that can be shrunk and written as YAML. Each trial runs a
@@ -102,6 +105,43 @@ func (d draft) text() string {
 	}{1, d.title, d.invariants})
 	document.Content = slices.Concat(document.Content, d.setup, []*yaml.Node{encode("steps"), steps})
 
+	return asText(document)
+}
+
+// textAt is text for a file in another folder than the scenario's, from which its paths must lead to the same files.
+func (d draft) textAt(scenarioDir, dir string) (string, error) {
+	document, err := yamlfile.Document([]byte(d.text()))
+	if err != nil {
+		return "", err
+	}
+	paths := slices.Clone(valueAt(document, scenario.ImagesKey).Content)
+	for _, step := range valueAt(document, "steps").Content {
+		if apply := valueAt(step, string(scenario.Apply)); valueAt(apply, "kind").IsZero() {
+			paths = append(paths, valueAt(apply, scenario.FileKey))
+		}
+	}
+	from, fromErr := filepath.Abs(dir)
+	to, toErr := filepath.Abs(scenarioDir)
+	for _, path := range paths {
+		if path.Value != "" && !filepath.IsAbs(path.Value) {
+			path.Value, err = filepath.Rel(from, filepath.Join(to, path.Value))
+			err = cmp.Or(fromErr, toErr, err)
+		}
+	}
+	return asText(document), err
+}
+
+// valueAt returns the value of a key itself, to be changed, or else an empty node.
+func valueAt(mapping *yaml.Node, key string) *yaml.Node {
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		if mapping.Kind == yaml.MappingNode && pair[0].Value == key {
+			return pair[1]
+		}
+	}
+	return new(yaml.Node)
+}
+
+func asText(document *yaml.Node) string {
 	var text strings.Builder
 	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)

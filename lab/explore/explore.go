@@ -13,14 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"crib/lab/fault"
-	"crib/lab/programs"
 	"crib/lab/scenario"
 	"crib/lab/scenario/runner"
 	"crib/lab/spec"
@@ -32,21 +30,31 @@ type Options struct {
 	Scenario          *scenario.Scenario
 	Versions          scenario.Versions
 	Kinds, Invariants []string
+	Plugin            string // if set, only the calls to this one are points
 	Out               string
 	Shard             Shard
 	Parallel          int
 	Seed              uint64
 	For               time.Duration // after which no trial starts; zero for every single upset, and no pairs
 
+	// Confirm, if set, is another runtime on which to repeat each finding.
+	Confirm *Confirmer
+
 	// Run runs a scenario. It and Observer are called concurrently.
-	Run      func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence)
+	Run      RunFunc
 	Observer Observer
 	// Pool, if set, runs the trials. A finding is always confirmed with Run, as "crib test" would run it.
 	Pool Pool
 }
 
+// RunFunc runs a scenario to its verdict.
+type RunFunc func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence)
+
 // How says how a run differs from a trial.
-type How struct{ Control, InRealTime bool }
+type How struct {
+	Control, InRealTime bool
+	Path                string // of the scenario, if it is a finding's file
+}
 
 // Pool runs scenarios more quickly, by keeping API servers up from one run to the next until Close.
 type Pool interface {
@@ -55,10 +63,10 @@ type Pool interface {
 }
 
 // RunWith returns an Options.Run that gives each scenario a sandbox of its own.
-func RunWith(job runner.Job) func(context.Context, string, How) (scenario.Outcome, scenario.Evidence) {
+func RunWith(job runner.Job) RunFunc {
 	return func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
 		job := job
-		job.Source, job.Control = source, how.Control
+		job.Path, job.Source, job.Control = cmp.Or(how.Path, job.Path), source, how.Control
 		if how.InRealTime {
 			job.Time = spec.Real
 		}
@@ -152,7 +160,11 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 	if err != nil {
 		return result, err
 	}
-	s.journal, err = openJournal(s.Out, s.Shard, s.digest(), s.Versions.Kubelet)
+	digests, err := s.digests()
+	if err != nil {
+		return result, err
+	}
+	s.journal, err = openJournal(s.Out, s.Shard, digests, s.Versions.Kubelet)
 	if err != nil {
 		return result, err
 	}
@@ -173,23 +185,15 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 	return result, err
 }
 
-// digest returns the value of Trial.Search. It covers the kubelet's version without a suffix such as -alpha.1, which
-// must stay so for stored journals to match.
-func (o Options) digest() string {
-	release := o.Versions.Kubelet // a path, for a build that reports no version
-	release = strings.TrimSuffix(release, programs.ParseVersion(release).Suffix)
-	return fmt.Sprintf("%016x", hash(fmt.Sprint(o.Scenario.Source, slices.Sorted(slices.Values(o.Invariants)), release)))
-}
-
 // singles runs the scenario as it is, and returns this shard's upsets at the points of that run.
 func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
-	outcome, evidence := s.run(ctx, s.draft, How{})
+	outcome, evidence := s.run(ctx, s.draft)
 	if outcome.Verdict != scenario.Pass && s.Pool != nil { // as when a step stops the API server
 		if err := s.closePool(); err != nil {
 			return nil, err
 		}
 		pooled := outcome
-		if outcome, evidence = s.run(ctx, s.draft, How{}); outcome.Verdict == scenario.Pass {
+		if outcome, evidence = s.run(ctx, s.draft); outcome.Verdict == scenario.Pass {
 			s.Observer.PoolDropped(pooled.Problem.Reason)
 		}
 	}
@@ -198,6 +202,11 @@ func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
 	}
 	points := pointsOf(evidence.Trace)
 	upsets := s.upsetsAt(points)
+	if s.Plugin != "" && len(upsets) == 0 {
+		if err := checkPlugin(s.Plugin, points); err != nil {
+			return nil, err
+		}
+	}
 	if len(upsets) == 0 {
 		return nil, fmt.Errorf("there is nothing to try: the kubelet made %d calls that change state, "+
 			"and %d upsets apply to this node", len(points), len(s.upsets))
@@ -248,7 +257,7 @@ func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) erro
 func (s *search) try(ctx context.Context, upsets []Upset) error {
 	d := s.draft
 	d.upsets = upsets
-	outcome, evidence := s.run(ctx, d, How{})
+	outcome, evidence := s.run(ctx, d)
 	if ctx.Err() != nil {
 		return nil // leave the trial to the next search
 	}
@@ -290,17 +299,28 @@ func allHit(upsets int, events []trace.Event) bool {
 	return true
 }
 
-func (s *search) run(ctx context.Context, d draft, how How) (scenario.Outcome, scenario.Evidence) {
+func (s *search) run(ctx context.Context, d draft) (scenario.Outcome, scenario.Evidence) {
+	return s.inTurn(ctx, s.runHere, d.text(), How{})
+}
+
+func (s *search) runHere(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+	if s.Pool != nil {
+		return s.Pool.Run(ctx, source)
+	}
+	return s.Run(ctx, source, how)
+}
+
+// inTurn calls run once there is room for another.
+func (s *search) inTurn(
+	ctx context.Context, run RunFunc, source string, how How,
+) (scenario.Outcome, scenario.Evidence) {
 	s.slots <- struct{}{}
 	defer func() { <-s.slots }()
 	if ctx.Err() != nil {
 		interrupted := &scenario.Problem{Reason: "interrupted"}
 		return scenario.Outcome{Verdict: scenario.None, Problem: interrupted}, scenario.Evidence{}
 	}
-	if s.Pool != nil {
-		return s.Pool.Run(ctx, d.text())
-	}
-	return s.Run(ctx, d.text(), how)
+	return run(ctx, source, how)
 }
 
 // closePool closes the Pool, if any. Later runs use Options.Run.

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -281,7 +282,7 @@ func TestEachEventIsAnUpset(t *testing.T) {
 	d, _ := newDraft(source, s.Invariants)
 	names := map[string]bool{}
 	for _, upset := range upsetsOf(s, event.Names()) {
-		upset.Method = "StartContainer"
+		upset.Method = "Allocate"
 		d.upsets, names[upset.String()] = []Upset{upset}, true
 		trial, err := scenario.Parse("", d.text())
 		if err != nil {
@@ -292,7 +293,99 @@ func TestEachEventIsAnUpset(t *testing.T) {
 			t.Errorf("%v became %v", upset, rule)
 		}
 	}
-	if want := 2 * (len(event.Table) + 5); len(names) != want { // five of the events are tried on both devices
+	if want := 2 * (len(event.Table) + 6); len(names) != want { // five are tried on both devices, and one of those on a driver
 		t.Errorf("the journal can tell %d upsets apart, want %d", len(names), want)
+	}
+}
+
+func TestPointsOfDrivers(t *testing.T) {
+	s, err := scenario.Parse("", "version: 1\nnode: {devices: {a.test/gpu: 1}}\ninvariants: all\nsteps: [run: ls]")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var events []trace.Event
+	for _, scope := range []trace.Scope{
+		{Method: "Register", Plugin: "a.test/gpu", Caller: "crib-machine"},
+		{Method: "Allocate", Plugin: "a.test/gpu", Caller: trace.Kubelet},
+		{Method: "Register", Plugin: "own", Caller: "plugin"},
+		{Method: "NodeGetCapabilities", Plugin: "own", Caller: trace.Kubelet},
+		{Method: "NodeStageVolume", Plugin: "own", Caller: trace.Kubelet},
+	} {
+		events = append(events, trace.Event{Kind: trace.Reply, Scope: scope})
+	}
+	const ofDriver = "error at Register own, then kill-plugin after Register own, then error at NodeStageVolume own, " +
+		"then kill-plugin before NodeStageVolume own, then kill-plugin after NodeStageVolume own"
+	for plugin, want := range map[string]string{"": "error at Allocate a.test/gpu, then " + ofDriver, "own": ofDriver} {
+		search := search{Options: Options{Scenario: s, Plugin: plugin}, upsets: upsetsOf(s, []string{failure, "kill-plugin"})}
+		if got := describe(search.upsetsAt(pointsOf(events))); got != want {
+			t.Errorf("with --plugin %q: got %s\nwant %s", plugin, got, want)
+		}
+	}
+}
+
+func TestAFindingIsConfirmedElsewhere(t *testing.T) {
+	always := func(outcome scenario.Outcome) RunFunc {
+		return func(context.Context, string, How) (scenario.Outcome, scenario.Evidence) {
+			return outcome, scenario.Evidence{}
+		}
+	}
+	o := options(t, t.TempDir())
+	searched(t, o)
+	for _, c := range []struct {
+		Confirmer
+		want      string
+		isWritten bool
+	}{
+		{Confirmer{"a", always(scenario.Outcome{Verdict: scenario.None, Problem: &scenario.Problem{Reason: "broken"}})}, "On a it has no verdict: broken", false},
+		{Confirmer{"a", fakeRun}, "On a it is confirmed: it failed 3 of 3 runs, and its control passed.", true},
+		{Confirmer{"a", nil}, "On a it is confirmed: it failed 3 of 3 runs, and its control passed.", true}, // the file has it by now
+		{Confirmer{"b", always(scenario.Outcome{Verdict: scenario.Pass})}, "On b it is NOT confirmed: it failed none of 3 runs in this way.", true},
+	} {
+		o.Confirm = &c.Confirmer
+		result, _ := searched(t, o)
+		f := result.Findings[0]
+		if f.Elsewhere != c.want {
+			t.Errorf("got %q, want %q", f.Elsewhere, c.want)
+		}
+		for _, path := range []string{f.File, strings.TrimSuffix(f.File, "yaml") + "html"} {
+			if text, err := os.ReadFile(path); err != nil || strings.Contains(string(text), c.want) != c.isWritten {
+				t.Errorf("%s: %v; want it to have %q: %v", path, err, c.want, c.isWritten)
+			}
+		}
+	}
+}
+
+func TestASearchGoesByTheScenariosFiles(t *testing.T) {
+	t.Chdir(t.TempDir())
+	write := func(name, text string) {
+		if err := errors.Join(os.MkdirAll("in", 0o700), os.WriteFile("in/"+name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	write("image.tar", "one")
+	o := options(t, "out/here")
+	var err error
+	if o.Scenario, err = scenario.Parse("in/workload.yaml", workload+"images: [image.tar]\n"); err != nil {
+		t.Fatal(err)
+	}
+	o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+		return fakeRun(ctx, strings.Replace(source, "image.tar", "in/image.tar", 1), how)
+	}
+	result, _ := searched(t, o)
+	if found, err := scenario.Load(result.Findings[0].File); err != nil || fmt.Sprint(found.Images) != "[in/image.tar]" {
+		t.Errorf("the finding has lost its image: %v", err)
+	}
+	write("image.tar", "two")
+	if _, err := Search(t.Context(), o); err == nil {
+		t.Error("the folder took the trials of another image")
+	}
+}
+
+func TestAJournalFromBeforeTheDriversInvariantsGoesOn(t *testing.T) {
+	o := options(t, t.TempDir())
+	searched(t, o)
+	o.Invariants = append(o.Invariants, "released")
+	if _, trials := searched(t, o); trials != 0 {
+		t.Errorf("it ran %d trials again", trials)
 	}
 }

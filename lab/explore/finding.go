@@ -38,6 +38,10 @@ type Finding struct {
 	// IsOnlyFast says that it was repeated in fast time alone: with a File, since real time would take too long, and
 	// without one, since it did not happen then.
 	IsOnlyFast bool
+	// Elsewhere says what has come of it on the runtime of Options.Confirm.
+	Elsewhere string
+
+	proof proof // zero if an earlier search has written the File
 }
 
 const notInRealTime = "# It was not repeated in real time"
@@ -66,7 +70,12 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 	}
 	var group errgroup.Group
 	for i := range findings {
-		group.Go(func() error { return s.writeFinding(ctx, &findings[i]) })
+		group.Go(func() error {
+			if err := s.writeFinding(ctx, &findings[i]); err != nil {
+				return err
+			}
+			return s.confirm(ctx, &findings[i])
+		})
 	}
 	return findings, group.Wait()
 }
@@ -83,12 +92,12 @@ func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 	for _, trial := range f.Trials[:min(len(f.Trials), maxCandidates)] {
 		whole := s.draftFor(trial)
 		for _, d := range slices.CompactFunc([]draft{s.shrink(ctx, whole, f.Cause), whole}, sameSize) {
-			p := s.prove(ctx, d, f.Cause, false)
+			p := s.prove(ctx, s.Run, d.text(), len(d.upsets), f.Cause, How{})
 			if p.holds() && p.outcome.Jumped > 0 && p.onNode() < maxRealProof {
-				f.IsOnlyFast, p = true, s.prove(ctx, d, f.Cause, true)
+				f.IsOnlyFast, p = true, s.prove(ctx, s.Run, d.text(), len(d.upsets), f.Cause, How{InRealTime: true})
 			}
 			if p.holds() && ctx.Err() == nil {
-				f.File, f.IsOnlyFast = path+".yaml", p.outcome.Jumped > 0
+				f.File, f.IsOnlyFast, f.proof = path+".yaml", p.outcome.Jumped > 0, p
 				return s.write(path, d, *f, p)
 			}
 		}
@@ -118,14 +127,14 @@ func (s *search) shrink(ctx context.Context, d draft, cause string) draft {
 	var runs sync.WaitGroup
 	for i := range isSpare {
 		smaller := d.withoutParts(i)
-		if _, err := scenario.Parse("", smaller.text()); err != nil || len(smaller.upsets) == 0 {
+		if _, err := scenario.Parse(s.Scenario.Path, smaller.text()); err != nil || len(smaller.upsets) == 0 {
 			continue
 		}
 		if d.waitsAt(i) {
 			continue // without it the run would fail only when the kubelet happens to be quick enough
 		}
 		runs.Go(func() {
-			outcome, _ := s.run(ctx, smaller, How{})
+			outcome, _ := s.run(ctx, smaller)
 			isSpare[i] = failsFor(outcome, cause)
 		})
 	}
@@ -147,7 +156,7 @@ func failsFor(outcome scenario.Outcome, cause string) bool {
 type proof struct {
 	failed        int
 	controlPasses bool
-	outcome       scenario.Outcome // of a run that failed
+	outcome       scenario.Outcome // of a run that failed, or else of any
 	evidence      scenario.Evidence
 }
 
@@ -158,40 +167,56 @@ func (p proof) onNode() time.Duration {
 	return time.Duration(p.outcome.Seconds+p.outcome.Jumped) * time.Second
 }
 
-func (s *search) prove(ctx context.Context, d draft, cause string, inRealTime bool) (p proof) {
+// prove repeats a scenario that has that many upsets.
+func (s *search) prove(ctx context.Context, run RunFunc, source string, upsets int, cause string, how How) (p proof) {
 	var runs sync.WaitGroup
 	var mu sync.Mutex
 	for range repeats {
 		runs.Go(func() {
-			outcome, evidence := s.run(ctx, d, How{InRealTime: inRealTime})
+			outcome, evidence := s.inTurn(ctx, run, source, how)
 			mu.Lock()
 			defer mu.Unlock()
-			if failsFor(outcome, cause) && allHit(len(d.upsets), evidence.Trace) { // else the file would blame the wrong thing
-				p.failed, p.outcome, p.evidence = p.failed+1, outcome, evidence
+			// Without a hit of each upset, the file would blame the wrong thing.
+			isFailure := failsFor(outcome, cause) && allHit(upsets, evidence.Trace)
+			if isFailure {
+				p.failed++
+			}
+			if isFailure || p.failed == 0 {
+				p.outcome, p.evidence = outcome, evidence
 			}
 		})
 	}
-	control, _ := s.run(ctx, d, How{Control: true, InRealTime: inRealTime})
+	control, _ := s.inTurn(ctx, run, source, How{Control: true, InRealTime: how.InRealTime, Path: how.Path})
 	runs.Wait()
 	p.controlPasses = control.Verdict == scenario.Pass
 	return p
 }
 
-// write writes the report first, since a scenario's file marks its finding as done.
-func (s *search) write(path string, d draft, f Finding, p proof) error {
-	ran, err := scenario.Parse(path+".yaml", d.text())
-	if err != nil {
-		return err
-	}
+func (p proof) section(ran *scenario.Scenario, note string) report.Section {
 	result := scenario.Result{File: filepath.Base(ran.Path), Title: ran.Title}
 	result.Add(p.outcome)
+	return report.Section{Scenario: ran, Result: result, Evidence: p.evidence, Note: note}
+}
+
+func (s *search) writeReport(file string, sections ...report.Section) error {
 	var page bytes.Buffer
-	results := scenario.Results{Verdict: scenario.Fail, Versions: s.Versions, Scenarios: []scenario.Result{result}}
-	err = report.HTML(&page, results, []report.Section{{Scenario: ran, Result: result, Evidence: p.evidence}})
+	if err := report.HTML(&page, scenario.Results{Verdict: scenario.Fail, Versions: s.Versions}, sections); err != nil {
+		return err
+	}
+	return os.WriteFile(strings.TrimSuffix(file, ".yaml")+".html", page.Bytes(), 0o666)
+}
+
+// write writes the report first, since a scenario's file marks its finding as done.
+func (s *search) write(path string, d draft, f Finding, p proof) error {
+	source, err := d.textAt(filepath.Dir(s.Scenario.Path), s.Out)
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".html", page.Bytes(), 0o666); err != nil {
+	ran, err := scenario.Parse(path+".yaml", source)
+	if err != nil {
+		return err
+	}
+	if err := s.writeReport(ran.Path, p.section(ran, "")); err != nil {
 		return err
 	}
 
@@ -199,6 +224,9 @@ func (s *search) write(path string, d draft, f Finding, p proof) error {
 	text := bytes.NewBufferString(ran.Source)
 	fmt.Fprintf(text, "\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
 		s.Versions.Kubelet, p.failed, repeats)
+	if s.Versions.Runtime != "" {
+		fmt.Fprintf(text, "# Its runtime was %s.\n", s.Versions.Runtime)
+	}
 	if f.IsOnlyFast {
 		fmt.Fprintf(text, "%s, where it would take %v. Run it with --time fast.\n", notInRealTime, p.onNode())
 	}

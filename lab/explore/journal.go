@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,7 @@ const Missed scenario.Verdict = "missed"
 // Trial is a line of the journal. Fields may be added, but never changed.
 type Trial struct {
 	Version int              `json:"version"`
-	Search  string           `json:"search"`            // a digest of the scenario, the invariants and the release
+	Search  string           `json:"search"`            // a digest of the scenario, the invariants and what is tested
 	Kubelet string           `json:"kubelet,omitempty"` // the full version; older journals lack it
 	Upsets  []Upset          `json:"upsets"`
 	Verdict scenario.Verdict `json:"verdict"`
@@ -49,17 +50,18 @@ func describe(upsets []Upset) string {
 // journal has the trials that are done. Each shard appends to a file of its own and reads all of them,
 // so results are merged by copying folders together.
 type journal struct {
-	file            *os.File
-	search, kubelet string
-	trials          []Trial
-	index           map[string]int // into trials, by what describe returns
+	file    *os.File
+	digests []string // of this search; see Options.digests
+	kubelet string
+	trials  []Trial
+	index   map[string]int // into trials, by what describe returns
 }
 
-func openJournal(dir string, shard Shard, search, kubelet string) (_ *journal, err error) {
+func openJournal(dir string, shard Shard, digests []string, kubelet string) (_ *journal, err error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	j := &journal{search: search, kubelet: kubelet, index: map[string]int{}}
+	j := &journal{digests: digests, kubelet: kubelet, index: map[string]int{}}
 	own := filepath.Join(dir, fmt.Sprintf("trials-%d-of-%d.jsonl", shard.Index, shard.Count))
 	j.file, err = os.OpenFile(own, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {
@@ -98,8 +100,9 @@ func (j *journal) read(path string) error {
 			return fmt.Errorf("%s is from a newer crib; upgrade, or give another --out", path)
 		case err != nil:
 			return fmt.Errorf("%s: line %d: %w; delete that line, or give another --out", path, number, err)
-		case trial.Search != j.search, trial.Kubelet != "" && trial.Kubelet != j.kubelet:
-			return fmt.Errorf("%s has the trials of another scenario, kubelet or set of invariants; give another --out", path)
+		case !slices.Contains(j.digests, trial.Search), trial.Kubelet != "" && trial.Kubelet != j.kubelet:
+			return fmt.Errorf("%s has the trials of another scenario, kubelet or set of invariants, "+
+				"or of other images, manifests or another runtime; give another --out", path)
 		}
 		j.note(trial)
 	}
@@ -133,7 +136,7 @@ func (j *journal) hasVerdict(upsets []Upset) bool {
 }
 
 func (j *journal) add(trial Trial) error {
-	trial.Version, trial.Search, trial.Kubelet = journalVersion, j.search, j.kubelet
+	trial.Version, trial.Search, trial.Kubelet = journalVersion, j.digests[0], j.kubelet
 	j.note(trial)
 	return json.NewEncoder(j.file).Encode(trial)
 }

@@ -1,11 +1,13 @@
 package explore
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
+	"crib/internal/usertext"
 	"crib/lab/calls"
 	"crib/lab/event"
 	"crib/lab/fault"
@@ -27,7 +29,14 @@ var changesState = []string{
 	"PullImage", "RunPodSandbox", "StopPodSandbox", "RemovePodSandbox", "CreateContainer", "StartContainer",
 	"UpdateContainerResources", "ExecSync", "StopContainer", "RemoveContainer",
 	"Allocate", "PreStartContainer", "NodePrepareResources", "NodeUnprepareResources",
+	"NodeStageVolume", "NodePublishVolume", "NodeExpandVolume", "NodeUnpublishVolume", "NodeUnstageVolume",
 }
+
+// register is the one point that is not a call of the kubelet's.
+const register = "Register"
+
+// registers lists those of a registration, which are points too for a user's own driver.
+var registers = []string{register, "GetDevicePluginOptions", "GetInfo", "NodeGetInfo", "NotifyRegistrationStatus"}
 
 // pointsOf returns the points of a trace that come after the last hit of an upset, or all if there is none.
 func pointsOf(events []trace.Event) (points []Point) {
@@ -38,7 +47,8 @@ func pointsOf(events []trace.Event) (points []Point) {
 		}
 		// Skip a call that a fault has failed, or whose process it kills: the next upset's rule would not count that
 		// call either.
-		if e.Kind != trace.Reply || e.Faulted || e.Caller != trace.Kubelet || !slices.Contains(changesState, e.Method) {
+		isPoint := slices.Contains(changesState, e.Method) || slices.Contains(registers, e.Method)
+		if e.Kind != trace.Reply || e.Faulted || !isPoint || e.Caller != trace.Kubelet && e.Method != register {
 			continue
 		}
 		point, subject := Point{Method: e.Method, Plugin: e.Plugin}, calls.Named(e.Method).Subject
@@ -97,6 +107,9 @@ func upsetsOf(s *scenario.Scenario, kinds []string) (upsets []Upset) {
 		switch {
 		case row.NeedsAPI && !s.Cluster:
 			continue
+		case row.Name == event.KillPlugin: // with no device, it is for the driver that is called
+		case row.EndsDriver:
+			devices = append(slices.Sorted(maps.Keys(s.Devices())), "")
 		case slices.Contains(row.Takes, event.Device):
 			devices = slices.Sorted(maps.Keys(s.Devices()))
 		}
@@ -113,14 +126,38 @@ func upsetsOf(s *scenario.Scenario, kinds []string) (upsets []Upset) {
 }
 
 func (s *search) upsetsAt(points []Point) (upsets []Upset) {
+	cribsOwn := s.Scenario.Devices()
 	for _, point := range points {
+		_, isCribs := cribsOwn[point.Plugin]
+		// crib's own plugins register before the first step, when no upset is in place.
+		if isCribs && slices.Contains(registers, point.Method) || s.Plugin != "" && point.Plugin != s.Plugin {
+			continue
+		}
 		for _, upset := range s.upsets {
-			upset.Point = point
-			upsets = append(upsets, upset)
+			needsDriver := event.Name(upset.Kind).Row().EndsDriver && upset.Device == ""
+			// A driver can be ended only once crib knows where it listens.
+			if !needsDriver || point.Plugin != "" && !isCribs && (upset.After || !isFirstCall(point)) {
+				upset.Point = point
+				upsets = append(upsets, upset)
+			}
 		}
 	}
 	return upsets
 }
+
+// checkPlugin refuses a name that none of the points has.
+func checkPlugin(name string, points []Point) error {
+	called := map[string]bool{}
+	for _, point := range points {
+		called[point.Plugin] = true
+	}
+	if delete(called, ""); len(called) == 0 {
+		return errors.New("--plugin: the kubelet has called no plugin")
+	}
+	return usertext.CheckName("plugin", name, slices.Sorted(maps.Keys(called)))
+}
+
+func isFirstCall(p Point) bool { return p.Method == register || p.Method == "GetInfo" }
 
 func (u Upset) String() string {
 	when := "before"
@@ -144,7 +181,7 @@ type rule struct {
 	Pod       string `yaml:"pod,omitempty"`
 	Container string `yaml:"container,omitempty"`
 	Plugin    string `yaml:"plugin,omitempty"`
-	Caller    string `yaml:"caller"`
+	Caller    string `yaml:"caller,omitempty"`
 	Skip      int    `yaml:"skip,omitempty"`
 	Times     int    `yaml:"times"`
 	After     bool   `yaml:"after,omitempty"`
@@ -158,6 +195,9 @@ func (u Upset) rule() rule {
 	r := rule{
 		Method: u.Method, Pod: u.Pod, Container: u.Container, Plugin: u.Plugin, Caller: trace.Kubelet,
 		Skip: u.Skip, Times: 1, After: u.After,
+	}
+	if u.Method == register {
+		r.Caller = ""
 	}
 	switch u.Kind {
 	case failure:

@@ -1,9 +1,11 @@
 package fault
 
 import (
+	"cmp"
 	"context"
 
 	"crib/internal/guard"
+	"crib/lab/calls"
 	"crib/lab/event"
 	"crib/lab/trace"
 )
@@ -39,6 +41,15 @@ func (r Rule) ends(call Call) bool {
 	return r.EndsKubelet() && call.Kubelet != 0 || r.Do.Row().EndsRuntime && call.Server != 0
 }
 
+// eventAt returns the rule's event, for a call to the named plugin.
+func (r Rule) eventAt(plugin string) event.Event {
+	e := r.Event
+	if e.Do.Row().EndsDriver && calls.OfPlugin(r.Method) {
+		e.Device = cmp.Or(e.Device, plugin)
+	}
+	return e
+}
+
 // startActionLocked starts the rule's action. It runs here in the node, since it may kill the server that got the
 // call.
 func (r *Rules) startActionLocked(ctx context.Context, e *entry, call Call) (over <-chan struct{}) {
@@ -52,7 +63,7 @@ func (r *Rules) startActionLocked(ctx context.Context, e *entry, call Call) (ove
 	done := make(chan struct{})
 	guard.Go(func() {
 		defer close(done)
-		err := guard.Run(func() error { return r.act(context.WithoutCancel(ctx), e.Event) })
+		err := guard.Run(func() error { return r.act(context.WithoutCancel(ctx), e.eventAt(trace.ScopeOf(ctx).Plugin)) })
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		action.over = true

@@ -18,7 +18,7 @@ func (r Rule) Check() error {
 		return errors.New(r.Method + ": " + problem)
 	}
 	if r.Do != "" {
-		if err := r.Event.Check(); err != nil {
+		if err := r.eventAt(cmp.Or(r.Plugin, "any")).Check(); err != nil {
 			return fmt.Errorf("%s: %w", r.Method, err)
 		}
 	}

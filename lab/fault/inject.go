@@ -27,7 +27,7 @@ type Call struct {
 // Inject runs in the CRI server or in a plugin. It calls work, the handler of the call in ctx, and applies
 // the matching rules around it: they may delay the call, fail it, change its reply or upset the node.
 func Inject(
-	ctx context.Context, node *rpc.Client, call Call, work func(context.Context) (proto.Message, error),
+	ctx context.Context, node *rpc.Client, call Call, work func(_ context.Context, isHit bool) (proto.Message, error),
 ) (proto.Message, error) {
 	before, err := ask(ctx, node, applyBefore, call)
 	if err != nil {
@@ -37,7 +37,7 @@ func Inject(
 	if len(before.After) > 0 {
 		workCtx = context.WithoutCancel(ctx) // the work must finish even if the client gives up
 	}
-	reply, workErr := work(workCtx)
+	reply, workErr := work(workCtx, len(before.Applied)+len(before.After) > 0)
 	after, err := askAfter(ctx, node, call, before.After)
 	if err != nil {
 		return nil, err

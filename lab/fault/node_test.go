@@ -75,13 +75,13 @@ func (n *testNode) act(_ context.Context, e event.Event) error {
 
 // call makes a call whose work only gives the reply.
 func (n *testNode) call(method string, reply proto.Message) (proto.Message, error) {
-	work := func(context.Context) (proto.Message, error) { return reply, nil }
+	work := func(context.Context, bool) (proto.Message, error) { return reply, nil }
 	return Inject(trace.Scope{Method: method}.With(n.t.Context()), n.client, fromKubelet, work)
 }
 
 // works reports whether a call gets to its work. It waits for as long as the call does.
 func (n *testNode) works(ctx context.Context, method string, call Call) (worked bool) {
-	_, _ = Inject(trace.Scope{Method: method}.With(ctx), n.client, call, func(context.Context) (proto.Message, error) {
+	_, _ = Inject(trace.Scope{Method: method}.With(ctx), n.client, call, func(context.Context, bool) (proto.Message, error) {
 		worked = true
 		return new(cri.VersionResponse), nil
 	})

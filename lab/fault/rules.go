@@ -60,6 +60,9 @@ func (s State) Spent() bool { return s.Times > 0 && s.Hits >= s.Times }
 
 // Rules are a sandbox's faults. They are in the node, so they outlive the server and a reboot.
 type Rules struct {
+	// NoSessions, if set, is why no rule can act on a streaming session.
+	NoSessions error
+
 	trace *trace.Hub
 	act   Act
 
@@ -102,6 +105,9 @@ func (r *Rules) Handle(mux *http.ServeMux) {
 }
 
 func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
+	if rule.onSession() && r.NoSessions != nil {
+		return State{}, r.NoSessions
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.entries) >= maxRules {
@@ -138,6 +144,9 @@ func (r *Rules) nextIDLocked() int {
 func (r *Rules) apply(_ context.Context, rules []Rule) (int, error) {
 	if len(rules) > maxRules {
 		return 0, errTooMany
+	}
+	if slices.ContainsFunc(rules, Rule.onSession) && r.NoSessions != nil {
+		return 0, r.NoSessions
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()

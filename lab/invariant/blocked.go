@@ -13,7 +13,10 @@ import (
 )
 
 // hindrance says what still keeps the kubelet from its work on a pod, if anything does.
-func (r *replay) hindrance(pod Pod) string {
+func (r *replay) hindrance(pod Pod) string { return cmp.Or(r.outage(pod), r.driverTrouble(pod)) }
+
+// outage is a hindrance that excuses a driver too.
+func (r *replay) outage(pod Pod) string {
 	down := r.down
 	return cmp.Or(
 		down[theNode], down[theKubelet], down[theRuntime], down[theConnection], down[programs.APIServer], down[programs.Etcd],

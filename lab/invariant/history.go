@@ -25,6 +25,8 @@ type History struct {
 	KubeletLog string
 	// Faults are the rules as fault.List returns them now. The trace does not tell whether one is still in force.
 	Faults []fault.State
+	// DriversDown names the user's drivers that have registered, and are not running now.
+	DriversDown []string
 }
 
 // Pod is one pod over time.

@@ -2,7 +2,7 @@
 // History, so it starts nothing and waits for nothing.
 //
 // Read invariant.go first, then history.go and replay.go. The checks are in lifecycle.go, policy.go, grace.go,
-// status.go and resources.go. What excuses a kubelet is in due.go and blocked.go.
+// status.go, resources.go and drivers.go. What excuses a kubelet is in due.go and blocked.go.
 package invariant
 
 import (
@@ -21,6 +21,7 @@ type Invariant struct {
 	Eventual bool
 	// NeedsAPI says that it checks nothing with a lone kubelet, and NeedsPod that it checks nothing without a pod.
 	NeedsAPI, NeedsPod bool
+	OfDrivers          bool                       // it is about the calls to CSI and DRA drivers
 	check              func(*replay, Pod) *Breach // gets a zero Pod unless NeedsPod
 }
 
@@ -55,6 +56,22 @@ var All = []Invariant{
 		Promise: "a deleted pod's containers get their preStop hook and their grace period",
 	},
 	{
+		Name: "volume-order", check: volumeOrder, NeedsAPI: true, OfDrivers: true,
+		Promise: "a volume is staged before it is published, and unpublished before it is unstaged",
+	},
+	{
+		Name: "in-use", check: inUse, NeedsAPI: true, NeedsPod: true, OfDrivers: true,
+		Promise: "no volume is unpublished, and no claim unprepared, while a container uses it",
+	},
+	{
+		Name: "same-answer", check: sameAnswer, Eventual: true, NeedsAPI: true, OfDrivers: true,
+		Promise: "a driver gives a repeated call the same answer, and stands by what it has answered",
+	},
+	{
+		Name: "released", check: released, Eventual: true, NeedsAPI: true, NeedsPod: true, OfDrivers: true,
+		Promise: "a deleted pod's volumes are unpublished and unstaged, and its claims unprepared",
+	},
+	{
 		Name: "converges", check: converges, Eventual: true, NeedsPod: true,
 		Promise: "once things are quiet, the status agrees with the runtime, and what should run does",
 	},
@@ -79,6 +96,8 @@ type Breach struct {
 	How            string
 	Pod, Container string
 	Events         []trace.Event // that show it
+	Driver         string        // the one that is to blame, or "" for the kubelet
+	isFinal        bool          // nothing can put it right, although its invariant is eventual
 
 	// Due is the end of a wait that the kubelet makes on purpose, such as a grace period, or zero. An eventual breach
 	// does not count before then.
@@ -99,8 +118,8 @@ func (b *Breach) Error() string {
 	return text
 }
 
-// Check returns a breach of one of the named invariants, or nil. It prefers a breach that is not eventual, and then
-// the one that is due first.
+// Check returns a breach of one of the named invariants, or nil. It prefers a breach that is not eventual, then
+// one by a driver, from which the kubelet's may follow, and then the one that is due first.
 func Check(names []string, history History) *Breach {
 	r := newReplay(history)
 	var breaches []*Breach
@@ -118,6 +137,7 @@ func Check(names []string, history History) *Breach {
 				continue
 			}
 			breach.Invariant = invariant
+			breach.Eventual = invariant.Eventual && !breach.isFinal
 			if invariant.NeedsPod {
 				breach.Blocked = cmp.Or(breach.Blocked, r.editedStatus(pod))
 			}
@@ -128,7 +148,8 @@ func Check(names []string, history History) *Breach {
 		return nil
 	}
 	return slices.MinFunc(breaches, func(a, b *Breach) int {
-		return cmp.Or(falseFirst(a.Eventual, b.Eventual), a.Due.Compare(b.Due), falseFirst(a.Blocked != "", b.Blocked != ""))
+		return cmp.Or(falseFirst(a.Eventual, b.Eventual), falseFirst(a.Driver == "", b.Driver == ""),
+			a.Due.Compare(b.Due), falseFirst(a.Blocked != "", b.Blocked != ""))
 	})
 }
 

@@ -18,6 +18,9 @@ const (
 	gpu       = ` ,"CDIDevices": [{"name": "x.com/gpu=0"}]`
 	claim     = ` ,"CDIDevices": [{"name": "dra.x.com/gpu=0"}]`
 	start     = "sandbox a1;start 1 main"
+	mounts    = start + ` ,"mounts": [{"hostPath": "/pods/a/v"}]`
+	stored    = "pod a {spec: {containers: [{name: main}], volumes: [{name: v, persistentVolumeClaim: {claimName: v}}]}}"
+	claims    = "pod a {spec: {containers: [{name: main}], resourceClaims: [{name: x, resourceClaimName: c}]}}"
 )
 
 func cpus(list string) string { return ` ,"linux": {"resources": {"cpusetCpus": "` + list + `"}}` }
@@ -80,6 +83,48 @@ var cases = map[string][]struct {
 	want  string
 	lines []string
 }{
+	"volume-order": {
+		{"", []string{"Stage v;Publish v a;Publish v b;Unpublish v a;Unpublish v b;Unstage v;Stage v;Publish v a"}},
+		{"publishes a volume that is not staged", []string{"Publish v a"}},
+		{"publishes a volume that is not staged", []string{"Stage v -Unavailable;Publish v a"}},
+		{"publishes a volume that is not staged", []string{"Stage v;Unstage v +DeadlineExceeded;Publish v a"}},
+		{"", []string{"Stage v;Unstage v -Unavailable;Publish v a"}},
+		{"", []string{"Stage v;Unstage v +Internal;Publish v a"}}, // the fault has told it that the volume is still staged
+		{"unstages a volume that is still published", []string{"Stage v;Publish v a;Unpublish v a =Internal;Unstage v"}},
+		{"unstages a volume that is still published", []string{"Stage v;Publish v a +DeadlineExceeded;Unstage v"}},
+		{"", []string{"Stage v;Publish v a +Internal;Unstage v"}},
+	},
+	"in-use": {
+		{"", []string{plain, "Stage v;Publish v a", mounts, "exit 1 0;Unpublish v a"}},
+		{"a running container has mounted (a/main)", []string{plain, "Stage v;Publish v a", mounts, "Unpublish v a -Unavailable"}},
+		{"", []string{plain, "Stage v;Publish v a", mounts, "gone a;Unpublish v a"}},
+		{"", []string{plain, "Stage v;Publish v a", start, "Unpublish v a"}},
+		{"unprepares a claim", []string{claims, "Prepare c dra.x.com/gpu=0", start + claim, "Unprepare c"}},
+		{"", []string{claims, "Prepare c dra.x.com/gpu=0;Prepare d dra.x.com/gpu=0", start + claim, "Unprepare c"}},
+	},
+	"same-answer": {
+		{"", []string{"Stage v;Stage v;Prepare c x;Prepare c x;Unprepare c;Unprepare c;Prepare c y"}},
+		{"other devices for a claim", []string{"Prepare c x +DeadlineExceeded;Prepare c y"}},
+		{"repeat of NodeStageVolume with AlreadyExists", []string{"Stage v;Stage v =AlreadyExists"}},
+		{"repeat of NodeUnpublishVolume with NotFound", []string{"Unpublish v a +DeadlineExceeded;Unpublish v a =NotFound;Unpublish v a =NotFound"}},
+		{"", []string{"Stage v;Stage v =Internal;Stage v"}},
+		{"", []string{"Stage v;Stage v =Aborted"}},
+		{"", []string{"Stage v;Stage v -Internal"}},
+		{"", []string{"Stage v =Internal;Stage v =Internal"}},
+		{"a volume that it has staged", []string{"Stage v;Publish v a =FailedPrecondition"}},
+		{"", []string{"Stage v;Publish v a =InvalidArgument"}},
+	},
+	"released": {
+		{"", []string{stored, "Stage v;Publish v a", mounts, deleted}},
+		{"", []string{stored, "Stage v;Publish v a;gone a;Unpublish v a;Unstage v"}},
+		{"kubelet never releases a published volume", []string{stored, "Stage v;Publish v a;node boot;gone a"}},
+		{"kubelet never releases a staged volume", []string{stored, "Stage v;Publish v a;Unpublish v a;gone a"}},
+		{"", []string{stored, "pod b {spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: v}}]}};Stage v;gone a"}},
+		{"but the driver driver is not running", []string{stored, "Stage v;gone a;down"}},
+		{"driver refuses to release a published volume, with NotFound (a).", []string{stored, "Stage v;Publish v a", deleted, "Unpublish v a =NotFound"}},
+		{"kubelet never releases a prepared claim", []string{claims, "Prepare c x;gone a"}},
+		{"", []string{claims, strings.Replace(claims, "pod a", "pod b", 1), "Prepare c x;gone a"}},
+	},
 	"no-panic": {
 		{"it died", []string{"kubelet 2"}},
 		{"", []string{"kubelet 1", "kubelet 137"}},
@@ -167,6 +212,7 @@ var cases = map[string][]struct {
 		{"", []string{plain, static, start, longDeleted, "stop 1 1;exit 1 137"}},
 	},
 	"converges": {
+		{"but the driver driver fails NodeStageVolume", []string{stored, "pod a {status: {phase: Pending}};Stage v =Internal"}},
 		{"", []string{plain, start, runs}},
 		{"", []string{plain, "sandbox a1", waiting("CrashLoopBackOff")}},
 		{"", []string{plain, "pod a {status: {phase: Failed, reason: OutOfcpu}}"}},
@@ -293,6 +339,7 @@ func TestCheckReturnsTheMostPressingBreach(t *testing.T) {
 		{"pod b {spec: {containers: [{name: main}]}};sandbox b1;start 2 main;gone b;stop 2 20", "(b/main), due at 29."},
 		{"pod c {status: {phase: Pending}};fault c {method: RunPodSandbox, hold: true}", "(c), but fault 1"},
 		{"pod d {status: {phase: Pending}}", "(d)."},
+		{"Stage v;Stage v =Internal", "the driver refuses a repeat"},
 		{"kubelet 2", "no-panic is broken"},
 	} {
 		lines = append(lines, next.lines)

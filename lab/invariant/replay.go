@@ -24,6 +24,7 @@ type instance struct {
 	image                     string
 	hash                      string   // the kubelet's digest of the container's definition
 	devices                   []string // CDI names
+	mounts                    []string // paths on the node
 	cpus                      string
 
 	// Indexes of events. If the node went down under the container, ended is the boot.
@@ -61,6 +62,7 @@ type call struct {
 			Hash string `json:"io.kubernetes.container.hash"`
 		}
 		CDIDevices []struct{ Name string }
+		Mounts     []struct{ HostPath string }
 		Linux      struct{ Resources struct{ CpusetCpus string } }
 	}
 	SandboxConfig struct{ Metadata struct{ UID string } }
@@ -75,6 +77,8 @@ type replay struct {
 	instances []*instance // those that have started, in that order
 	sandboxes map[string]*sandbox
 	pulls     []*call // the kubelet's
+
+	driverCalls []*driverCall
 
 	// down describes each thing that is down now. Its keys are the constants below, and the names of components.
 	down map[string]string
@@ -116,6 +120,7 @@ func (r *replay) addCall(i int, e trace.Event) {
 	request := &call{asked: i, answered: never}
 	_ = json.Unmarshal(e.Message, request) // there is none if it was too large for the trace
 	r.calls[e.Call] = request
+	r.addDriverCall(i, e)
 
 	switch e.Method {
 	case "StopContainer", "RemoveContainer", "StopPodSandbox", "RemovePodSandbox":
@@ -156,6 +161,7 @@ func (r *replay) addReply(i int, e trace.Event) {
 	if request != nil {
 		request.answered = min(request.answered, i)
 	}
+	r.addDriverAnswer(i, e)
 	switch {
 	case e.Probe && e.IsFailure() && c != nil:
 		c.probeFailed = e.Time
@@ -172,6 +178,8 @@ func (r *replay) addStep(i int, e trace.Event) {
 	switch {
 	case e.Action == trace.Unanswered:
 		request.answered = min(request.answered, i)
+	case e.Action == trace.Answered:
+		r.addDriverAnswer(i, e)
 	case e.Action == trace.Namespaces:
 		r.addSandbox(e.Pod, request.Config.Metadata.UID)
 	case e.Action == trace.Released && r.sandboxes[e.Pod] != nil:
@@ -208,6 +216,9 @@ func (r *replay) addInstance(e trace.Event, request *call) {
 	c.podUID = r.addSandbox(c.sandbox, request.SandboxConfig.Metadata.UID).podUID
 	for _, device := range config.CDIDevices {
 		c.devices = append(c.devices, device.Name)
+	}
+	for _, mount := range config.Mounts {
+		c.mounts = append(c.mounts, mount.HostPath)
 	}
 	r.byID[c.id] = c
 }
@@ -295,14 +306,17 @@ func (r *replay) noticesOf(pod Pod, since time.Time, reasons ...string) (notices
 
 // breach returns a Breach for a pod, and for one of its containers unless container is "".
 func (r *replay) breach(how string, pod Pod, container string, events ...int) *Breach {
-	b := &Breach{How: how, Pod: pod.Latest().Name, Container: container}
-	slices.Sort(events)
-	for _, index := range slices.Compact(events) {
+	return &Breach{How: how, Pod: pod.Latest().Name, Container: container, Events: r.eventsAt(events)}
+}
+
+func (r *replay) eventsAt(indexes []int) (events []trace.Event) {
+	slices.Sort(indexes)
+	for _, index := range slices.Compact(indexes) {
 		if index != never {
-			b.Events = append(b.Events, r.Events[index])
+			events = append(events, r.Events[index])
 		}
 	}
-	return b
+	return events
 }
 
 // eventualBreach is breach for an eventual invariant. It adds when the breach is due, and what blocks the kubelet.

@@ -1,6 +1,7 @@
 package invariant
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,6 +30,10 @@ import (
 //	event POD[/NAME] REASON TEXT, change FIELD, log TEXT
 //	fault POD YAML             a rule that has hit once; the pod "-" is none
 //	node ACTION [TEXT], process ACTION, kubelet CODE
+//	Stage V, Unstage V, Publish V POD, Unpublish V POD, Prepare CLAIM DEVICE, Unprepare CLAIM
+//	                           a driver's call and its answer; then "=CODE" is the driver's failure, "+CODE" a fault's
+//	                           after the work, and "-CODE" a fault's in place of it
+//	down                       the driver is not running
 //	lone                       there is no API server
 func story(t *testing.T, lines ...string) History {
 	s := &teller{History: History{FromAPI: true}, t: t}
@@ -107,6 +112,10 @@ func (s *teller) tell(verb, subject, rest string) {
 	case "kubelet":
 		e := s.add(trace.Process, trace.KubeletEnded)
 		e.ExitCode, e.Failed, e.Text = s.number(subject), true, "it died"
+	case "Stage", "Unstage", "Publish", "Unpublish", "Prepare", "Unprepare":
+		s.callDriver(verb, subject, strings.Fields(rest))
+	case "down":
+		s.DriversDown = []string{"driver"}
 	case "lone":
 		s.FromAPI = false
 	default:
@@ -124,6 +133,33 @@ func (s *teller) call(method, format string, args ...any) {
 	s.scope.Method = method
 	s.open = s.scope
 	s.add(trace.Call, "").Message = fmt.Appendf(nil, format, args...)
+}
+
+func (s *teller) callDriver(verb, id string, words []string) {
+	outcome := "=OK"
+	if last := len(words) - 1; last >= 0 && strings.ContainsAny(words[last][:1], "=+-") {
+		outcome, words = words[last], words[:last]
+	}
+	s.scope.Plugin, s.scope.Container = "driver", ""
+	var reply []byte
+	switch verb {
+	case "Stage", "Unstage":
+		s.call("Node"+verb+"Volume", `{"volumeId": %q, "stagingTargetPath": "/staged"}`, id)
+	case "Publish":
+		s.call("NodePublishVolume", `{"volumeId": %q, "stagingTargetPath": "/staged", "targetPath": "/pods/%s/v"}`, id, words[0])
+	case "Unpublish":
+		s.call("NodeUnpublishVolume", `{"volumeId": %q, "targetPath": "/pods/%s/v"}`, id, words[0])
+	default:
+		s.call("Node"+verb+"Resources", `{"claims": [{"name": %q, "uid": %[1]q}]}`, id)
+		devices, _ := json.Marshal(words)
+		reply = fmt.Appendf(nil, `{"claims": {%q: {"devices": [{"cdiDeviceIds": %s}]}}}`, id, devices)
+	}
+	if outcome[0] == '+' {
+		answer := s.add(trace.Step, trace.Answered)
+		answer.Code, answer.Message = "OK", reply
+	}
+	e := s.add(trace.Reply, "")
+	e.Code, e.Faulted, e.Message = outcome[1:], outcome[0] != '=', reply
 }
 
 func (s *teller) pod(uid string) *Pod {

@@ -3,8 +3,13 @@ package machine
 import (
 	"context"
 	"path/filepath"
+	"slices"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
+	"crib/internal/cause"
+	"crib/lab/drivers"
 	"crib/lab/event"
 	"crib/lab/plugins"
 	"crib/sandbox/layout"
@@ -18,8 +23,25 @@ func (m *machine) bootPlugins() error {
 	node := plugins.Node{Kubeconfig: PluginKubeconfig(m.layout)}
 	if kubelet := m.invocation.Load(); kubelet != nil {
 		node.Name = kubelet.flag("--hostname-override")
+		if kubelet.flag("--kubeconfig") != "" { // a lone kubelet has no CSI
+			if err := m.drivers.WatchSidecars(); err != nil {
+				return err
+			}
+		}
 	}
 	return m.plugins.Boot(node)
+}
+
+// ofOwnPlugin refuses an event for a user's driver, whose devices and whose start crib cannot command.
+func (m *machine) ofOwnPlugin(handle event.Handler) event.Handler {
+	return func(ctx context.Context, r event.Request) (event.Outcome, error) {
+		if slices.ContainsFunc(m.usersDrivers(), func(d drivers.Status) bool { return d.Name == r.Device }) {
+			return event.Outcome{}, cause.Invalid.Errorf(
+				"%s is a driver of yours, and only crib's own plugins take %s; use %s or %s",
+				r.Device, r.Do, event.KillPlugin, event.RestartPlugin)
+		}
+		return handle(ctx, r)
+	}
 }
 
 func (m *machine) setDeviceHealth(ctx context.Context, r event.Request) (event.Outcome, error) {
@@ -46,6 +68,9 @@ func (m *machine) startPlugin(ctx context.Context, r event.Request) (event.Outco
 }
 
 func (m *machine) restartPlugin(ctx context.Context, r event.Request) (event.Outcome, error) {
+	if !m.plugins.Has(r.Device) {
+		return m.endDriver(ctx, r, unix.SIGTERM)
+	}
 	if _, err := m.stopPlugin(ctx, r); err != nil {
 		return event.Outcome{}, err
 	}

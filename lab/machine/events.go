@@ -23,11 +23,12 @@ func (m *machine) events() event.Handlers {
 		event.PressureDisk:    m.addPressure,
 		event.PressurePID:     m.addPressure,
 		event.PressureNone:    m.endPressure,
-		event.DeviceUnhealthy: m.setDeviceHealth,
-		event.DeviceHealthy:   m.setDeviceHealth,
-		event.StopPlugin:      m.stopPlugin,
-		event.StartPlugin:     m.startPlugin,
+		event.DeviceUnhealthy: m.ofOwnPlugin(m.setDeviceHealth),
+		event.DeviceHealthy:   m.ofOwnPlugin(m.setDeviceHealth),
+		event.StopPlugin:      m.ofOwnPlugin(m.stopPlugin),
+		event.StartPlugin:     m.ofOwnPlugin(m.startPlugin),
 		event.RestartPlugin:   m.restartPlugin,
+		event.KillPlugin:      m.killPlugin,
 	}
 }
 

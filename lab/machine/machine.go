@@ -18,9 +18,13 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/clock"
+	"crib/lab/drivers"
+	"crib/lab/nodeview"
 	"crib/lab/plugins"
 	"crib/lab/roles"
+	"crib/lab/runtimes"
 	"crib/lab/spec"
+	"crib/lab/tap"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
@@ -36,9 +40,11 @@ type machine struct {
 
 	shape           spec.Shape
 	cgroup          api.Cgroup
+	hasOtherRuntime bool
 	view            view
 	topologyWritten func() error // writes the view's CPUs and NUMA nodes, the first time
 	plugins         *plugins.Set
+	drivers         *drivers.Set
 	meter           *meter
 
 	invocation    atomic.Pointer[invocation] // nil while there is no kubelet
@@ -47,8 +53,8 @@ type machine struct {
 	power         power
 }
 
-// Main runs the role. It is given the plugins' tap, because package tap itself calls this one.
-func Main(newTap func(node *rpc.Client) plugins.Tap) error {
+// Main runs the role.
+func Main() error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		if err := clock.Of(l).Join(); err != nil {
 			return nil, err
@@ -59,7 +65,8 @@ func Main(newTap func(node *rpc.Client) plugins.Tap) error {
 		if err := m.loadShape(); err != nil {
 			return nil, err
 		}
-		m.plugins = plugins.New(m.shape, newTap(m.node))
+		pluginTap := tap.NewPlugins(m.node, clock.Of(l))
+		m.plugins, m.drivers = plugins.New(m.shape, pluginTap), drivers.New(pluginTap)
 		if err := m.startLogind(); err != nil {
 			return nil, err
 		}
@@ -81,9 +88,12 @@ func (m *machine) loadShape() error {
 	if err != nil {
 		return err
 	}
-	m.cgroup = info.Cgroup
+	m.cgroup, m.hasOtherRuntime = info.Cgroup, runtimes.Of(info.Options).Exists()
 	m.view, m.topologyWritten = kubeletView, sync.OnceValue(m.writeTopology)
-	return m.view.ensureBootID()
+	if _, err := nodeview.BootID(); err == nil {
+		return nil // this role replaces one that has died
+	}
+	return nodeview.Boot(clock.Of(m.layout))
 }
 
 // routes lists the role's calls. Each is declared in the file that handles it.
@@ -91,6 +101,7 @@ func (m *machine) routes() http.Handler {
 	mux := http.NewServeMux()
 	Inspect.Handle(mux, m.inspect)
 	RunKubelet.Handle(mux, m.runKubelet)
+	ListDrivers.Handle(mux, m.listDrivers)
 	InspectKubelet.Handle(mux, m.kubelet.inspect)
 	m.events().Handle(mux)
 	return mux
@@ -105,13 +116,16 @@ func (m *machine) prepareKubelet() (env []string, err error) {
 	if err := m.view.enter(); err != nil {
 		return nil, err
 	}
-	if err := m.view.cover(bootIDFile); err != nil {
+	if err := m.view.cover(nodeview.BootIDFile); err != nil {
+		return nil, err
+	}
+	if err := nodeview.ShowUptime(clock.Of(m.layout)); err != nil {
 		return nil, err
 	}
 	if err := m.showShape(); err != nil {
 		return nil, err
 	}
-	if err := m.showUsage(); err != nil {
+	if err := m.interceptCalls(); err != nil {
 		return nil, err
 	}
 	return []string{m.busEnv()}, nil

@@ -11,6 +11,7 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/clock"
 	"crib/lab/event"
+	"crib/lab/nodeview"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 )
@@ -88,7 +89,7 @@ func (m *machine) powerOff(ctx context.Context, r event.Event) error {
 // powerOn lets the kubelet start last, so that it finds its boot id and its runtime.
 func (m *machine) powerOn(ctx context.Context) error {
 	m.record(ctx, trace.Boot, "the node boots")
-	bootIDErr := m.view.newBootID()
+	bootIDErr := nodeview.Boot(clock.Of(m.layout))
 	_, onErr := api.PowerOn.Do(ctx, m.node, rpc.None{})
 	m.power.releaseKubelet()
 	m.power.releaseKubelet = nil

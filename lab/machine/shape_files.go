@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
+
+	"k8s.io/utils/cpuset"
 
 	"crib/internal/cause"
 	"crib/lab/spec"
@@ -80,7 +83,10 @@ func (m *machine) writeTopology() error {
 	}
 	t := newTree()
 	all := fmt.Sprintf("0-%d\n", s.CPUs-1)
-	t.files[cpuDir+"/online"], t.files[cpuDir+"/possible"], t.files[cpuDir+"/present"] = all, all, all
+	t.files[cpuDir+"/online"], t.files[cpuDir+"/present"] = all, all
+	// A pod's memory allocator may keep a slot for each possible CPU, and it runs on the real ones.
+	t.files[cpuDir+"/possible"] = fmt.Sprintf("0-%d\n", max(s.CPUs-1, lastRealCPU()))
+	features := cpuFeatures()
 	t.dirs = append(t.dirs, spec.HugePagesDir)
 	for size, count := range s.HugePages {
 		t.files[hugePagesFile(spec.HugePagesDir, size)] = fmt.Sprintln(count)
@@ -92,12 +98,24 @@ func (m *machine) writeTopology() error {
 		for range spec.Share(s.CPUs, s.NUMA, node) {
 			addCPU(t, cpu, node)
 			fmt.Fprintf(&cpuinfo, "processor\t: %d\nvendor_id\t: crib\ncpu MHz\t\t: 2000.000\n"+
-				"physical id\t: %d\ncore id\t\t: %d\n\n", cpu, node, cpu)
+				"physical id\t: %d\ncore id\t\t: %d\n%s\n", cpu, node, cpu, features)
 			cpu++
 		}
 	}
 	t.files["/proc/cpuinfo"] = cpuinfo.String()
 	return m.view.writeTree(t)
+}
+
+func lastRealCPU() int {
+	text, _ := os.ReadFile(cpuDir + "/possible") // without it, no program goes by it
+	possible, _ := cpuset.Parse(strings.TrimSpace(string(text)))
+	return slices.Max(append(possible.List(), 0))
+}
+
+// cpuFeatures returns the real CPUs' line in /proc/cpuinfo, from which a pod learns what instructions it may use.
+func cpuFeatures() string {
+	text, _ := os.ReadFile("/proc/cpuinfo")
+	return regexp.MustCompile(`(?m)^(flags|Features)\s.*\n`).FindString(string(text))
 }
 
 func addCPU(t *tree, cpu, node int) {

@@ -9,6 +9,8 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/clock"
+	"crib/lab/drivers"
+	"crib/lab/nodeview"
 	"crib/lab/plugins"
 	"crib/lab/spec"
 )
@@ -24,6 +26,7 @@ type Status struct {
 	Shape    spec.Shape `json:"shape"`
 
 	Plugins []plugins.Status `json:"plugins"`
+	Drivers []drivers.Status `json:"drivers"`
 
 	// Usage is missing where the kubelet sees the whole computer's, and WhyNoUsage then gives the reason.
 	Usage      *Usage     `json:"usage,omitempty"`
@@ -36,7 +39,7 @@ type Status struct {
 
 func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) {
 	status.Shape = m.shape
-	status.Plugins = m.plugins.Status()
+	status.Plugins, status.Drivers = m.plugins.Status(), m.usersDrivers()
 	status.Capacity, err = m.capacity()
 	if err != nil {
 		return status, err
@@ -50,7 +53,7 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 	}
 	status.ClockOffsetSeconds = (steps.Offset() + clock.Of(m.layout).Skip()).Seconds()
 	status.DisconnectedUntil = m.disconnectedUntil()
-	status.BootID, err = m.view.bootID()
+	status.BootID, err = nodeview.BootID()
 	return status, err
 }
 

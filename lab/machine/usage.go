@@ -11,6 +11,7 @@ import (
 
 	"crib/images"
 	"crib/internal/du"
+	"crib/lab/runtimes"
 	"crib/lab/spec"
 	"crib/sandbox/api"
 )
@@ -97,6 +98,11 @@ func (m *machine) diskShare() (disk Share, inodes uint64, err error) {
 	if err != nil {
 		return disk, 0, err
 	}
+	if m.hasOtherRuntime { // whose folder has its images too
+		m.meter.files.expire()
+		files := m.meter.files.get()
+		return m.shareOf(Disk, files.bytes, uint64(capacity.Disk)), files.inodes, nil
+	}
 	store, err := images.ReadShownUsage(m.layout.Images())
 	if err != nil {
 		return disk, 0, err
@@ -111,6 +117,10 @@ func (m *machine) diskShare() (disk Share, inodes uint64, err error) {
 
 // measureProcesses asks the node, since a CRI call would show in the trace and meet the fault rules.
 func (m *machine) measureProcesses() (sum processUsage, err error) {
+	if m.hasOtherRuntime {
+		used := runtimes.Measure()
+		return processUsage{used.WorkingSet, used.Threads}, nil
+	}
 	ids, err := m.containerIDs()
 	if err != nil {
 		return sum, err
@@ -129,7 +139,11 @@ func (m *machine) measureFiles() (sum fileUsage, err error) {
 	if err != nil {
 		return sum, err
 	}
-	for _, dir := range []string{m.layout.Containers(), m.layout.Disk(), "/var/lib/kubelet"} {
+	containers := m.layout.Containers()
+	if m.hasOtherRuntime {
+		containers = runtimes.Root(m.layout)
+	}
+	for _, dir := range []string{containers, m.layout.Disk(), "/var/lib/kubelet"} {
 		bytes, inodes := du.Measure(dir)
 		sum.bytes += bytes
 		sum.inodes += inodes

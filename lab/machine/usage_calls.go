@@ -27,15 +27,19 @@ const loadAverageFile = "/proc/loadavg"
 // CheckUsage returns the reason why a kubelet on this host sees the whole computer's usage, if it does.
 var CheckUsage = sync.OnceValue(unotify.Check)
 
-// showUsage gives the node's usage to the kubelet that this thread is about to start.
-func (m *machine) showUsage() error {
+// interceptCalls gives the node's usage to the kubelet that this thread is about to start, and taps its drivers.
+// A thread can have only one filter for both.
+func (m *machine) interceptCalls() error {
 	if why := CheckUsage(); why != nil {
-		slog.Warn("the kubelet sees the whole computer's usage", "reason", why)
+		slog.Warn("the kubelet sees the whole computer's usage, and its calls to your drivers are not traced", "reason", why)
 		return nil // a kubelet runs well without, since it then has no thresholds
 	}
-	err := unotify.Intercept(map[int32]unotify.Handler{unix.SYS_STATFS: m.statfs, unix.SYS_OPENAT2: m.openat2})
+	err := unotify.Intercept(map[int32]unotify.Handler{
+		unix.SYS_STATFS: m.statfs, unix.SYS_OPENAT2: m.openat2,
+		unix.SYS_CONNECT: m.drivers.Connect, unix.SYS_BIND: m.drivers.Bind,
+	})
 	if err != nil {
-		return fmt.Errorf("show the kubelet the node's usage: %w", err)
+		return fmt.Errorf("intercept the kubelet's system calls: %w", err)
 	}
 	return m.view.put(loadAverageFile, loadAverage(0))
 }

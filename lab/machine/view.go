@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/internal/thread"
-	"crib/sandbox/layout"
+	"crib/lab/nodeview"
 )
 
 // view is a folder of files that the kubelet sees in place of the kernel's, each under the path that it stands for.
@@ -18,8 +18,7 @@ import (
 // could make the kernel refuse a container a fresh one.
 type view string
 
-// kubeletView is in the node's /run. So it outlasts the role, and ends with the sandbox.
-const kubeletView view = layout.Scratch + "/view"
+const kubeletView view = nodeview.Dir
 
 func (v view) file(path string) string { return filepath.Join(string(v), path) }
 

@@ -15,6 +15,7 @@ import (
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"crib/internal/guard"
+	"crib/lab/tap"
 )
 
 // Kind is how devices reach a kubelet.
@@ -32,7 +33,7 @@ const pluginRegistry = "/var/lib/kubelet/plugins_registry"
 type plugin struct {
 	kind    Kind
 	devices *devices
-	tap     Tap
+	tap     tap.Plugins
 
 	watches  atomic.Int32 // open calls of a device plugin's ListAndWatch
 	accepted atomic.Bool  // the kubelet's verdict on a DRA plugin
@@ -138,7 +139,7 @@ func (p *plugin) serve(register func(*grpc.Server)) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
-	server := grpc.NewServer(p.tap.ServerOptions(p.devices.name)...)
+	server := grpc.NewServer(p.tap.ServerOptions(func() string { return p.devices.name })...)
 	register(server)
 	guard.Go(func() { _ = server.Serve(p.tap.Listener(listener)) }) // it returns only when stopped
 	return func() {

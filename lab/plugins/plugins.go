@@ -13,16 +13,14 @@ package plugins
 
 import (
 	"maps"
-	"net"
 	"slices"
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"crib/internal/cause"
 	"crib/internal/usertext"
 	"crib/lab/spec"
+	"crib/lab/tap"
 )
 
 // restartDelay is about what a plugin's container takes to restart. A kubelet that sees
@@ -35,12 +33,6 @@ type Node struct {
 	Kubeconfig string // the path of a file, which is absent if the kubelet has no API server
 }
 
-// Tap puts the calls to a plugin's server in the trace, and under the fault rules. Package tap has one.
-type Tap interface {
-	ServerOptions(plugin string) []grpc.ServerOption
-	Listener(socket net.Listener) net.Listener
-}
-
 // Set is a node's plugins. Each runs from Boot to PowerOff, unless the user has stopped it.
 type Set struct {
 	plugins map[string]*plugin
@@ -50,7 +42,7 @@ type Set struct {
 }
 
 // New returns plugins that do not run yet. Their devices are spread evenly over the NUMA nodes.
-func New(shape spec.Shape, tap Tap) *Set {
+func New(shape spec.Shape, tap tap.Plugins) *Set {
 	s := &Set{plugins: map[string]*plugin{}}
 	for name, count := range shape.Devices {
 		s.plugins[name] = &plugin{kind: KindDevicePlugin, devices: newDevices(name, count, shape.NUMANodes()), tap: tap}
@@ -142,6 +134,9 @@ func (s *Set) SetHealth(name string, index int, healthy bool, announce func()) e
 	}
 	return p.devices.setHealth(index, healthy, announce)
 }
+
+// Has reports whether one of the plugins has that name.
+func (s *Set) Has(name string) bool { return s.plugins[name] != nil }
 
 func (s *Set) find(name string) (*plugin, error) {
 	if len(s.plugins) == 0 {

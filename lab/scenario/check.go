@@ -24,6 +24,9 @@ func (s *Scenario) checkEvent(e event.Event) error {
 		return nil
 	}
 	devices := s.Devices()
+	if _, isOfNode := devices[e.Device]; !isOfNode && e.Do.Row().EndsDriver {
+		return nil // only a run can tell the names of the user's drivers
+	}
 	if len(devices) == 0 {
 		return errors.New("the node has no device; give it devices or dra-devices")
 	}

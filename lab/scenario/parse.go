@@ -77,6 +77,7 @@ func (s *Scenario) keys() yamlfile.Keys {
 			return usertext.CheckName("need", item.Value, allNeeds)
 		}),
 
+		ImagesKey:    yamlfile.Each("image archives, such as [./driver.tar]", s.readImage),
 		"invariants": s.readInvariants,
 	}
 	maps.Copy(keys, s.NodeKeys())

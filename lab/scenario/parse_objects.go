@@ -36,7 +36,11 @@ func (s *Step) readText(node *yaml.Node) error {
 	if node.Style&yaml.LiteralStyle != 0 {
 		above++
 	}
-	documents, err := yamlfile.Documents([]byte(strings.Repeat("\n", above) + node.Value))
+	return s.readDocuments([]byte(strings.Repeat("\n", above) + node.Value))
+}
+
+func (s *Step) readDocuments(text []byte) error {
+	documents, err := yamlfile.Documents(text)
 	if err != nil {
 		return err
 	}
@@ -49,8 +53,7 @@ func (s *Step) readText(node *yaml.Node) error {
 }
 
 func (s *Step) readObject(node *yaml.Node) (err error) {
-	fields, err := yamlfile.FieldsOf(node,
-		`a Kubernetes object; for a file, use "run: kubectl apply -f $SCENARIO_DIR/FILE"`)
+	fields, err := yamlfile.FieldsOf(node, `a Kubernetes object; for a file, use "apply: {file: PATH}"`)
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,9 @@ func (s *Scenario) readStep(node *yaml.Node) error {
 			return yamlfile.AtLine(f.Line, fmt.Errorf("%s belongs inside a wait or an expect; indent it further", f.Key))
 		}
 	}
-	if err := step.keys().Read(fields); err != nil {
+	keys := step.keys()
+	keys[string(Apply)] = s.readApply(&step)
+	if err := keys.Read(fields); err != nil {
 		return err
 	}
 	switch {

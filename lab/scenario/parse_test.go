@@ -80,7 +80,7 @@ var mistakes = []struct {
 	{top + "  - expect: {run: ls}\n    trigger: true\n", 3, "must expect the same", false},
 	{top + "  - expect:\n      run: ! grep x y\n", 4, "put the value in quotes", false},
 	{top + "  - apply: {kind: Pod}\n" + expects, 3, "apiVersion, kind and metadata.name", false},
-	{top + "  - apply: pod.yaml\n" + expects, 3, "kubectl apply -f", false},
+	{top + "  - apply: pod.yaml\n" + expects, 3, "apply: {file: PATH}", false},
 	{top + "  - apply: |\n      apiVersion: v1\n      kind: Pod\n      metadata: {name: a}\n      ---\n      kind: Pod\n" + expects, 8, "metadata.name", false},
 	{top + expects + "node: {cpus: 2, numa: 4}\n", 4, "NUMA", false},
 	{top + expects + "flags: {kublet: [--v=4]}\n", 4, "kubelet", false},
@@ -208,6 +208,43 @@ func TestOneFailureOutweighsTheRest(t *testing.T) {
 		}
 		if result.Verdict != want || result.Passed+result.Failed+result.NoVerdict != len(runs) {
 			t.Errorf("%v gave %+v", runs, result)
+		}
+	}
+}
+
+func TestFilesBesideAScenario(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, text := range map[string]string{
+		"in/deploy/b.YML":       "\ufeffapiVersion: v1\r\nkind: Secret\r\nmetadata: {name: b}\r\n---\r\n",
+		"in/deploy/a.json":      `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}`,
+		"in/deploy/.#a.yaml":    "an editor's",
+		"in/deploy/README.md":   "prose",
+		"in/deploy/sub/c.yaml":  pod,
+		"in/empty/nothing.yaml": "# none yet\n",
+		"in/bad.yaml":           pod + "\n---\nkind: Pod\n",
+		"in/image.tar":          "",
+	} {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	s, err := Parse("in/s.yaml", top+"  - apply: {file: deploy/}\n"+expects+"images: [./image.tar]\n")
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := s.Steps[0].Summary() + " " + s.Images[0]; got != "pod/a secret/b in/image.tar" {
+		t.Error("got", got)
+	}
+	for text, want := range map[string]string{
+		"  - apply: {file: deplyo}\n":          "line 4: file: stat in/deplyo: no such file",
+		"  - apply: {file: empty}\n":           "line 4: apply: in/empty has no object",
+		"  - apply: {file: bad.yaml}\n":        "line 4: apply: in/bad.yaml: line 3: an object needs",
+		"  - apply: {file: deploy, name: x}\n": `no key "name"`,
+		"images: [none.tar]\n":                 "line 4: stat in/none.tar: no such file",
+		"images: image.tar\n":                  "expected a list of image archives",
+	} {
+		if _, err := Parse("in/s.yaml", top+expects+text); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}
 }

@@ -28,6 +28,7 @@ type Versions struct {
 	Crib      string `json:"crib"`
 	Kubelet   string `json:"kubelet,omitempty"`
 	APIServer string `json:"apiServer,omitempty"`
+	Runtime   string `json:"runtime,omitempty"` // unless it is crib's own
 	Kernel    string `json:"kernel"`
 }
 
@@ -76,6 +77,7 @@ type Problem struct {
 	Cause     string   `json:"cause,omitempty"`
 	Missed    bool     `json:"missed,omitempty"` // there is no verdict because the fault at Line never hit
 	Invariant string   `json:"invariant,omitempty"`
+	Driver    string   `json:"driver,omitempty"` // that has broken the invariant, if the kubelet has not
 	Breach    []string `json:"breach,omitempty"` // the events that break the invariant
 
 	// The last that Kubernetes and the trace say of the step's pod, or of the node if there is no pod.

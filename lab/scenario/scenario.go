@@ -46,6 +46,9 @@ type Scenario struct {
 	Needs []string // of the host, without which there is no verdict
 	Steps []Step
 
+	Images  []string // the archives to load
+	Applied []string // the files from which the steps have their Objects
+
 	Invariants     []string // to check after the steps
 	InvariantsLine int
 }

@@ -45,6 +45,7 @@ func Schema() JSONSchema {
 		"cluster":    value("false runs a kubelet alone, on static pods", "boolean"),
 		"invariants": invariants,
 		"needs":      listOf("what the host must have, or there is no verdict", JSONSchema{Enum: allNeeds}),
+		ImagesKey:    listOf("image archives to load first, relative to this file", text("")),
 		"steps":      listOf("what to do, in order; without invariants, at least one is an expect", stepSchema()),
 	})
 	addOptions(schema.Properties)
@@ -90,7 +91,8 @@ func stepSchema() JSONSchema {
 		"optional": value("with fault: there is a verdict even if the rule never hits", "boolean"),
 		"upset":    value(`with fault: "crib explore" added the rule, so the other steps' commands do not see it`, "boolean"),
 
-		string(Apply):   value("apply an object, a list of them, or a string of YAML", "object", "array", "string"),
+		string(Apply): value("apply an object, a list of them, a string of YAML, or {file: PATH}",
+			"object", "array", "string"),
 		string(Fault):   faultSchema(),
 		string(Release): text("let the calls go on that the fault of this name holds"),
 		string(Clear):   text("remove the fault of this name"),

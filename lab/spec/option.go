@@ -18,8 +18,9 @@ const (
 	Components
 	Cluster
 	Speed
+	Runtime
 
-	Sandbox    = Network | Host | Node                             // these hold until "crib down"
+	Sandbox    = Network | Host | Node | Runtime                   // these hold until "crib down"
 	Kubernetes = Programs | Kubelet | Components | Cluster | Speed // and these until "crib kube down"
 )
 

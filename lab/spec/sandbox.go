@@ -3,7 +3,10 @@ package spec
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 
+	"crib/internal/usertext"
+	"crib/internal/yamlfile"
 	"crib/sandbox/api"
 )
 
@@ -17,9 +20,11 @@ func (s *Spec) SandboxOptions() (api.Options, error) {
 // OfSandbox describes a running sandbox.
 func OfSandbox(node api.NodeInfo) (*Spec, error) {
 	shape, err := ShapeOf(node.Options)
+	var runtime struct{ Name string }
+	_ = json.Unmarshal(node.Options.OtherRuntime, &runtime) // there is none for crib's own
 	return &Spec{
 		Mirrors: node.Options.RegistryMirrors, AllowHostLoopback: node.Options.AllowHostLoopback,
-		SingleID: node.IDs.Mode == api.SingleID, Node: shape,
+		SingleID: node.IDs.Mode == api.SingleID, Node: shape, Runtime: runtime.Name,
 	}, err
 }
 
@@ -45,4 +50,27 @@ func ShapeOf(options api.Options) (s Shape, err error) {
 		return s, fmt.Errorf("read the node's shape: %w", err)
 	}
 	return s, nil
+}
+
+// Containerd is the Runtime that is found on PATH.
+const Containerd = "containerd"
+
+// ParseRuntime reads the name of a runtime, or a path, which has a slash.
+func ParseRuntime(text string) (string, error) { return parseRuntime(text, ExistingPath) }
+
+func parseRuntime(text string, parsePath func(string) (string, error)) (string, error) {
+	const own = "crib"
+	switch {
+	case strings.Contains(text, "/"):
+		return parsePath(text)
+	case text == own:
+		return "", nil
+	}
+	return text, usertext.CheckName("runtime", text, []string{own, Containerd})
+}
+
+func (s *Spec) runtime() value {
+	v := scalar(&s.Runtime, ParseRuntime, "string")
+	v.read = yamlfile.Scalar(&s.Runtime, func(text string) (string, error) { return parseRuntime(text, s.pathInFile) })
+	return v
 }

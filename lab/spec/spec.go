@@ -19,6 +19,7 @@ type Spec struct {
 	SingleID          bool
 	DataDir           string
 	Node              Shape
+	Runtime           string // "containerd", or the path of one; empty for crib's own
 
 	Kubernetes, BinDir string
 
@@ -91,6 +92,11 @@ var Table = []Option{
 		Flag: "data-dir", Key: "data-dir", Group: Host, Example: "~/big-disk", lasts: forOneCommand,
 		Usage: "keep a new sandbox's data in `DIR`/crib/NAME, until \"crib reset\"",
 		value: func(s *Spec) value { return s.path(&s.DataDir, notEmpty) },
+	},
+	{
+		Flag: "runtime", Key: "runtime", Group: Runtime, Example: "containerd",
+		Usage: "run pods on this `RUNTIME`: crib, which is the default, containerd, or the path of a containerd",
+		value: (*Spec).runtime,
 	},
 	{
 		Flag: "cpus", Key: "cpus", Group: Node, Example: "8",

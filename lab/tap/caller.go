@@ -65,8 +65,11 @@ func (l namingListener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	pid, _ := rpc.PeerPID(conn.(syscall.Conn))
-	return namedConn{conn, callerWithPID(pid)}, nil
+	return From(pid, conn), nil
 }
+
+// From makes a process the caller of each call on a connection.
+func From(pid int, conn net.Conn) net.Conn { return namedConn{conn, callerWithPID(pid)} }
 
 type namedConn struct {
 	net.Conn

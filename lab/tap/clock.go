@@ -21,7 +21,7 @@ func (t serverTap) holdUnary(
 	switch method := path.Base(info.FullMethod); {
 	case method == "StopContainer", method == "ExecSync":
 		defer t.clock.Hold(clock.AwaitsContainer).Close()
-	case !calls.IsQuery(method):
+	case !calls.IsQuery(method), t.plugin != nil: // a user's driver may not be on the clock
 		defer t.clock.Hold(clock.Works).Close()
 	}
 	return handler(ctx, request)

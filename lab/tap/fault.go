@@ -2,13 +2,17 @@ package tap
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"strings"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"crib/cri/server"
 	"crib/lab/fault"
+	"crib/lab/trace"
 )
 
 func (t serverTap) faultUnary(
@@ -17,12 +21,29 @@ func (t serverTap) faultUnary(
 	if !fault.Active() {
 		return handler(ctx, request)
 	}
-	reply, err := fault.Inject(ctx, t.node, t.faultCall(ctx), func(ctx context.Context) (proto.Message, error) {
+	work := func(ctx context.Context, isHit bool) (proto.Message, error) {
 		reply, err := handler(ctx, request)
 		message, _ := reply.(proto.Message)
+		if isHit && t.plugin != nil {
+			t.recordAnswer(ctx, request.(proto.Message), message, err)
+		}
 		return message, err
-	})
+	}
+	reply, err := fault.Inject(ctx, t.node, t.faultCall(ctx), work)
 	return reply, server.StatusError(err)
+}
+
+// recordAnswer keeps what a plugin has really done, which the reply in the trace may not show.
+// The runtime has steps of its own for that.
+func (t serverTap) recordAnswer(ctx context.Context, request, reply proto.Message, err error) {
+	result := status.Convert(err)
+	if err != nil {
+		reply = nil
+	}
+	text := strings.TrimSpace(fmt.Sprint("the plugin answers ", result.Code(), " ", result.Message()))
+	answer := trace.StepOf(trace.ScopeOf(ctx), trace.Answered, text)
+	answer.Code = result.Code().String()
+	t.record(answer, reply, trace.SecretsOf(request))
 }
 
 func (t serverTap) faultStream(
@@ -33,14 +54,14 @@ func (t serverTap) faultStream(
 	if !fault.Active() {
 		return handler(service, stream)
 	}
-	work := func(context.Context) (proto.Message, error) { return nil, handler(service, stream) }
+	work := func(context.Context, bool) (proto.Message, error) { return nil, handler(service, stream) }
 	_, err := fault.Inject(stream.Context(), t.node, t.faultCall(stream.Context()), work)
 	return server.StatusError(err)
 }
 
 func (t serverTap) faultCall(ctx context.Context) fault.Call {
 	call := fault.Call{Kubelet: callerOf(ctx).kubeletPID}
-	if t.plugin == "" {
+	if t.plugin == nil {
 		call.Server = os.Getpid()
 	}
 	return call

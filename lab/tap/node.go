@@ -7,9 +7,11 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"crib/lab/clock"
 	"crib/lab/fault"
+	"crib/lab/runtimes"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 	"crib/sandbox/layout"
@@ -23,6 +25,7 @@ type nodeTap struct {
 	hub    *trace.Hub
 	faults *fault.Rules
 	layout layout.Layout
+	other  runtimes.Programs
 	// startScopes maps a container's id to the trace.Scope of its StartContainer,
 	// so that its exit can be shown as a result of that call.
 	startScopes sync.Map
@@ -37,7 +40,10 @@ func Node() node.Observer {
 	return t
 }
 
-func (t *nodeTap) Starting(l layout.Layout) error {
+func (t *nodeTap) Starting(config api.Config) error {
+	l := config.Layout
+	t.other = runtimes.Of(config.Options)
+	t.faults.NoSessions = t.other.Refuse("a fault with refuse, throttle or cut-after")
 	if err := clock.Restore(l); err != nil {
 		return fmt.Errorf("restore the node's clock: %w", err)
 	}
@@ -69,6 +75,20 @@ func (t *nodeTap) ServerEnded(exitCode int) {
 }
 
 func (t *nodeTap) Stopped() { t.hub.Stop() }
+
+func (t *nodeTap) StopForeign(ctx context.Context, grace time.Duration, isFinal bool) (int, error) {
+	if !t.other.Exists() {
+		return 0, nil
+	}
+	return runtimes.StopContainers(ctx, t.layout, grace, isFinal)
+}
+
+func (t *nodeTap) FreezeForeign() (kill func()) {
+	if !t.other.Exists() {
+		return func() {}
+	}
+	return runtimes.Freeze()
+}
 
 func (t *nodeTap) PodStarted(ctx context.Context, p api.Pod) {
 	scope := trace.ScopeOf(ctx)
@@ -113,11 +133,7 @@ func (t *nodeTap) ContainerChanged(status api.Status) {
 		return
 	}
 	t.startScopes.Delete(status.ID)
-	t.hub.Publish(trace.Event{
-		Kind: trace.Step, From: trace.Container, To: trace.Server, Scope: scope,
-		Action: trace.Exited, ExitCode: &status.ExitCode, Failed: status.ExitCode != 0,
-		Text: fmt.Sprint("exit seen: code ", status.ExitCode),
-	})
+	t.hub.Publish(trace.Exit(scope, status.ExitCode))
 }
 
 func (t *nodeTap) ContainerRemoved(ctx context.Context, id string) {

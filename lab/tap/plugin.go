@@ -6,26 +6,28 @@ import (
 	"google.golang.org/grpc"
 
 	"crib/internal/rpc"
+	"crib/lab/clock"
 	"crib/lab/trace"
 )
 
-// Plugins puts the calls of a process's plugins in the trace, and under the fault rules:
+// Plugins puts the calls between a kubelet and its plugins in the trace, and under the fault rules:
 //
-//	server := grpc.NewServer(plugins.ServerOptions("example.com/gpu")...)
+//	server := grpc.NewServer(plugins.ServerOptions(name)...)
 //	server.Serve(plugins.Listener(socket))
 type Plugins struct{ tap serverTap }
 
 // NewPlugins is called once in a process.
-func NewPlugins(node *rpc.Client) Plugins {
-	return Plugins{serverTap{node: node, recorder: trace.NewRecorder(node)}}
+func NewPlugins(node *rpc.Client, c clock.Clock) Plugins {
+	return Plugins{serverTap{node: node, recorder: trace.NewRecorder(node), clock: c}}
 }
 
-// ServerOptions returns the options for the named plugin's gRPC server. Its methods need rows in package calls.
-func (p Plugins) ServerOptions(name string) []grpc.ServerOption {
+// ServerOptions returns the options for a plugin's gRPC server. It asks for the name at each call, since a driver
+// tells its own only when it registers.
+func (p Plugins) ServerOptions(name func() string) []grpc.ServerOption {
 	t := p.tap
 	t.plugin = name
 	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(t.traceUnary, logUnary, t.faultUnary),
+		grpc.ChainUnaryInterceptor(t.traceUnary, logUnary, t.faultUnary, t.holdUnary),
 		grpc.ChainStreamInterceptor(t.traceStream, logStream, t.faultStream),
 	}
 }

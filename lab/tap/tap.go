@@ -1,7 +1,7 @@
 // Package tap is where the lab attaches to the runtime. It implements the two
 // observers that the runtime declares, and main.go plugs them in:
 //
-//	in the server:  client --> trace --> log --> faults --> clock --> view --> the CRI handler
+//	in the server:  client --> trace --> log --> faults --> clock --> view --> the CRI handler, or another runtime
 //	in the node:    each step and each session --> the trace's hub and the fault rules --> the machine
 //
 // Read tap.go for the server's side and node.go for the node's. plugin.go gives the kubelet's
@@ -15,28 +15,49 @@ import (
 	"crib/cri/server"
 	"crib/internal/rpc"
 	"crib/lab/clock"
+	"crib/lab/runtimes"
 	"crib/lab/trace"
-	"crib/sandbox/layout"
 )
 
 // serverTap is the server.Observer.
 type serverTap struct {
 	node     *rpc.Client
 	recorder *trace.Recorder
-	runtime  *cri.Runtime // nil in a plugin
 	clock    clock.Clock
-	plugin   string // empty in the CRI server
+	// The tap of the CRI server has a runtime, and that of a plugin has the plugin's name.
+	runtime interface {
+		Identify(podID, containerID string) cri.Identity
+	}
+	plugin func() string
+	other  *runtimes.Runtime // the runtime, if it is not crib's own
 }
 
 // Server is the lab's server.NewObserver.
-func Server(l layout.Layout, node *rpc.Client, runtime *cri.Runtime) (server.Observer, error) {
-	t := serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime, clock: clock.Of(l)}
-	return t, t.clock.Join()
+func Server(node *rpc.Client, runtime *cri.Runtime, images *cri.Images) (_ server.Observer, err error) {
+	info := runtime.Node()
+	t := serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime, clock: clock.Of(info.Layout)}
+	if err := t.clock.Join(); err != nil || !runtimes.Of(info.Options).Exists() {
+		return t, err
+	}
+	t.other, err = runtimes.Start(node, runtime, images.Store())
+	t.runtime = t.other
+	return t, err
+}
+
+func (t serverTap) Register(server grpc.ServiceRegistrar) bool {
+	if t.other != nil {
+		t.other.Register(server)
+	}
+	return t.other != nil
 }
 
 // Interceptors has the trace outermost, so that it records what the client sees, and the
 // faults inside the log, so that a fault is logged and traced like a real failure.
 func (t serverTap) Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor) {
-	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, t.holdUnary, clockUnary, viewUnary},
-		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream, viewStream}
+	lastUnary, lastStream := t.viewUnary, t.viewStream
+	if t.other != nil {
+		lastUnary, lastStream = t.other.Unary, t.other.Stream
+	}
+	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, t.holdUnary, clockUnary, lastUnary},
+		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream, lastStream}
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
+	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 
 	"crib/lab/calls"
 	"crib/lab/fault"
@@ -48,11 +49,11 @@ func (s scopedStream) Context() context.Context { return s.ctx }
 func (t serverTap) recordCall(
 	ctx context.Context, fullMethod string, request proto.Message,
 ) (trace.Scope, func(reply proto.Message, err error)) {
-	scope := trace.Scope{
-		Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name, Plugin: t.plugin,
-	}
+	scope := trace.Scope{Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name}
 	scope, env := t.identify(scope, request)
 	switch r := request.(type) {
+	case *deviceplugin.RegisterRequest:
+		scope.Plugin = fmt.Sprintf("%.512s", r.GetResourceName())
 	case *cri.CreateContainerRequest:
 		env = r.GetConfig().GetEnvs()
 	case *cri.ExecSyncRequest:
@@ -87,10 +88,11 @@ func (t serverTap) record(e trace.Event, message proto.Message, env []*cri.KeyVa
 }
 
 // identify adds to scope the pod, the container and the image that a request or a reply is about.
-// It also returns that container's variables.
+// It also returns what is secret about it, such as that container's variables.
 func (t serverTap) identify(scope trace.Scope, message proto.Message) (trace.Scope, []*cri.KeyValue) {
-	if t.runtime == nil {
-		return scope, nil // no call of a plugin names a pod
+	if t.plugin != nil { // no call of a plugin names a pod
+		scope.Plugin = cmp.Or(scope.Plugin, fmt.Sprintf("%.512s", t.plugin()))
+		return scope, trace.SecretsOf(message)
 	}
 	named := calls.TargetOf(message)
 	found := t.runtime.Identify(named.PodID, named.ContainerID)

@@ -51,6 +51,7 @@ const (
 	Started    = "started" // a container's main process
 	Exited     = "exited"
 	Unanswered = "unanswered" // the server ended during the call
+	Answered   = "answered"   // what a plugin itself replied to a call that a fault has hit
 
 	// These are of a session.
 	ExecStarted = "exec-started"

@@ -108,7 +108,7 @@ func (h *Hub) WantsPayloads() bool { return h.payloads.Load() }
 
 // Step publishes something that the node did for a call.
 func (h *Hub) Step(scope Scope, action, text string) {
-	h.Publish(Event{Kind: Step, From: Server, To: Container, Scope: scope, Action: action, Text: text})
+	h.Publish(StepOf(scope, action, text))
 }
 
 // Stop publishes the last event, and gives the readers a moment to take it and hang up.

@@ -6,12 +6,21 @@ import (
 	"google.golang.org/protobuf/proto"
 	deviceplugin "k8s.io/kubelet/pkg/apis/deviceplugin/v1beta1"
 	dra "k8s.io/kubelet/pkg/apis/dra/v1"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 )
 
-// summarisePlugin is summarise for the messages of device and DRA plugins.
+// summarisePlugin is summarise for the messages of device plugins, and of DRA and CSI drivers.
 func summarisePlugin(message proto.Message) string {
 	var parts []string
 	switch m := message.(type) {
+	case *deviceplugin.RegisterRequest:
+		return m.GetEndpoint()
+	case *registration.PluginInfo:
+		return joinParts([]string{m.GetType(), m.GetEndpoint()})
+	case *registration.RegistrationStatus:
+		return m.GetError()
+	case interface{ GetVolumeId() string }:
+		return joinParts([]string{"volume " + m.GetVolumeId()})
 	case *deviceplugin.ListAndWatchResponse:
 		healthy := 0
 		for _, device := range m.GetDevices() {

@@ -1,8 +1,11 @@
 package trace
 
 import (
+	"cmp"
+	"encoding/json"
 	"strings"
 
+	"github.com/container-storage-interface/spec/lib/go/csi"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
@@ -14,6 +17,42 @@ import (
 
 // lastApplied is an annotation that repeats a pod's whole manifest, environment included.
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration"
+
+// podTokens is the key under which a kubelet gives a CSI driver the tokens of a pod's service account.
+const podTokens = "csi.storage.k8s.io/serviceAccount.tokens"
+
+// SecretsOf returns those of a CSI request. They are for Recorder.Record, since a driver may repeat one in its error.
+func SecretsOf(request proto.Message) (secrets []*cri.KeyValue) {
+	add := func(value string) { secrets = append(secrets, &cri.KeyValue{Value: []byte(value)}) }
+	m, ok := request.(interface {
+		hasSecrets
+		GetVolumeCapability() *csi.VolumeCapability
+	})
+	if !ok {
+		return nil
+	}
+	for _, value := range m.GetSecrets() {
+		add(value)
+	}
+	for _, flag := range m.GetVolumeCapability().GetMount().GetMountFlags() {
+		add(flag)
+	}
+	text := m.GetSecrets()[podTokens]
+	if m, ok := request.(hasVolumeContext); ok {
+		text = cmp.Or(text, m.GetVolumeContext()[podTokens])
+	}
+	var tokens map[string]struct{ Token string }
+	_ = json.Unmarshal([]byte(text), &tokens) // most requests have none
+	for _, audience := range tokens {
+		add(audience.Token)
+	}
+	return secrets
+}
+
+type (
+	hasSecrets       interface{ GetSecrets() map[string]string }
+	hasVolumeContext interface{ GetVolumeContext() map[string]string }
+)
 
 // A redactor has the values of a container's variables.
 // The kubelet puts those into the container's commands, wherever they say $(NAME).
@@ -65,6 +104,18 @@ func (r redactor) fields(message proto.Message) {
 		hideToken(&m.Url)
 	case *cri.PortForwardResponse:
 		hideToken(&m.Url)
+	case *csi.VolumeCapability_MountVolume: // the CSI spec warns that these may hold a password
+		for i := range m.GetMountFlags() {
+			hide(&m.MountFlags[i])
+		}
+	}
+	if m, ok := message.(hasSecrets); ok {
+		for key := range m.GetSecrets() {
+			m.GetSecrets()[key] = redact.Mark
+		}
+	}
+	if m, ok := message.(hasVolumeContext); ok && m.GetVolumeContext()[podTokens] != "" {
+		m.GetVolumeContext()[podTokens] = redact.Mark
 	}
 	// Verbose info has the environment in it, as JSON within JSON.
 	if m, ok := message.(interface{ GetInfo() map[string]string }); ok {

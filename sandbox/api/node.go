@@ -27,8 +27,8 @@ type Options struct {
 	Hostname string `json:",omitempty"`
 	// InventedCPUs says that clients name CPUs and NUMA nodes which need not exist. A cpuset is then only recorded.
 	InventedCPUs bool
-	// Lab is kept for the lab's roles. The runtime does not read it.
-	Lab json.RawMessage `json:",omitempty"`
+	// Lab and OtherRuntime are kept for the lab's roles. The runtime does not read them.
+	Lab, OtherRuntime json.RawMessage `json:",omitempty"`
 }
 
 // IDMode says which user and group ids a sandbox has.

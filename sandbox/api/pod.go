@@ -14,6 +14,8 @@ type PodSpec struct {
 	NodeNetwork, NodeIPC bool
 	Sysctls              []Sysctl
 	Ports                []Port
+	// Network, if set, is the path of a network namespace that another runtime has made. The node only connects that.
+	Network string
 }
 
 // Sysctl is one kernel setting, named as sysctl(8) names it.

@@ -1,6 +1,7 @@
 package container
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/opencontainers/runtime-spec/specs-go"
@@ -21,7 +22,7 @@ func restoreBinaryEnv(env []string, binary map[string][]byte) {
 }
 
 // initConfig translates the process of an OCI spec to the Config that init reads.
-func (r *Runtime) initConfig(process *specs.Process, seccomp []byte) initproc.Config {
+func (r *Runtime) initConfig(process *specs.Process, linux *specs.Linux, seccomp []byte) initproc.Config {
 	user, sets := process.User, process.Capabilities
 	config := initproc.Config{
 		Args: process.Args, Env: process.Env, Dir: process.Cwd,
@@ -29,6 +30,9 @@ func (r *Runtime) initConfig(process *specs.Process, seccomp []byte) initproc.Co
 		Bounding: caps.SetOf(sets.Bounding), Permitted: caps.SetOf(sets.Permitted), Effective: caps.SetOf(sets.Effective),
 		Inheritable: caps.SetOf(sets.Inheritable), Ambient: caps.SetOf(sets.Ambient),
 		NoNewPrivileges: process.NoNewPrivileges, Seccomp: string(seccomp), Terminal: process.Terminal,
+	}
+	for clock, offset := range linux.TimeOffsets {
+		config.TimeOffsets += fmt.Sprintln(clock, offset.Secs, offset.Nanosecs)
 	}
 	if size := process.ConsoleSize; size != nil {
 		config.Rows, config.Columns = uint16(size.Height), uint16(size.Width)

@@ -96,7 +96,7 @@ func (c *Container) startExec(
 	}
 	err = main.WithPidfd(func(pidfd int) (err error) {
 		p, err = c.runtime.startProcess(ctx, initOptions{
-			role: initproc.ExecName, config: c.runtime.initConfig(&spec, main.seccomp),
+			role: initproc.ExecName, config: c.runtime.initConfig(&spec, main.request.Spec.Linux, main.seccomp),
 			cgroup: processes.cgroup, oomScore: spec.OOMScoreAdj,
 			streams: stream.Streams{
 				Stdin: stdio.Stdin != nil, Stdout: stdio.Stdout != nil, Stderr: stdio.Stderr != nil, TTY: stdio.TTY,

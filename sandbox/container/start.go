@@ -36,7 +36,7 @@ type mainProcess struct {
 	interrupted     atomic.Bool // see api.Status
 }
 
-// cloneFlags has each namespace's flag for clone(2) and setns(2). Init makes the mount namespace itself.
+// cloneFlags has each namespace's flag for clone(2) and setns(2). Init makes those of mounts and time itself.
 var cloneFlags = map[specs.LinuxNamespaceType]int{
 	specs.PIDNamespace:     unix.CLONE_NEWPID,
 	specs.NetworkNamespace: unix.CLONE_NEWNET,
@@ -108,7 +108,7 @@ func (c *Container) startMain(ctx context.Context, request api.Start) (_ *mainPr
 		return nil, err
 	}
 	options := initOptions{
-		role: rootfs.InitName, config: c.runtime.initConfig(spec.Process, m.seccomp),
+		role: rootfs.InitName, config: c.runtime.initConfig(spec.Process, spec.Linux, m.seccomp),
 		cgroup: m.cgroup, oomScore: spec.Process.OOMScoreAdj,
 		streams:  stream.Streams{Stdin: request.Stdin, Stdout: true, Stderr: true, TTY: spec.Process.Terminal},
 		join:     func() error { return joinNamespaces(spec.Linux.Namespaces) },

@@ -24,6 +24,8 @@ type Config struct {
 	Terminal      bool
 	Rows, Columns uint16
 
+	TimeOffsets string // the lines of timens_offsets, for a new time namespace; empty for none
+
 	Root string // from rootfs.Describe; empty for an exec
 }
 
@@ -57,6 +59,7 @@ func (c *Config) visit(cd *codec) {
 	flag(cd, &c.Terminal)
 	number(cd, &c.Rows)
 	number(cd, &c.Columns)
+	text(cd, &c.TimeOffsets)
 	text(cd, &c.Root)
 }
 

@@ -83,6 +83,9 @@ func run(socket *os.File, enter Enter) error {
 	if err := syscall.Unshare(syscall.CLONE_FS); err != nil {
 		return stepError("unshare the root", err)
 	}
+	if err := offsetClocks(config.TimeOffsets); err != nil {
+		return stepError("make a time namespace", err)
+	}
 	namespace, err := enter(config)
 	if err != nil {
 		return err
@@ -95,6 +98,18 @@ func run(socket *os.File, enter Enter) error {
 		return err
 	}
 	return execProgram(config)
+}
+
+// offsetClocks makes a time namespace, which the program enters at execve(2). That takes Linux 6.2.
+func offsetClocks(offsets string) error {
+	if offsets == "" {
+		return nil
+	}
+	const newTime = 0x80 // CLONE_NEWTIME
+	if err := syscall.Unshare(newTime); err != nil {
+		return err
+	}
+	return os.WriteFile("/proc/self/timens_offsets", []byte(offsets), 0)
 }
 
 // joinContainer is the Enter of an exec. Init is in the container's PID namespace already.

@@ -92,7 +92,7 @@ func Main(observer Observer) error {
 
 func (n *node) boot() error {
 	unix.Umask(0o022) // every child inherits it, and the user's may be anything
-	if err := n.observer.Starting(n.config.Layout); err != nil {
+	if err := n.observer.Starting(n.config); err != nil {
 		return err
 	}
 	n.startedAt = time.Now()

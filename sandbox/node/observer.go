@@ -3,9 +3,9 @@ package node
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"crib/sandbox/api"
-	"crib/sandbox/layout"
 	"crib/stream"
 )
 
@@ -13,14 +13,19 @@ import (
 // held, so they must not block. Each context is that of the call which caused the step.
 type Observer interface {
 	// Starting is the first call. Nothing else runs yet.
-	Starting(layout.Layout) error
+	Starting(api.Config) error
 	// Handle may add calls of the observer's own to the node's socket.
 	Handle(*http.ServeMux)
 
 	ServerStarted()
 	ServerEnded(exitCode int)
-	// Stopped is the last call. It alone may wait, for a moment.
+	// Stopped is the last call. It may wait for a moment.
 	Stopped()
+
+	// These two are for the containers of another runtime, if the observer runs one. They may wait.
+	// StopForeign returns how many have outlasted the grace period. If isFinal, no other may start.
+	StopForeign(ctx context.Context, grace time.Duration, isFinal bool) (int, error)
+	FreezeForeign() (kill func())
 
 	PodStarted(context.Context, api.Pod)
 	PodStopped(context.Context)

@@ -35,7 +35,9 @@ func (n *node) runPod(ctx context.Context, spec api.PodSpec) (api.Pod, error) {
 		return api.Pod{}, p.Stop()
 	}
 	n.pods[p.ID] = p
-	n.observer.PodStarted(ctx, p.Pod)
+	if !p.IsForeign {
+		n.observer.PodStarted(ctx, p.Pod)
+	}
 	return p.Pod, nil
 }
 
@@ -55,8 +57,10 @@ func (n *node) stopPod(ctx context.Context, id string) ([]api.Status, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	delete(n.pods, id)
-	n.observer.PodStopped(ctx)
-	n.watchers.notify(api.Update{StoppedPods: []string{id}}) // the server that asked may be gone
+	if !p.IsForeign {
+		n.observer.PodStopped(ctx)
+		n.watchers.notify(api.Update{StoppedPods: []string{id}}) // the server that asked may be gone
+	}
 	return exits, nil
 }
 

@@ -21,6 +21,10 @@ import (
 
 func (n *node) terminateContainers(ctx context.Context, grace time.Duration) (rpc.None, error) {
 	var stops errgroup.Group
+	stops.Go(guard.ErrFunc(func() error {
+		_, err := n.observer.StopForeign(ctx, grace, false)
+		return err
+	}))
 	for _, c := range n.allContainers() {
 		stops.Go(guard.ErrFunc(func() error { return c.Stop(ctx, syscall.SIGTERM, grace) }))
 	}
@@ -36,7 +40,9 @@ func (n *node) powerOff(ctx context.Context, _ rpc.None) (rpc.None, error) {
 	n.server.freeze()
 	containers := n.allContainers()
 	container.Freeze(containers)
+	killForeign := n.observer.FreezeForeign()
 	n.server.kill()
+	killForeign()
 
 	if err := n.forgetContainers(ctx, containers); err != nil {
 		return rpc.None{}, err

@@ -33,7 +33,9 @@ func (n *node) awaitQuit(terminate <-chan os.Signal) {
 	}
 	guard.Go(func() {
 		defer n.askToQuit()
-		n.drain(api.DefaultGrace)
+		if _, err := n.drain(api.DefaultGrace); err != nil {
+			slog.Warn("some containers have had no grace period", "error", err)
+		}
 	})
 	<-n.quit
 }
@@ -48,23 +50,25 @@ func (n *node) askToQuit() {
 // shutDown goes on if its caller hangs up, since a node without a server is of no use.
 func (n *node) shutDown(_ context.Context, grace time.Duration) (int, error) {
 	defer func() { time.AfterFunc(replyTime, guard.Func(n.askToQuit)) }()
-	return n.drain(grace), nil
+	return n.drain(grace)
 }
 
 // drain is the first step. It returns how many containers still run.
 // The server ends first, so that no client can start a container in place of one that exits.
-func (n *node) drain(grace time.Duration) int {
+func (n *node) drain(grace time.Duration) (int, error) {
 	slog.Info("shutting down", "grace", grace)
 	n.draining.Store(true)
+	foreign, err := n.observer.StopForeign(context.Background(), grace, true) // which takes the server
 	n.server.stop()
-	return interrupt(context.Background(), n.allContainers(), grace)
+	return foreign + interrupt(context.Background(), n.allContainers(), grace), err
 }
 
 func (n *node) interruptPods(ctx context.Context, request api.Interruption) (int, error) {
 	containers := slices.DeleteFunc(n.allContainers(), func(c *container.Container) bool {
 		return !slices.Contains(request.Pods, c.Pod.ID)
 	})
-	return interrupt(ctx, containers, request.Grace), nil
+	foreign, err := n.observer.StopForeign(ctx, request.Grace, false)
+	return foreign + interrupt(ctx, containers, request.Grace), err
 }
 
 // interrupt signals all the containers at once, and returns how many outlast the grace period.

@@ -70,7 +70,9 @@ func (n *node) snapshot() (all api.Update) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	for _, p := range n.pods {
-		all.Pods = append(all.Pods, p.Pod)
+		if !p.IsForeign {
+			all.Pods = append(all.Pods, p.Pod)
+		}
 	}
 	for _, c := range n.containers {
 		all.Containers = append(all.Containers, c.Status())

@@ -26,6 +26,9 @@ import (
 // Pod owns its namespaces and its link to the node network.
 type Pod struct {
 	api.Pod
+	// IsForeign says that it is another runtime's, and has only a link from this one. The server never hears of it.
+	IsForeign bool
+
 	name string
 	dir  string
 	link *nodenet.Link // nil if the pod uses the node's network
@@ -48,7 +51,11 @@ func Run(spec api.PodSpec, network *nodenet.Network) (*Pod, error) {
 	return p, nil
 }
 
-func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
+func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) error {
+	if spec.Network != "" {
+		p.IsForeign, p.Network = true, spec.Network
+		return p.connect(spec.Ports, network)
+	}
 	if err := os.MkdirAll(p.dir, 0o700); err != nil {
 		return err
 	}
@@ -61,17 +68,22 @@ func (p *Pod) build(spec api.PodSpec, network *nodenet.Network) (err error) {
 		return err
 	}
 	if !spec.NodeNetwork {
-		var ports []nodenet.Port
-		for _, port := range spec.Ports {
-			ports = append(ports, nodenet.Port(port))
-		}
-		p.link, err = network.Connect(p.Network, ports)
-		if err != nil {
+		if err := p.connect(spec.Ports, network); err != nil {
 			return err
 		}
-		p.Address = p.link.Address()
 	}
 	return p.setSysctls(spec.Sysctls) // last, since a sysctl may refer to the link's eth0
+}
+
+func (p *Pod) connect(ports []api.Port, network *nodenet.Network) (err error) {
+	var published []nodenet.Port
+	for _, port := range ports {
+		published = append(published, nodenet.Port(port))
+	}
+	if p.link, err = network.Connect(p.Network, published); err == nil {
+		p.Address = p.link.Address()
+	}
+	return err
 }
 
 // makeNamespaces moves the calling thread into each namespace that it creates, so it runs in thread.Pooled.

@@ -29,9 +29,9 @@ type (
 	}
 	addFD struct {
 		ID       uint64
-		_        uint32
+		Flags    uint32
 		Source   uint32
-		_        uint32
+		Target   uint32
 		NewFlags uint32
 	}
 )
@@ -110,6 +110,30 @@ func (c *Call) ReturnFile(content string) error {
 	c.listener.answering.Lock()
 	defer c.listener.answering.Unlock()
 	return c.sendLocked(response{Value: int64(theirs)})
+}
+
+// SocketPath returns the path of the unix socket that a connect(2) or a bind(2) names, or "" for any other address.
+func (c *Call) SocketPath() (string, error) {
+	var family uint16
+	if err := c.Read(c.Args[1], &family); err != nil || family != unix.AF_UNIX {
+		return "", err
+	}
+	path, err := c.Path(c.Args[1] + 2)
+	return path[:min(uint64(len(path)), c.Args[2]-2)], err // the longest has no NUL at its end
+}
+
+// ReturnSocket puts a socket of the caller's in place of the program's, and makes the call return 0.
+func (c *Call) ReturnSocket(fd int) error {
+	request := addFD{
+		ID: c.ID, Flags: unix.SECCOMP_ADDFD_FLAG_SETFD,
+		Source: uint32(fd), Target: uint32(c.Args[0]), NewFlags: unix.O_CLOEXEC,
+	}
+	if _, err := ioctl(c.listener.fd, unix.SECCOMP_IOCTL_NOTIF_ADDFD, &request); err != nil {
+		return err
+	}
+	c.listener.answering.Lock()
+	defer c.listener.answering.Unlock()
+	return c.sendLocked(response{})
 }
 
 func (c *Call) proceedUnlessAnswered() {

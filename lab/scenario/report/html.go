@@ -22,6 +22,7 @@ type Section struct {
 	Scenario *scenario.Scenario // nil if the file could not be parsed
 	Result   scenario.Result
 	Evidence scenario.Evidence // of the first run that had the result's verdict
+	Note     string
 }
 
 // page builds HTML. Its markup is all constant, and each value in it is redacted and escaped.
@@ -44,7 +45,8 @@ func (p *page) add(markup string, values ...string) {
 func HTML(w io.Writer, results scenario.Results, sections []Section) error {
 	p := &page{redactor: newRedactor(sections)}
 	title := fmt.Sprint(len(sections), " scenarios")
-	if len(sections) == 1 {
+	isOther := func(s Section) bool { return s.Result.File != sections[0].Result.File }
+	if len(sections) > 0 && !slices.ContainsFunc(sections, isOther) {
 		title = cmp.Or(sections[0].Result.Title, sections[0].Result.File)
 	}
 	p.add(head, title)
@@ -75,6 +77,9 @@ func (p *page) addSection(s Section, oneOfMany bool) error {
 		p.add(`<h2>`+badge(r.Verdict)+` {}</h2>`, cmp.Or(r.Title, r.File))
 	}
 	p.addLink(r.Link)
+	if s.Note != "" {
+		p.add(`<p><strong>{}</strong></p>`, s.Note)
+	}
 	if r.Control {
 		p.add(`<p>This is the control: the scenario without its trigger.</p>`)
 	}

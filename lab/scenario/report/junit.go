@@ -94,7 +94,11 @@ func newCase(result scenario.Result, index int) junitCase {
 // versions returns the versions that are known, as properties.
 func versions(v scenario.Versions) (known []junitProperty) {
 	for _, property := range []junitProperty{
-		{"kubelet", v.Kubelet}, {"kube-apiserver", v.APIServer}, {"crib", v.Crib}, {"kernel", v.Kernel},
+		{"kubelet", v.Kubelet},
+		{"kube-apiserver", v.APIServer},
+		{"runtime", v.Runtime},
+		{"crib", v.Crib},
+		{"kernel", v.Kernel},
 	} {
 		if property.Value != "" {
 			known = append(known, property)

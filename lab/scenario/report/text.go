@@ -60,6 +60,7 @@ func Details(p *scenario.Problem) string {
 	}
 	section("expected", p.Expected)
 	section("last seen", seen...)
+	section("driver", p.Driver)
 	section("broken by", p.Breach...)
 	section("output", p.Output)
 	if len(p.Events)+len(p.Calls) > 0 {

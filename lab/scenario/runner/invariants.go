@@ -2,20 +2,25 @@ package runner
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	registration "k8s.io/kubelet/pkg/apis/pluginregistration/v1"
 
+	"crib/internal/cause"
 	"crib/internal/lazy"
 	"crib/internal/rpc"
 	"crib/lab/fault"
 	"crib/lab/folder"
 	"crib/lab/invariant"
+	"crib/lab/machine"
 	"crib/lab/scenario/judge"
 	"crib/lab/trace"
 )
@@ -44,9 +49,10 @@ func (r *run) followInvariants(ctx context.Context) (stepsEnded func(lastChange 
 func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
 	r.meter.since(r.began) // so that it has samples from the time of the steps
 	history := r.history(ctx, pods.all)
+	driversErr := r.addDrivers(ctx, &history)
 	c := judge.Check{
 		Breach: invariant.Check(r.scenario.Invariants, history), HasPods: len(pods.all) > 0,
-		AsOf: pods.asOf, Away: pods.away, Err: r.timeline.err(),
+		AsOf: pods.asOf, Away: pods.away, Err: cmp.Or(r.timeline.err(), driversErr),
 	}
 	for _, e := range history.Events {
 		isUpset := e.Kind == trace.Fault || e.Kind == trace.Node || e.Kind == trace.Object && e.From != trace.Client
@@ -87,4 +93,23 @@ func (r *run) history(ctx context.Context, pods []invariant.Pod) invariant.Histo
 		}
 	}
 	return h
+}
+
+// addDrivers notes the user's drivers that are down. It fails if the invariants cannot see a driver's calls.
+func (r *run) addDrivers(ctx context.Context, h *invariant.History) error {
+	if !r.scenario.Cluster { // no other has volumes or claims of a driver's
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
+	defer cancel()
+	all, err := machine.ListDrivers.Do(ctx, r.machine, rpc.None{})
+	if errors.Is(err, cause.Denied) {
+		return err
+	}
+	for _, driver := range all {
+		if driver.PID == 0 && driver.Type != registration.DevicePlugin {
+			h.DriversDown = append(h.DriversDown, driver.Name)
+		}
+	}
+	return nil
 }

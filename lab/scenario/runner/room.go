@@ -14,12 +14,15 @@ type Cost struct {
 	Memory  int64
 }
 
-// A kubelet takes 7 inotify instances, an API server 6, a controller manager 5, and crib's plugins and CDI one each.
-// The memory is what one more run adds, since all share their programs' pages.
+// A kubelet takes 7 inotify instances, an API server 6, a controller manager 5, and crib's plugins, CDI and the
+// watch for CSI drivers one each. The memory is what one more run adds, since all share their programs' pages.
 var (
 	KubeletCost = Cost{9, 100 << 20}
-	ClusterCost = Cost{20, 450 << 20}
+	ClusterCost = Cost{21, 450 << 20}
 )
+
+// OnContainerd adds what that takes: two instances, and with a cgroup one for each container, of which this allows six.
+func (c Cost) OnContainerd() Cost { return Cost{c.Inotify + 8, c.Memory + 50<<20} }
 
 // spareInotify is left for the user's other programs, such as an editor that starts meanwhile.
 const spareInotify = 8

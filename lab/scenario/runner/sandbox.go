@@ -14,10 +14,13 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/cri/intake"
+	"crib/internal/lazy"
 	"crib/internal/rpc"
 	"crib/lab/clock"
 	"crib/lab/machine"
 	"crib/lab/roles"
+	"crib/lab/runtimes"
 	"crib/lab/scenario"
 	"crib/sandbox/api"
 	"crib/sandbox/launch"
@@ -37,6 +40,9 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	config, users := r.Config, r.Config.Layout
 	config.Options.SharedImages, config.Options.Hostname = users.Images(), NodeName
 	if err := machine.CheckHost(r.scenario.Node); err != nil {
+		return err
+	}
+	if err := r.checkRuntime(); err != nil {
 		return err
 	}
 	if err := r.scenario.Node.AddTo(&config.Options); err != nil {
@@ -69,6 +75,7 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	}
 	r.meter = &busyMeter{proc: fmt.Sprintf("/proc/%d/root/proc", pid1.Process.Pid), clock: clock.Of(r.layout)}
 	r.node, r.kube = rpc.NewClient(r.layout.NodeSocket()), rpc.NewClient(roles.Kube.Socket(r.layout))
+	r.machine = rpc.NewClient(roles.Machine.Socket(r.layout))
 	if err := r.checkNeeds(ctx); err != nil {
 		return err
 	}
@@ -80,6 +87,20 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	}
 	r.timeline, err = followTrace(ctx, r.node, pollsUpTo)
 	return err
+}
+
+// ofSessions matches a filter that looks for the events of a streaming session.
+var ofSessions = lazy.Regexp(`"(session|frame|exec-started|exec-exited|attached|detached|dialled)"|\.(frame|upgrade)\b`)
+
+// checkRuntime refuses a condition on events that another runtime does not show, since their absence would pass for
+// a fact.
+func (r *run) checkRuntime() error {
+	for _, step := range r.scenario.Steps {
+		if c := step.Condition; c.Trace && ofSessions().MatchString(c.Filter.String()) {
+			return runtimes.Of(r.Config.Options).Refuse(fmt.Sprint("the trace of a streaming session, at line ", step.Line, ","))
+		}
+	}
+	return nil
 }
 
 func (r *run) checkNeeds(ctx context.Context) error {
@@ -94,6 +115,24 @@ func (r *run) checkNeeds(ctx context.Context) error {
 		if !slices.Contains(info.Cgroup.Controllers, controller) {
 			why := cmp.Or(info.Cgroup.WhyNone, "yours lacks the "+controller+` controller; "crib doctor" has the fix`)
 			return fmt.Errorf("the scenario needs a cgroup: %s", why)
+		}
+	}
+	return nil
+}
+
+func (r *run) loadImages(ctx context.Context) error {
+	if r.APIOnly {
+		return nil
+	}
+	for _, path := range r.scenario.Images {
+		source, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = intake.Load(ctx, r.layout.ImageSocket(), source)
+		source.Close()
+		if err != nil {
+			return fmt.Errorf("load %s: %w", path, err)
 		}
 	}
 	return nil

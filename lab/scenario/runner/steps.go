@@ -12,6 +12,7 @@ import (
 	"crib/lab/fault"
 	"crib/lab/objects"
 	"crib/lab/programs"
+	"crib/lab/runtimes"
 	"crib/lab/scenario"
 	"crib/lab/scenario/judge"
 )
@@ -22,7 +23,11 @@ func (r *run) takeAll(ctx context.Context) (all judge.Run) {
 	if !r.scenario.Cluster {
 		what = "a node with no API server"
 	}
-	r.begin(0, scenario.Start, fmt.Sprintf("%s, with kubelet %s", what, Release(r.Programs[programs.Kubelet])))
+	what += ", with kubelet " + Release(r.Programs[programs.Kubelet])
+	if other := runtimes.Of(r.Config.Options); other.Exists() {
+		what += " on " + other.String()
+	}
+	r.begin(0, scenario.Start, what)
 	untilRuled, slowDown := context.WithCancel(ctx)
 	defer slowDown()
 	err := r.start(ctx)
@@ -77,6 +82,9 @@ func (r *run) start(ctx context.Context) error {
 		return err
 	}
 	if err := r.prepareCommands(); err != nil {
+		return err
+	}
+	if err := r.loadImages(ctx); err != nil {
 		return err
 	}
 	if r.scenario.RuntimeOnly {

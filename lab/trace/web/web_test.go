@@ -38,7 +38,7 @@ func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
 	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed),
 		string(trace.Notice), string(trace.Log))
 	covers(glossary.Actions, trace.Namespaces, trace.Address, trace.Released, trace.Mounted, trace.Unmounted, trace.Started, trace.Exited,
-		trace.Unanswered, trace.ExecStarted, trace.ExecExited, trace.Attached, trace.Detached, trace.Dialled,
+		trace.Unanswered, trace.Answered, trace.ExecStarted, trace.ExecExited, trace.Attached, trace.Detached, trace.Dialled,
 		trace.KubeletStarted, trace.KubeletEnded, trace.ServerStarted, trace.ServerEnded, trace.SandboxStopped, trace.Jumped, trace.Arrived,
 		trace.Added, trace.Status, trace.Deleting, trace.Deleted)
 }

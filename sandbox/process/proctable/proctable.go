@@ -32,12 +32,12 @@ func InSession(leader int) Match {
 	}
 }
 
-// Under matches the children of ancestor, their children, and so on.
-func Under(ancestor int) Match {
+// Under matches the children of the ancestors, their children, and so on.
+func Under(ancestors ...int) Match {
 	return func(pid int) bool {
 		for fields := statFields(pid); fields != nil; fields = statFields(pid) {
 			pid, _ = strconv.Atoi(fields[parentField]) // 0 for PID 1, which ends the walk
-			if pid == ancestor {
+			if slices.Contains(ancestors, pid) {
 				return true
 			}
 		}
@@ -45,9 +45,9 @@ func Under(ancestor int) Match {
 	}
 }
 
-// mountNamespace returns the inode number of a process's mount namespace, or 0 if the process has ended.
+// MountNamespace returns the inode number of a process's mount namespace, or 0 if the process has ended.
 // The kernel reuses the number once the namespace is gone, so hold a namespace open while you rely on it.
-func mountNamespace(pid int) uint64 {
+func MountNamespace(pid int) uint64 {
 	var stat unix.Stat_t
 	if unix.Stat(fmt.Sprintf("/proc/%d/ns/mnt", pid), &stat) != nil {
 		return 0
@@ -57,7 +57,7 @@ func mountNamespace(pid int) uint64 {
 
 // InMountNamespace matches the processes in any of the mount namespaces.
 func InMountNamespace(namespaces ...uint64) Match {
-	return func(pid int) bool { return slices.Contains(namespaces, mountNamespace(pid)) }
+	return func(pid int) bool { return slices.Contains(namespaces, MountNamespace(pid)) }
 }
 
 // PIDs lists the processes of the sandbox.

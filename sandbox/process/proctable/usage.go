@@ -18,7 +18,7 @@ func ByMountNamespace() (map[uint64][]int, error) {
 	pids, err := PIDs()
 	groups := map[uint64][]int{}
 	for _, pid := range pids {
-		namespace := mountNamespace(pid)
+		namespace := MountNamespace(pid)
 		groups[namespace] = append(groups[namespace], pid)
 	}
 	return groups, err
