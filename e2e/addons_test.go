@@ -74,7 +74,6 @@ func TestAddons(t *testing.T) {
 
 	t.Run("load balancer", func(t *testing.T) { address = checkLoadBalancers(s.in(t)) })
 	t.Run("metrics", func(t *testing.T) { checkMetrics(s.in(t)) })
-	t.Run("a user's own CSI driver", func(t *testing.T) { checkOwnCSIDriver(s.in(t)) })
 	t.Run("a volume survives, and add-ons go when left out", func(t *testing.T) {
 		s := s.in(t)
 		awaitOutput(t, "written", func() *process { return s.inPod("db-0", "echo rows >/data/db && echo written") })

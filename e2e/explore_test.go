@@ -20,7 +20,8 @@ const initWorkload = "/examples/explore/init-containers.yaml"
 
 func TestWorkloadsBreakNothingWithoutAnUpset(t *testing.T) {
 	s := exclusiveSandbox(t)
-	p := s.crib("test", "--parallel", "8", "--repeat", fmt.Sprint(*quietRuns), binDir+"/examples/explore")
+	workloads := must(filepath.Glob(binDir + "/examples/explore/*.yaml"))(t) // those of drivers need their images
+	p := s.crib(append([]string{"test", "--parallel", "8", "--repeat", fmt.Sprint(*quietRuns)}, workloads...)...)
 	if p.codeWithin(time.Duration(*quietRuns)*5*testTimeout) != 0 {
 		t.Fatalf("%s%s", &p.stdout, &p.stderr)
 	}

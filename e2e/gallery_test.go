@@ -22,6 +22,7 @@ var (
 	seed      = flag.String("seed", "", "any text, which picks some more files to run")
 	runs      = flag.Int("runs", 1, "how often to run each of those")
 	fast      = flag.Bool("fast", false, "run them in fast time, and their controls as often")
+	onRuntime = flag.String("containerd", "", "run them on containerd, with runc or crun")
 	busyLoops = flag.Int("busy-loops", 0, "how many processes keep a core busy meanwhile")
 )
 
@@ -53,6 +54,7 @@ func galleryFiles(t *testing.T, dir string) (files []string) {
 type galleryRow struct {
 	file, report, title, upstream string
 	verdicts                      []string // in the order of the table's releases
+	onContainerd                  string   // with the oldest of those
 }
 
 // galleryTable reads the gallery's table, and the releases that head its last columns, oldest first.
@@ -65,14 +67,14 @@ func galleryTable(t *testing.T, dir string) (rows []galleryRow, releases []strin
 			continue
 		}
 		if cells[0] == "Report" {
-			releases = cells[firstRelease:]
+			releases = cells[firstRelease : len(cells)-1]
 			continue
 		}
 		link := titleAndFile.FindStringSubmatch(cells[1])
-		if link == nil || len(cells) != firstRelease+len(releases) {
+		if link == nil || len(cells) != firstRelease+len(releases)+1 {
 			t.Fatalf("this row of the gallery's table lacks its file, or does not fit the columns: %s", line)
 		}
-		rows = append(rows, galleryRow{file: link[2], report: cells[0], title: link[1], upstream: cells[3], verdicts: cells[firstRelease:]})
+		rows = append(rows, galleryRow{file: link[2], report: cells[0], title: link[1], upstream: cells[3], verdicts: cells[firstRelease : len(cells)-1], onContainerd: cells[len(cells)-1]})
 	}
 	return rows, releases
 }
@@ -107,6 +109,7 @@ func TestGalleryTableAgreesWithItsFiles(t *testing.T) {
 		}
 		equal(t, row.file+": has the table's title", has("title: "+row.title+"\n"), true)
 		equal(t, row.file+": fails on the oldest release", row.verdicts[0], "fail")
+		equal(t, row.file+": fails on containerd too", row.onContainerd, "fail")
 		equal(t, row.file+": passes on the newest release", row.verdicts[len(row.verdicts)-1] == "pass", fixed)
 		equal(t, row.file+": names a fix", has("# Fixed "), fixed)
 		equal(t, row.file+": says who disputes it", has("# Disputed: "), row.upstream == "disputed")
@@ -191,11 +194,14 @@ func TestGallery(t *testing.T) {
 	for range *busyLoops {
 		start(t, s.command("sh", "-c", "while :; do :; done"))
 	}
-	controls, speed := 1, []string(nil)
+	controls, flags := 1, []string(nil)
 	if *fast {
-		controls, speed = *runs, []string{"--time", "fast"}
+		controls, flags = *runs, []string{"--time", "fast"}
 	}
-	test(*runs, func(file string) string { return verdicts[file] }, speed...)
-	test(controls, passes, append(speed, "--control")...)
+	if *onRuntime != "" {
+		flags = append(flags, "--runtime", containerd(*onRuntime))
+	}
+	test(*runs, func(file string) string { return verdicts[file] }, flags...)
+	test(controls, passes, append(flags, "--control")...)
 	t.Logf("gallery: on kubelet %s, %d scenarios ran %d times each, and their controls %d", release, len(files), *runs, controls)
 }

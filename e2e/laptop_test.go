@@ -40,6 +40,23 @@ func TestLaptopGallery(t *testing.T) {
 	}
 }
 
+// Only with a cgroup does containerd set limits, and read its own stats.
+func TestLaptopContainerd(t *testing.T) {
+	runtime, dir := "--runtime="+containerd("runc"), binDir+"/examples/bugs"
+	verdicts := galleryVerdicts(t, dir, exclusiveSandbox(t).kubeletRelease())
+	for _, file := range must(filepath.Glob(dir + "/*.yaml"))(t) {
+		if needsCgroup(t, file) {
+			checkSlowly(t, scenarioName(file), file, verdicts[filepath.Base(file)], runtime)
+			checkSlowly(t, scenarioName(file)+"-control", file, "pass", runtime, "--control")
+		}
+	}
+	for _, file := range must(filepath.Glob(binDir + "/examples/scenarios/*.yaml"))(t) {
+		if needsCgroup(t, file) {
+			checkSlowly(t, scenarioName(file), file, "pass", runtime)
+		}
+	}
+}
+
 // The newest kubelet keeps its promises through each of these power cuts.
 func TestLaptopSearch(t *testing.T) {
 	s := exclusiveSandbox(t)

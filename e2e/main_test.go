@@ -38,9 +38,6 @@ var (
 var testTimeout time.Duration
 
 func TestMain(m *testing.M) {
-	if os.Args[0] == csiDriverName {
-		panic(serveCSI())
-	}
 	runtime.LockOSThread() // the registry ends with the thread that starts it
 	flag.DurationVar(&testTimeout, "patience", time.Minute, "how long to wait for what should be quick")
 	flag.Parse()
@@ -67,7 +64,7 @@ func startRegistry() error {
 		return err
 	}
 	registry = fmt.Sprint("127.0.0.1:", freePort())
-	cmd := exec.Command("standins", "-listen", registry, "-busybox", busybox, "-suite", *suiteDir)
+	cmd := exec.Command("standins", "-listen", registry, "-busybox", busybox, "-suite", *suiteDir, "-drivers", *driversDir)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	ready, err := cmd.StdoutPipe()
 	if err != nil {

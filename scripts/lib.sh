@@ -184,6 +184,25 @@ stage_peer() {
   ldd "$crun" | awk -v own="$cache/" 'index($3, own) == 1 { print $3 }' | xargs -r install -t "$1/crun/lib"
 }
 
+# stage_containerd DIR gives a staged folder containerd twice: in DIR/runc/bin with runc, and in DIR/crun/bin with crun.
+# Those two come from conda-forge where micromamba exists, because Debian 12's are too old. They find their libraries
+# only where they were installed.
+stage_containerd() {
+  local oci
+  CGO_ENABLED=0 go -C scripts/tools/peer build -o "$cache/peer/" tool
+  for oci in runc=1.4 crun=1.27; do
+    local name=${oci%=*}
+    if command -v micromamba >/dev/null; then
+      micromamba create -qy -p "$1/$name" -c conda-forge "$oci"
+    else
+      need "$name:$name"
+      install -D "$(command -v "$name")" "$1/$name/bin/$name"
+    fi
+    install "$cache"/peer/containerd* "$1/$name/bin"
+    chmod -R a+rX "$1/$name"
+  done
+}
+
 # as_user COMMAND... never runs COMMAND as root: a run as root shows nothing about rootless.
 as_user() {
   if ((EUID == 0)); then scripts/laptop "$@"; else "$@"; fi

@@ -37,6 +37,7 @@ func serve() error {
 	listen := flag.String("listen", "127.0.0.1:5000", "loopback `address` to serve on")
 	busybox := flag.String("busybox", "/bin/busybox", "`path` of a statically linked busybox")
 	suite := flag.String("suite", "", "also serve the images of Kubernetes' e2e suite, made of what is in this `folder`")
+	drivers := flag.String("drivers", "", "also serve the images of the drivers whose programs are in this `folder`")
 	flag.Parse()
 
 	// The registry accepts pushes from anyone, so it stays off the network.
@@ -47,7 +48,7 @@ func serve() error {
 	if !addr.IP.IsLoopback() {
 		return fmt.Errorf("-listen %s: not a loopback address", *listen)
 	}
-	images, err := buildImages(*busybox, *suite)
+	images, err := buildImages(*busybox, *suite, *drivers)
 	if err != nil {
 		return err
 	}
