@@ -70,13 +70,14 @@ func (s *Store) discardLocked() (trash []string) {
 			delete(s.intact, name)
 		}
 	}
+	defer s.lockPeers()()
 	names, err := readDirNames(filepath.Join(s.dir, layersDir))
 	if err != nil {
 		slog.Warn("cannot look for unused layers", "error", err)
 	}
 	for _, name := range names {
 		layer, ok := layerIn(name)
-		if !ok || inImage[name] || s.refs[layer] != nil {
+		if !ok || inImage[name] || s.refs[layer] != nil || s.isLinked(layer) {
 			continue
 		}
 		path := s.tmpPath()

@@ -1,12 +1,14 @@
 package images
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sync/semaphore"
 	"golang.org/x/sys/unix"
@@ -40,7 +42,7 @@ func (s *Store) makeLayer(ctx context.Context, job layerJob) error {
 		return err
 	}
 	defer job.ref.lock.Release(1)
-	if s.reusable(job.name) {
+	if s.learnOfLayer(job.name); s.reusable(job.name) {
 		job.ref.fetched.Store(job.size)
 		return job.awaitLower(ctx)
 	}
@@ -115,9 +117,20 @@ func (s *Store) publish(dir, name string, record layerRecord) error {
 			return err
 		}
 	}
-	err := os.Rename(dir, s.LayerDir(name))
+	defer s.lockPeers()()
+	path := filepath.Join(s.home(), layersDir, name)
+	err := os.Rename(dir, path)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, unix.ENOTDIR) { // a shared layer is a link
-		err = replace(dir, s.LayerDir(name))
+		_, isKnown := s.index.Layers[name]
+		if theirs, _ := takeCensus(path); !isKnown && theirs == record.Census { // a peer was quicker
+			err = nil
+		} else {
+			err = replace(dir, path)
+		}
+	}
+	if err == nil && s.peers.First != "" {
+		_ = os.Remove(s.LayerDir(name)) // it may lead to a damaged copy in the shared store
+		err = cmp.Or(syncPath(filepath.Dir(path)), s.link(s.home(), name))
 	}
 	if err != nil {
 		return err

@@ -32,9 +32,10 @@ func (s *Store) repair() error {
 		return err
 	}
 	_, err = os.Stat(indexPath(s.dir))
-	indexLost := err != nil && len(onDisk) > 0
+	own := slices.DeleteFunc(slices.Clone(onDisk), s.isLinked)
+	indexLost := err != nil && len(own) > 0
 	if indexLost {
-		s.setAsideLayers(onDisk)
+		s.setAsideLayers(own)
 	}
 	dropped := s.dropIncompleteImages(onDisk)
 	s.discardLocked()

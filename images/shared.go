@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,13 +15,15 @@ import (
 // A store can share the images of another, which it never changes. It copies their records, and
 // makes a symbolic link for each layer, so sharing takes no space, and no time for each file.
 
-// shareAll gives a new store every image of the shared one. A store that has an index keeps to that.
+// shareAll gives a new store every image of the shared one, or of the first node's. A store that has an index keeps
+// to that.
 func (s *Store) shareAll() error {
+	from := cmp.Or(s.peers.First, s.shared)
 	_, err := os.Stat(indexPath(s.dir))
-	if s.shared == "" || err == nil {
+	if from == "" || err == nil {
 		return nil
 	}
-	_, err = s.share(func(imageRecord) bool { return true })
+	_, err = s.share(from, func(imageRecord) bool { return true })
 	return err
 }
 
@@ -29,19 +32,19 @@ func (s *Store) pullShared(named reference.Named) ([]Image, error) {
 	if s.shared == "" {
 		return nil, nil
 	}
-	return s.share(func(image imageRecord) bool {
+	return s.share(s.shared, func(image imageRecord) bool {
 		return slices.Contains(image.Tags, named.String()) || slices.Contains(image.Digests, named.String())
 	})
 }
 
-// share adds the shared store's images that are wanted, and fit for use here.
-func (s *Store) share(wanted func(imageRecord) bool) ([]Image, error) {
-	other, err := readIndex(s.shared)
+// share adds another store's images that are wanted, and fit for use here.
+func (s *Store) share(from string, wanted func(imageRecord) bool) ([]Image, error) {
+	other, err := readIndex(from)
 	if err != nil {
-		return nil, fmt.Errorf("share the images in %s: %w", s.shared, err)
+		return nil, fmt.Errorf("share the images in %s: %w", from, err)
 	}
 	unfit := func(layer string) bool {
-		return other.Layers[layer].IDMap != s.ids.String() || !isDirectory(filepath.Join(s.shared, layersDir, layer))
+		return other.Layers[layer].IDMap != s.ids.String() || !isDirectory(filepath.Join(from, layersDir, layer))
 	}
 	records := slices.DeleteFunc(other.Images, func(image imageRecord) bool {
 		builtIn := len(image.HostPaths) > 0 // every store makes its own
@@ -60,23 +63,42 @@ func (s *Store) share(wanted func(imageRecord) bool) ([]Image, error) {
 	s.mu.Unlock()
 	defer s.Release(layers)
 	for _, name := range layers {
-		if err := s.linkLayer(name, other.Layers[name]); err != nil {
+		if err := s.linkLayer(from, name, other.Layers[name]); err != nil {
 			return nil, err
 		}
 	}
 	return s.commit(records)
 }
 
-// linkLayer adds a layer of the shared store, unless this store has it.
-func (s *Store) linkLayer(name string, record layerRecord) error {
+// linkLayer adds a layer of another store, unless this store has it.
+func (s *Store) linkLayer(from, name string, record layerRecord) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := os.Symlink(filepath.Join(s.shared, layersDir, name), s.LayerDir(name))
-	if err != nil && !errors.Is(err, fs.ErrExist) {
+	defer s.lockPeers()()
+
+	if err := s.link(from, name); err != nil {
 		return err
 	}
 	if _, known := s.index.Layers[name]; !known {
 		s.index.Layers[name] = record
+	}
+	return nil
+}
+
+// link fails if the layer has gone meanwhile.
+func (s *Store) link(from, name string) error {
+	if from == s.dir {
+		return nil
+	}
+	target := filepath.Join(from, layersDir, name)
+	if _, err := os.Stat(target); err != nil {
+		return err
+	}
+	if from == s.peers.First { // so that the sandbox's data can be moved as a whole
+		target, _ = filepath.Rel(filepath.Join(s.dir, layersDir), target) // both are absolute
+	}
+	if err := os.Symlink(target, s.LayerDir(name)); !errors.Is(err, fs.ErrExist) {
+		return err
 	}
 	return nil
 }

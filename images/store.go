@@ -22,17 +22,20 @@ type Options struct {
 	Mirrors []Mirror
 	InUse   [][]string // the Layers of each existing container, as if acquired
 	Shared  string     // the Dir of another store, whose images this one has too; see shared.go
-	Node    Dial       // reaches a registry on the node's loopback; may be nil
+	Peers   Peers
+	Node    Dial // reaches a registry on the node's loopback; may be nil
 }
 
 // Store holds images in a directory, which no other process may use. It is safe for concurrent use.
 type Store struct {
-	dir     string
-	shared  string
-	mirrors []Mirror
-	node    Dial
-	ids     idMap
-	limits  limits
+	dir       string
+	shared    string
+	peers     Peers
+	following following
+	mirrors   []Mirror
+	node      Dial
+	ids       idMap
+	limits    limits
 
 	mu     sync.Mutex
 	index  index
@@ -45,6 +48,7 @@ func Open(options Options) (*Store, error) {
 	s := &Store{
 		dir:     filepath.Clean(options.Dir),
 		shared:  options.Shared,
+		peers:   options.Peers,
 		mirrors: options.Mirrors,
 		node:    options.Node,
 		limits:  defaultLimits,
@@ -81,6 +85,7 @@ func (s *Store) open() (err error) {
 
 // Find returns the image with a tag, digest, id or unique id prefix.
 func (s *Store) Find(ref string) (Image, error) {
+	s.followFirst()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.findLocked(ref)
@@ -114,6 +119,7 @@ func (s *Store) checkUsableLocked(record imageRecord) error {
 
 // List returns the images, the latest pulled last.
 func (s *Store) List() []Image {
+	s.followFirst()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var images []Image
