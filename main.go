@@ -25,7 +25,7 @@ import (
 
 func main() {
 	switch os.Args[0] {
-	case launch.NodeName:
+	case launch.NodeName, launch.AddedName:
 		reserveThreads(40)
 		run(func() error { return node.Main(tap.Node()) })
 	case launch.ServerName:

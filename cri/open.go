@@ -66,6 +66,15 @@ func (r *Runtime) watchNode(ctx context.Context, opened chan<- error) {
 
 func (r *Runtime) openImages() (err error) {
 	options := images.Options{Dir: r.info.Layout.Images(), Shared: r.info.Options.SharedImages}
+	if l := r.info.Layout; l.Node != "" {
+		options.Peers.First = l.First().Images()
+	}
+	options.Peers.Added = func() (dirs []string) {
+		for _, node := range r.info.Layout.AllAdded() {
+			dirs = append(dirs, node.Images())
+		}
+		return dirs
+	}
 	options.Node = func(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 		return ports.DialFrom(ctx, layout.NodeNetwork, to)
 	}

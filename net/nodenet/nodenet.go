@@ -6,7 +6,7 @@
 // The process stays in the user's network namespace, where it needs no privileges. To work in another,
 // it moves one thread there, and discards that thread afterwards. The network lasts as long as the process.
 //
-// Read nodenet.go first, then link.go, which connects a pod.
+// Read nodenet.go first, then link.go, which connects a pod, and switch.go, which connects several nodes.
 package nodenet
 
 import (
@@ -15,6 +15,8 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"sync"
+	"sync/atomic"
 
 	"github.com/vishvananda/netlink"
 
@@ -43,6 +45,9 @@ var localhost = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 type Options struct {
 	Namespace         string // a fresh network namespace
 	AllowHostLoopback bool
+	// Address and Pods are the Place of an added node. Without them, Start chooses ranges.
+	Address netip.Addr
+	Pods    netip.Prefix
 }
 
 // Addresses are those that the sandbox's programs need to be told.
@@ -61,6 +66,9 @@ type Network struct {
 	dns       dns.Config
 	router    *podlink.Router
 	hostPorts *hostport.Table
+	isAdded   bool
+	hasSwitch atomic.Bool
+	others    func() (*nodeSwitch, error) // makes it the first time
 }
 
 // Start turns an empty network namespace into the node network.
@@ -72,22 +80,32 @@ func Start(options Options) (*Network, error) {
 	return n, nil
 }
 
-func start(options Options) (*Network, error) {
+func (o Options) place() (address netip.Addr, pods netip.Prefix, _ error) {
+	if o.Address.IsValid() {
+		return o.Address, o.Pods, nil
+	}
 	taken, err := userRanges()
+	subnet, pods := chooseRanges(taken)
+	return nth(subnet, firstNode), pods, err
+}
+
+func start(options Options) (*Network, error) {
+	address, pods, err := options.place()
 	if err != nil {
 		return nil, err
 	}
-	subnet, pods := chooseRanges(taken)
+	subnet := netip.PrefixFrom(address, defaultSubnet.Bits()).Masked()
 	gateway := nth(subnet, 2) // .2, .3 and .100 are the addresses that QEMU and slirp4netns use
 	n := &Network{
 		uplink: slirp.Config{
 			Subnet:            subnet,
-			Node:              nth(subnet, 100),
+			Node:              address,
 			Gateway:           gateway,
 			AllowHostLoopback: options.AllowHostLoopback,
 		},
 		dns: dns.Config{Address: nth(subnet, 3), ResolvConf: "/etc/resolv.conf", HostName: HostName},
 	}
+	n.isAdded, n.others = options.Address.IsValid(), sync.OnceValues(n.newSwitch)
 	if options.AllowHostLoopback {
 		n.dns.Host = gateway
 	}
@@ -116,7 +134,11 @@ func start(options Options) (*Network, error) {
 }
 
 func (n *Network) startDNS() error {
-	for _, ip := range []netip.Addr{n.dns.Address, n.clusterDNS()} {
+	own := []netip.Addr{n.dns.Address}
+	if !n.isAdded {
+		own = append(own, n.clusterDNS())
+	}
+	for _, ip := range own {
 		// With host scope, it is never chosen as a packet's source address, or taken for the node's address.
 		address := &netlink.Addr{IPNet: namespace.Single(ip), Scope: int(netlink.SCOPE_HOST)}
 		if err := n.node.Do(func() error { return netlink.AddrAdd(namespace.Loopback(), address) }); err != nil {
@@ -137,6 +159,9 @@ func (n *Network) Addresses() Addresses {
 
 // SetPodRange gives later pods their addresses from pods. Earlier ones keep working.
 func (n *Network) SetPodRange(pods netip.Prefix) error {
+	if now := n.router.Range(); now.IsValid() && pods != now && (n.isAdded || n.hasSwitch.Load()) {
+		return fmt.Errorf("set the pod range to %s: the other nodes route %s to this one", pods, now)
+	}
 	for _, other := range append([]netip.Prefix{n.uplink.Subnet}, reserved...) {
 		if pods.Overlaps(other) {
 			return fmt.Errorf("set the pod range to %s: it overlaps %s, which is reserved", pods, other)

@@ -16,6 +16,7 @@ import (
 var (
 	defaultSubnet = netip.MustParsePrefix("10.0.2.0/24")
 	defaultPods   = netip.MustParsePrefix("10.88.0.0/16")
+	addedPods     = netip.MustParsePrefix("10.89.0.0/16") // each added node has a /24 of it
 	services      = netip.MustParsePrefix("10.96.0.0/16")
 
 	// fallbacks are searched when a default range is taken. The Internet routes none of them.

@@ -27,6 +27,17 @@ const (
 	ShutDown rpc.Call[time.Duration, int] = "ShutDown"
 )
 
+// Calls to a sandbox's first node. An added node answers all the others on a socket of its own.
+const (
+	// StartNode replaces one of that name that runs. It returns once the CRI socket answers, and the nodes are connected.
+	StartNode rpc.Call[NodeStart, rpc.None] = "StartNode"
+	// StopNode answers with how many containers have outlasted the grace period. Stopping an unknown node succeeds.
+	StopNode rpc.Call[NodeStop, int] = "StopNode"
+)
+
+// MaxNodes counts the first.
+const MaxNodes = 25
+
 // DefaultGrace is how long containers have to exit in a shutdown, unless the user says otherwise.
 const DefaultGrace = 5 * time.Second
 

@@ -15,6 +15,9 @@ type Config struct {
 	IDs     IDs
 	Cgroup  Cgroup
 	Version string
+	// Address and Pods are set for an added node. The first chooses its own.
+	Address netip.Addr   `json:",omitzero"`
+	Pods    netip.Prefix `json:",omitzero"`
 }
 
 // Options are the user's choices at "crib up". They hold until "crib down".
@@ -92,4 +95,17 @@ type Publication struct {
 	Protocol string
 	Listen   netip.AddrPort
 	NodePort uint16
+}
+
+// NodeStart asks for one more node in a sandbox.
+type NodeStart struct {
+	Name    string
+	Number  int // from 2 to MaxNodes; it decides the node's addresses
+	Options Options
+}
+
+// NodeStop asks for the end of an added node.
+type NodeStop struct {
+	Name  string
+	Grace time.Duration // for its containers
 }

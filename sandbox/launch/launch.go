@@ -36,10 +36,15 @@ import (
 const (
 	NodeName   = "crib-node"
 	ServerName = "crib-server"
+	AddedName  = "crib-added" // the node, unless it is the first of its sandbox
 )
 
 // SocketFD is where the node finds the socket to the launcher.
 const SocketFD = 3
+
+// ownNamespaces are those that every node starts in. It makes its network itself.
+const ownNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWPID | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC |
+	unix.CLONE_NEWCGROUP
 
 // waitTimeout bounds the wait for another process to start or stop the sandbox.
 const waitTimeout = 30 * time.Second
@@ -146,9 +151,7 @@ func clone(role string, log *os.File, attached bool, files []*os.File) (*exec.Cm
 		return nil, err
 	}
 	sys := &syscall.SysProcAttr{
-		Setsid: true,
-		Cloneflags: unix.CLONE_NEWUSER | unix.CLONE_NEWNS | unix.CLONE_NEWPID |
-			unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWCGROUP,
+		Setsid: true, Cloneflags: unix.CLONE_NEWUSER | ownNamespaces,
 	}
 	// The child calls execve(2) before its id maps are written. It is not root at that point, so
 	// the kernel would drop every capability that is not ambient.

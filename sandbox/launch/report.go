@@ -11,11 +11,16 @@ import (
 
 	"crib/internal/cause"
 	"crib/sandbox/api"
+	"crib/sandbox/initproc"
 )
 
 // ReadConfig returns the launcher's Config, and the socket for the Report.
 func ReadConfig() (config api.Config, launcher *os.File, err error) {
-	launcher = os.NewFile(SocketFD, "launcher")
+	fd := uintptr(SocketFD)
+	if os.Args[0] == AddedName { // it has the binary first, as all do that a node starts
+		fd = initproc.BinaryFD + 1
+	}
+	launcher = os.NewFile(fd, "launcher")
 	if err := json.NewDecoder(launcher).Decode(&config); err != nil {
 		return config, nil, fmt.Errorf("read the launcher's configuration: %w", err)
 	}

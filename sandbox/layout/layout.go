@@ -24,6 +24,7 @@ type Layout struct {
 	Run  string // sockets
 	Data string // images, records and the log
 	Link string // the symbolic link at Data's usual place, if Data has been moved
+	Node string `json:",omitempty"` // the name of a node that was added to the sandbox; see nodes.go
 }
 
 // Find returns the layout of the named sandbox. It creates nothing.
@@ -46,9 +47,8 @@ func Find(name string) (Layout, error) {
 	}
 	l := Layout{Name: name, Run: filepath.Join(runtimeDir, "crib", name), Data: filepath.Join(dataHome, "crib", name)}
 	l = l.followLink()
-	if len(l.NodeSocket()) > maxSocketPath {
-		return Layout{}, fmt.Errorf("socket path %s is longer than the kernel's limit of %d bytes; "+
-			"use a shorter XDG_RUNTIME_DIR or --name", l.NodeSocket(), maxSocketPath)
+	if err := l.CheckSockets(); err != nil {
+		return Layout{}, err
 	}
 	return l, l.checkOwner()
 }
@@ -93,7 +93,7 @@ func (l Layout) checkOwner() error {
 }
 
 // RuntimeDir is the value of XDG_RUNTIME_DIR that leads to this layout.
-func (l Layout) RuntimeDir() string { return filepath.Dir(filepath.Dir(l.Run)) }
+func (l Layout) RuntimeDir() string { return filepath.Dir(filepath.Dir(l.First().Run)) }
 
 func (l Layout) CRISocket() string  { return filepath.Join(l.Run, "cri.sock") }
 func (l Layout) Endpoint() string   { return "unix://" + l.CRISocket() }

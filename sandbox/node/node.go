@@ -43,6 +43,7 @@ type node struct {
 	observer  Observer
 	roles     roles
 	binds     binds
+	added     added
 	firstBoot disk.Snapshot
 	power     sync.Mutex     // held by each step of a reboot
 	quit      chan os.Signal // see shutdown.go
@@ -96,8 +97,7 @@ func (n *node) boot() error {
 		return err
 	}
 	n.startedAt = time.Now()
-	// This comes early, since the binary's mount leaves the namespace with the host's root.
-	binary, err := sealed.Open()
+	binary, err := n.openBinary()
 	if err != nil {
 		return err
 	}
@@ -111,6 +111,17 @@ func (n *node) boot() error {
 	}
 	// This thread is now in the node network. The rest runs on other threads, which are still in the user's.
 	return <-guard.Start(func() error { return n.start(binary, server) })
+}
+
+// openBinary comes early, since the binary's mount leaves the namespace with the host's root.
+func (n *node) openBinary() (binary sealed.Binary, err error) {
+	if n.config.Layout.Node != "" {
+		return sealed.Inherited(), nil
+	}
+	if binary, err = sealed.Open(); err == nil {
+		n.added.nest, err = launch.NewNest(binary)
+	}
+	return binary, err
 }
 
 func (n *node) start(binary sealed.Binary, server *idleRole) error {
@@ -152,6 +163,7 @@ func (n *node) start(binary sealed.Binary, server *idleRole) error {
 func (n *node) startNetwork() (err error) {
 	n.network, err = nodenet.Start(nodenet.Options{
 		Namespace: layout.NodeNetwork, AllowHostLoopback: n.config.Options.AllowHostLoopback,
+		Address: n.config.Address, Pods: n.config.Pods,
 	})
 	return err
 }

@@ -30,6 +30,10 @@ func (n *node) routes() http.Handler {
 	api.PowerOn.Handle(mux, n.powerOn)
 
 	n.observer.Handle(mux)
+	if n.config.Layout.Node == "" {
+		api.StartNode.Handle(mux, n.startNode)
+		api.StopNode.Handle(mux, n.stopNode)
+	}
 
 	api.StartRole.Handle(mux, n.startRole)
 	api.StopRole.Handle(mux, n.stopRole)

@@ -58,9 +58,10 @@ func (n *node) shutDown(_ context.Context, grace time.Duration) (int, error) {
 func (n *node) drain(grace time.Duration) (int, error) {
 	slog.Info("shutting down", "grace", grace)
 	n.draining.Store(true)
+	onOtherNodes := n.stopNodes(grace)
 	foreign, err := n.observer.StopForeign(context.Background(), grace, true) // which takes the server
 	n.server.stop()
-	return foreign + interrupt(context.Background(), n.allContainers(), grace), err
+	return foreign + interrupt(context.Background(), n.allContainers(), grace) + onOtherNodes(), err
 }
 
 func (n *node) interruptPods(ctx context.Context, request api.Interruption) (int, error) {
@@ -91,12 +92,14 @@ func interrupt(ctx context.Context, containers []*container.Container, grace tim
 // stop is the second step. The kernel would kill the containers anyway when the node
 // exits, but then nobody would finish their logs or record their exit codes.
 func (n *node) stop() {
+	awaitOtherNodes := n.stopNodes(0)
 	n.server.stop()
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	if _, err := n.killContainers(ctx, func(*container.Container) bool { return true }); err != nil {
 		slog.Warn("some exits are not on record", "error", err)
 	}
+	awaitOtherNodes()
 	_ = os.RemoveAll(n.config.Layout.Run)
 	slog.Info("sandbox is down")
 }

@@ -37,6 +37,19 @@ func Open(path string) (*Net, error) {
 	return &Net{path: path, handle: handle}, nil
 }
 
+// New makes a network namespace, which lasts until it is closed.
+func New() (*Net, error) {
+	n := &Net{path: "(unnamed)"}
+	err := thread.Pooled(func() (err error) {
+		n.handle, err = netns.New()
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("create a network namespace: %w", err)
+	}
+	return n, nil
+}
+
 func (n *Net) Path() string { return n.path }
 func (n *Net) FD() int      { return int(n.handle) }
 func (n *Net) Close() error { return n.handle.Close() }

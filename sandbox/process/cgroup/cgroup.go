@@ -2,6 +2,7 @@
 //
 //	/sys/fs/cgroup           the subtree, as the sandbox sees it
 //	  crib/                  the node, the server, and what "crib shell" runs
+//	  crib-nodes/NAME/       an added node, which sees this as its own /sys/fs/cgroup
 //	  PARENT/CONTAINER/      a container, with its limits; the kubelet chooses PARENT
 //	    exec-N/              one exec, so that all of it can be killed
 //

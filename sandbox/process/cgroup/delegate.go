@@ -119,16 +119,40 @@ func MoveToLeaf(d api.Cgroup, node int) error {
 	if !d.Exists() {
 		return nil
 	}
-	leaf := Group(filepath.Join(d.Dir, OwnLeaf))
+	return Group(d.Dir).MoveToLeaf(os.Getpid(), node)
+}
+
+// MoveToLeaf does that for the cgroup of any node.
+func (g Group) MoveToLeaf(pids ...int) error {
+	leaf := Group(g.file(OwnLeaf))
 	if err := os.MkdirAll(string(leaf), 0o755); err != nil {
 		return err
 	}
-	for _, pid := range []int{os.Getpid(), node} {
+	for _, pid := range pids {
 		if err := leaf.write("cgroup.procs", strconv.Itoa(pid)); err != nil {
 			return err
 		}
 	}
-	return Group(d.Dir).enableControllers()
+	return g.enableControllers()
+}
+
+// nodesGroup has a cgroup for each added node, below the first one's Root.
+const nodesGroup = "crib-nodes"
+
+// OfNode returns the cgroup of an added node, as the first sees it.
+func OfNode(name string) Group { return Group(filepath.Join(Root, nodesGroup, name)) }
+
+// CreateForNode makes that cgroup anew, and opens it. It changes d from the first node's to the added one's.
+func CreateForNode(d *api.Cgroup, name string) (*os.File, error) {
+	if err := OfNode(name).Remove(); err != nil { // one that has controllers enabled could take no process
+		return nil, err
+	}
+	g, err := Create(filepath.Join(nodesGroup, name))
+	if err != nil {
+		return nil, err
+	}
+	d.Dir = filepath.Join(d.Dir, nodesGroup, name)
+	return os.Open(string(g))
 }
 
 // Mount shows the sandbox's own cgroup at Root. The node calls it.

@@ -39,6 +39,9 @@ func Open() (Binary, error) {
 	return Binary{uintptr(fd)}, nil
 }
 
+// Inherited returns the Binary with which this process was started.
+func Inherited() Binary { return Binary{initproc.BinaryFD} }
+
 // Start runs the binary with name as its argv[0], which selects its role. The child's
 // descriptors are stdio, the binary, and then extra.
 func (b Binary) Start(name string, stdio [3]*os.File, attr syscall.ProcAttr, extra ...uintptr) (*reaper.Child, error) {
