@@ -15,6 +15,7 @@ import (
 
 	"crib/cri/client"
 	"crib/internal/rpc"
+	"crib/lab/nodes"
 	"crib/lab/roles"
 	"crib/sandbox/layout"
 )
@@ -45,10 +46,11 @@ func usageError(err error) error {
 
 // app holds what every subcommand shares.
 type app struct {
-	name   string
-	layout layout.Layout
-	node   *rpc.Client
-	parsed bool // the command line was valid
+	name     string
+	nodeName string // from --node; layout and node are then those of that node
+	layout   layout.Layout
+	node     *rpc.Client
+	parsed   bool // the command line was valid
 	// stopWatchdog is for a command that must go on even if the node does not answer.
 	stopWatchdog func()
 }
@@ -77,6 +79,8 @@ func (a *app) exitFor(command *cobra.Command, err error) exitError {
 	switch {
 	case !a.parsed:
 		return exitError{exitUsage, fmt.Errorf("%w\nSee \"%s --help\"", err, command.CommandPath())}
+	case errors.Is(err, rpc.ErrDown) && a.layout.Node != "":
+		return exitError{exitNotRunning, a.nodeIsDown()}
 	case errors.Is(err, rpc.ErrDown):
 		err = fmt.Errorf("sandbox %q is not running; start it with \"%s\"", a.name, a.commandLine("up"))
 		return exitError{exitNotRunning, err}
@@ -95,12 +99,25 @@ func (a *app) root() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.name, "name", "", "the sandbox to use (default $CRIB_NAME, else \"default\")")
 	root.AddCommand(
-		a.up(), a.down(), a.restart(), a.reset(), a.list(), a.env(), a.status(), a.doctor(), a.logs(),
-		a.shell(), a.run(), a.image(), a.kubelet(), a.kube(), a.nodeCommands(),
+		a.up(), a.down(), a.reset(), a.list(), a.doctor(), a.run(), a.image(), a.kubelet(), a.kube(), a.nodeCommands(),
 		a.trace(), a.fault(), a.test(), a.explore(), a.learn(), a.demo(), a.version(),
 	)
+	a.addOnNode(root, a.restart(), a.env(), a.status(), a.logs(), a.shell())
 	_ = root.RegisterFlagCompletionFunc("name", completeSandboxes) // fails only for an unknown flag
 	return root
+}
+
+// addOnNode adds subcommands that take --node.
+func (a *app) addOnNode(parent *cobra.Command, commands ...*cobra.Command) {
+	for _, cmd := range commands {
+		cmd.Flags().StringVar(&a.nodeName, "node", "", "the `name` of the node, if it is not the first")
+		parent.AddCommand(cmd)
+	}
+}
+
+func (a *app) nodeIsDown() error {
+	return fmt.Errorf("node %s is not running; \"%s\" starts a cluster with its nodes, and \"%s\" one node of it",
+		a.layout.Node, a.commandLine("kube up"), a.commandLine("node add "+a.layout.Node))
 }
 
 // group is a command that only has subcommands.
@@ -129,6 +146,9 @@ func (a *app) action(run func(cmd *cobra.Command, args []string) error) func(*co
 		a.layout, err = layout.Find(a.name)
 		if err != nil {
 			return err
+		}
+		if a.layout, err = nodes.Find(a.layout, a.nodeName); err != nil {
+			return usageError(err)
 		}
 		a.node = rpc.NewClient(a.layout.NodeSocket())
 		ctx, cancel := context.WithCancel(cmd.Context())

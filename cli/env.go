@@ -21,8 +21,8 @@ type variable struct{ name, value string }
 func (a *app) variables() []variable {
 	endpoint := a.layout.Endpoint()
 	list := []variable{{"CONTAINER_RUNTIME_ENDPOINT", endpoint}, {"IMAGE_SERVICE_ENDPOINT", endpoint}}
-	if path := folder.Of(a.layout).Kubeconfig(); fileSize(path) > 0 {
-		list = append(list, variable{"KUBECONFIG", folder.KubeconfigVariable(a.layout)})
+	if path := folder.Of(a.layout.First()).Kubeconfig(); fileSize(path) > 0 {
+		list = append(list, variable{"KUBECONFIG", folder.KubeconfigVariable(a.layout.First())})
 	}
 	// The clients from "crib kube download" come last, so that the user's own win.
 	search := filepath.SplitList(os.Getenv("PATH"))

@@ -21,10 +21,10 @@ import (
 )
 
 func (a *app) kube() *cobra.Command {
-	cmd := group("kube", "Run a one-node Kubernetes cluster in the sandbox",
+	cmd := group("kube", "Run a Kubernetes cluster in the sandbox",
 		"  crib kube up\n  eval \"$(crib env)\"\n  kubectl get nodes")
-	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeReset(), a.kubeStatus(), a.kubeLogs(), a.kubeRestart(),
-		a.kubeStop(), a.kubeStart(), a.kubeDownload())
+	cmd.AddCommand(a.kubeUp(), a.kubeDown(), a.kubeReset(), a.kubeStatus(), a.kubeDownload())
+	a.addOnNode(cmd, a.kubeLogs(), a.kubeRestart(), a.kubeStop(), a.kubeStart())
 	return cmd
 }
 
@@ -34,6 +34,9 @@ func (a *app) kubeRole() *rpc.Client { return rpc.NewClient(roles.Kube.Socket(a.
 // explainNoCluster replaces the error of an unreachable kube role, or sandbox, with advice.
 // Any other error, and nil, is returned as it is.
 func (a *app) explainNoCluster(err error) error {
+	if errors.Is(err, cause.Unavailable) && a.layout.Node != "" {
+		return exitError{exitNotRunning, a.nodeIsDown()}
+	}
 	if errors.Is(err, cause.Unavailable) {
 		err = fmt.Errorf("sandbox %q has no running cluster; start one with \"%s\"", a.name, a.commandLine("kube up"))
 		return exitError{exitNotRunning, err}

@@ -19,7 +19,8 @@ func (a *app) kubeReset() *cobra.Command {
 		Use:   "reset",
 		Short: "Delete the cluster, and keep the images",
 		Long: "Stop the cluster and delete it: its objects, keys and logs, and its pods with their volumes.\n" +
-			"Images stay, and so do your static pods' manifests and what pods wrote to a hostPath.",
+			"Images stay, and so do your static pods' manifests and what pods wrote to a hostPath of the first node.\n" +
+			"Added nodes are deleted with their disks.",
 		Example: "  crib kube reset\n  crib kube reset --yes && crib kube up --version 1.35",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {

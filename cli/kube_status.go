@@ -23,7 +23,7 @@ func (a *app) kubeStatus() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {
 			out := cmd.OutOrStdout()
-			status, err := cluster.InspectWithOwnPIDs(cmd.Context(), a.layout)
+			status, err := cluster.InspectAll(cmd.Context(), a.layout)
 			for i, problem := range status.Problems {
 				status.Problems[i] = nameSandbox(problem, a.name)
 			}
@@ -53,6 +53,14 @@ func printCluster(out io.Writer, status cluster.Status) {
 		fmt.Fprintf(out, "The cluster is at %s%s. Node %s is %s.\n",
 			status.Server, health, status.Node, ifElse(status.NodeReady, "Ready", "not Ready"))
 	}
+	printComponents(out, status)
+	for _, n := range status.Nodes {
+		fmt.Fprintf(out, "Node %s is %s.\n", n.Node, ifElse(n.NodeReady, "Ready", ifElse(n.Running, "not Ready", "down")))
+		printComponents(out, n)
+	}
+}
+
+func printComponents(out io.Writer, status cluster.Status) {
 	for _, c := range status.Components {
 		state := cmp.Or(c.Problem, ifElse(c.Running, "running", "dead"))
 		pid := ifElse(c.PID == 0, "", fmt.Sprint("pid ", c.PID))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 
@@ -27,8 +28,9 @@ func (a *app) kubeUp() *cobra.Command {
 			"the kubelet and kube-proxy in the sandbox,\n" +
 			"and return when pods can run. It starts the sandbox if need be, and is safe to repeat.\n" +
 			"A cluster keeps its Kubernetes release, unless --version or --bin-dir gives it the next.",
-		Example: "  crib kube up\n  crib kube up --feature-gates ImageVolume=true --flag apiserver:--v=4",
-		Args:    exactArgsBeforeDash(0),
+		Example: "  crib kube up\n  crib kube up --nodes 3\n" +
+			"  crib kube up --feature-gates ImageVolume=true --flag apiserver:--v=4",
+		Args: exactArgsBeforeDash(0),
 		RunE: a.action(func(cmd *cobra.Command, args []string) error {
 			began := time.Now()
 			if err := takeKubeletFlags(cmd, &flags.Spec, args); err != nil {
@@ -54,6 +56,12 @@ func (a *app) kubeUp() *cobra.Command {
 			if err := a.startForKubelet(cmd, flags); err != nil {
 				return err
 			}
+			if plan.Spec.Node, err = a.shape(cmd); err != nil {
+				return err
+			}
+			if err := a.planNodes(cmd, &plan); err != nil {
+				return err
+			}
 			start := a.thisKubeStart(cmd, flags)
 			start.warnOfLostOptions(cmd)
 			if err := a.startCluster(cmd, plan, began); errors.Is(err, cluster.ErrAlreadyUp) {
@@ -67,6 +75,15 @@ func (a *app) kubeUp() *cobra.Command {
 	}
 	flags.addWith(cmd, spec.Node|spec.Runtime|spec.Kubernetes)
 	return cmd
+}
+
+// shape returns that of the running sandbox, which --nodes gives to all.
+func (a *app) shape(cmd *cobra.Command) (spec.Shape, error) {
+	info, err := api.Info.Do(cmd.Context(), a.node, rpc.None{})
+	if err != nil {
+		return spec.Shape{}, err
+	}
+	return spec.ShapeOf(info.Options)
 }
 
 // prepare is cluster.Prepare, with the exit code for a mistake in the config file.
@@ -120,11 +137,20 @@ func (a *app) reportAlreadyUp(cmd *cobra.Command, flags *sandboxFlags) error {
 		return fmt.Errorf("the cluster is running with other options; to change %s, run \"%s\" first",
 			strings.Join(unmet, " and "), a.commandLine("kube down"))
 	}
+
+	if flags.Node, err = a.shape(cmd); err != nil {
+		return err
+	}
+	a.warnOfOtherNodes(cmd, &flags.Spec)
+	missing := slices.DeleteFunc(flags.AddedNodes(), func(n spec.AddedNode) bool { return a.isRunning(cmd, n.Name) })
+	if err := a.addNodes(cmd, missing...); err != nil {
+		return err
+	}
 	return a.printClusterUp(cmd, "already up")
 }
 
 func (a *app) printClusterUp(cmd *cobra.Command, state string) error {
-	status, err := cluster.Inspect.Do(cmd.Context(), a.kubeRole(), rpc.None{})
+	status, err := cluster.InspectAll(cmd.Context(), a.layout)
 	if err != nil {
 		return a.explainNoCluster(err)
 	}

@@ -5,8 +5,9 @@ import (
 )
 
 func (a *app) nodeCommands() *cobra.Command {
-	cmd := group("node", "Look at the node, and make things happen to it", "  crib node status")
-	cmd.AddCommand(a.nodeStatus(), a.nodeDevice(), a.nodeReboot(), a.nodePressure())
-	cmd.AddCommand(a.nodeClock(), a.nodeFastForward(), a.nodeDisconnect(), a.nodeReconnect(), a.nodeDo())
+	cmd := group("node", "Look at a node, make things happen to it, or add another", "  crib node status")
+	cmd.AddCommand(a.nodeAdd(), a.nodeRemove(), a.nodeFastForward())
+	a.addOnNode(cmd, a.nodeStatus(), a.nodeDevice(), a.nodeReboot(), a.nodePressure(), a.nodeClock(),
+		a.nodeDisconnect(), a.nodePartition(), a.nodeReconnect(), a.nodeDo())
 	return cmd
 }

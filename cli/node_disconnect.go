@@ -26,10 +26,24 @@ func (a *app) nodeDisconnect() *cobra.Command {
 	}
 }
 
+func (a *app) nodePartition() *cobra.Command {
+	return &cobra.Command{
+		Use:   "partition [DURATION]",
+		Short: "Cut a node and its pods off from the other nodes",
+		Long: "Drop every packet between a node and the others, for DURATION or until \"crib node reconnect\".\n" +
+			"The control plane and the cluster's DNS are on the first node.",
+		Example: "  crib node partition --node crib-2 90s",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: a.action(func(cmd *cobra.Command, args []string) error {
+			return a.happenWith(cmd, requestFor(event.Partition), args...)
+		}),
+	}
+}
+
 func (a *app) nodeReconnect() *cobra.Command {
 	return &cobra.Command{
 		Use:     "reconnect",
-		Short:   "End a disconnection early",
+		Short:   "End a disconnection or a partition",
 		Example: "  crib node reconnect",
 		Args:    cobra.NoArgs,
 		RunE: a.action(func(cmd *cobra.Command, _ []string) error {

@@ -33,7 +33,9 @@ func (a *app) nodeDo() *cobra.Command {
 		}),
 	}
 	for _, p := range event.Params {
-		cmd.Flags().Func(string(p.Key), p.Usage, func(text string) error { return p.Set(&request.Event, text) })
+		if p.Key != event.Node { // every command has that in the same way
+			cmd.Flags().Func(string(p.Key), p.Usage, func(text string) error { return p.Set(&request.Event, text) })
+		}
 	}
 	addTimeoutFlag(cmd, &request.Timeout)
 	return cmd

@@ -35,7 +35,8 @@ func (a *app) nodeStatus() *cobra.Command {
 			if output == "json" {
 				return printJSON(cmd.OutOrStdout(), status)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "The node of sandbox %q, as a kubelet sees it:\n", a.name)
+			fmt.Fprintf(cmd.OutOrStdout(), "%s of sandbox %q, as a kubelet sees it:\n",
+				ifElse(a.layout.Node == "", "The node", "Node "+a.layout.Node), a.name)
 			printMachine(cmd.OutOrStdout(), status, clock.Of(a.layout).Now())
 			return nil
 		}),
@@ -55,6 +56,9 @@ func printMachine(out io.Writer, status machine.Status, now time.Time) {
 	}
 	if status.ClockOffsetSeconds != 0 {
 		printRow(out, "clock", "%s", clock.Describe(time.Duration(status.ClockOffsetSeconds*float64(time.Second))))
+	}
+	if status.Partitioned {
+		printRow(out, "network", "cut off from the other nodes")
 	}
 	if !status.DisconnectedUntil.IsZero() {
 		printRow(out, "network", "cut off from the API server for another %v",

@@ -114,7 +114,9 @@ func (a *app) inspect(ctx context.Context) (*runningReport, error) {
 	r.Limits.Cgroup, r.Limits.Controllers = info.Cgroup.Dir, info.Cgroup.Controllers
 	r.Network.Node, r.Network.Pods = info.Addresses.Node, info.Addresses.Pods
 	r.Network.DNS, r.Network.HostLoopback = info.Addresses.DNS, info.Addresses.Host
-	r.Faults, err = fault.List.Do(ctx, a.node, rpc.None{})
+	first := rpc.NewClient(a.layout.First().NodeSocket())
+	defer first.Close()
+	r.Faults, err = fault.List.Do(ctx, first, rpc.None{})
 	if err != nil {
 		return nil, err
 	}

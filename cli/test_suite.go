@@ -68,6 +68,11 @@ func (s *suite) fit(cmd *cobra.Command, parallel *int) error {
 	if slices.ContainsFunc(s.tests, func(t *test) bool { return t.scenario.Cluster }) {
 		cost = runner.ClusterCost
 	}
+	added := 0
+	for _, t := range s.tests {
+		added = max(added, len(t.scenario.AddedNodes()))
+	}
+	cost = cost.WithNodes(added)
 	if runtimes.Of(s.config.Options).Exists() {
 		cost = cost.OnContainerd()
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,9 +21,11 @@ import (
 	"crib/lab/clock"
 	"crib/lab/cluster"
 	"crib/lab/folder"
+	"crib/lab/nodes"
 	"crib/lab/programs"
 	"crib/lab/trace"
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 func (a *app) trace() *cobra.Command {
@@ -48,14 +51,15 @@ func (a *app) trace() *cobra.Command {
 			} else if query.PastOnly || flags.web {
 				query.Since = time.Unix(0, 0)
 			}
-			if _, err := api.Info.Do(cmd.Context(), a.node, rpc.None{}); err != nil {
+			logOf, err := a.resolveNodes(cmd.Context(), query.Nodes)
+			if err != nil {
 				return err
 			}
 			source := func(ctx context.Context) iter.Seq2[[]trace.Event, error] { return trace.Events(ctx, a.node, query) }
 			if !kubeletLog {
 				return flags.show(cmd, !query.PastOnly, source)
 			}
-			log, err := a.openKubeletLog(cmd.Context(), query.Filter)
+			log, err := a.openKubeletLog(cmd.Context(), logOf, query.Filter)
 			if err != nil {
 				return err
 			}
@@ -77,7 +81,27 @@ func (a *app) trace() *cobra.Command {
 	return cmd
 }
 
-func (a *app) openKubeletLog(ctx context.Context, filter trace.Filter) (*os.File, error) {
+// resolveNodes checks each pattern that is a plain name, and makes it the one in the trace.
+// It returns the last such node, or else the first one.
+func (a *app) resolveNodes(ctx context.Context, patterns []string) (l layout.Layout, _ error) {
+	info, err := api.Info.Do(ctx, a.node, rpc.None{})
+	if err != nil {
+		return l, err
+	}
+	l = a.layout
+	for i, pattern := range patterns {
+		if strings.ContainsAny(pattern, "*?[") {
+			continue
+		}
+		if l, err = nodes.Find(a.layout, pattern); err != nil {
+			return l, usageError(err)
+		}
+		patterns[i] = cmp.Or(l.Node, nodes.Name(info.Config))
+	}
+	return l, nil
+}
+
+func (a *app) openKubeletLog(ctx context.Context, l layout.Layout, filter trace.Filter) (*os.File, error) {
 	if len(filter.Pods) == 0 {
 		return nil, usageError(errors.New("--kubelet-log needs a --pod, such as web or '*'"))
 	}
@@ -85,7 +109,7 @@ func (a *app) openKubeletLog(ctx context.Context, filter trace.Filter) (*os.File
 		return nil, fmt.Errorf(`--kubelet-log: "crib kubelet" logs to its own terminal, and %s`,
 			a.explainNoCluster(err).Error())
 	}
-	return os.Open(folder.Of(a.layout).Log(programs.Kubelet))
+	return os.Open(folder.Of(l).Log(programs.Kubelet))
 }
 
 func (a *app) traceView() *cobra.Command {
@@ -161,6 +185,7 @@ type traceFlags struct {
 
 func (f *traceFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.StringSliceVar(&f.filter.Nodes, "node", nil, "only nodes with this `NAME`, which may have * and ?")
 	flags.StringSliceVar(&f.filter.Pods, "pod", nil,
 		"only pods with this `NAME` or NAMESPACE/NAME, which may have * and ?, or id")
 	flags.StringSliceVar(&f.filter.Containers, "container", nil, "only containers with this `NAME` or id")
@@ -179,7 +204,7 @@ func (f *traceFlags) add(cmd *cobra.Command) {
 }
 
 func (f *traceFlags) checkedFilter() (trace.Filter, error) {
-	for _, pattern := range slices.Concat(f.filter.Pods, f.filter.Containers, f.filter.Methods) {
+	for _, pattern := range slices.Concat(f.filter.Nodes, f.filter.Pods, f.filter.Containers, f.filter.Methods) {
 		if _, err := path.Match(pattern, ""); err != nil {
 			return f.filter, usageError(fmt.Errorf("%q: %w", pattern, err))
 		}

@@ -28,8 +28,8 @@ type Clock string
 // The file's fields, each an int64 of nanoseconds.
 const skipAt, stirredAt = 0, 8
 
-// Of returns the clock of a sandbox, for a process inside it or outside.
-func Of(l layout.Layout) Clock { return Clock(filepath.Join(l.Run, "clock")) }
+// Of returns the clock of a sandbox, for a process inside it or outside. Its nodes share that.
+func Of(l layout.Layout) Clock { return Clock(filepath.Join(l.First().Run, "clock")) }
 
 // Restore is for a sandbox that starts. Its pods and objects bear the node's time, so that must not go back.
 func Restore(l layout.Layout) error {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	"crib/internal/rpc"
 	"crib/lab/cluster/addons"
@@ -25,7 +26,7 @@ const (
 	KubeletPods rpc.Call[rpc.None, []json.RawMessage] = "KubeletPods"
 )
 
-// Step is one line of progress. The last has Done or Error set.
+// Step is one line of progress. The last has Done or Error set, or both if only added nodes have failed.
 type Step struct {
 	Text    string
 	Warning bool
@@ -53,6 +54,8 @@ type Status struct {
 	Problems   []string           `json:"problems,omitempty"`
 
 	LoadBalancers []addons.Port `json:"loadBalancers,omitempty"`
+	// Nodes has the added ones. Each has only its own components, and is not Running if it is down.
+	Nodes []Status `json:"nodes,omitempty"`
 }
 
 // Err describes the components that have a Problem, or returns nil if none has.
@@ -60,6 +63,13 @@ func (s Status) Err() error {
 	var problems []error
 	for _, c := range s.Components {
 		problems = append(problems, c.Err())
+	}
+	for _, n := range s.Nodes {
+		if !n.Running {
+			problems = append(problems, fmt.Errorf(`node %s is down; "crib node add %[1]s" starts it again`, n.Node))
+		} else if err := n.Err(); err != nil {
+			problems = append(problems, fmt.Errorf("on node %s, %w", n.Node, err))
+		}
 	}
 	return errors.Join(problems...)
 }

@@ -3,6 +3,7 @@
 //
 //	a node alone            a scenario's lone kubelet, on static pods
 //	both                    "crib kube up"
+//	a node that is added    to a sandbox that has both (nodes.go and join.go)
 //	a control plane alone   lends its API server to one sandbox after another, which have both (lend.go)
 //
 // Read cluster.go first, for the order of a start. Then read control_plane.go and lab/node for
@@ -12,6 +13,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"sync/atomic"
@@ -25,6 +27,7 @@ import (
 	"crib/lab/fastforward"
 	"crib/lab/folder"
 	"crib/lab/node"
+	"crib/lab/nodes"
 	"crib/lab/pki"
 	"crib/lab/programs"
 	"crib/lab/spec"
@@ -42,7 +45,7 @@ type sandbox struct {
 	group  *supervise.Group
 }
 
-func (s *sandbox) nodeName() string { return node.Name(s.info.Config) }
+func (s *sandbox) nodeName() string { return nodes.Name(s.info.Config) }
 
 func (s *sandbox) commandLine(subcommand string) string {
 	return node.CommandLine(s.info.Layout, subcommand)
@@ -56,14 +59,15 @@ func (s *sandbox) publish(ctx context.Context, p api.Publication) error {
 // cluster lives as long as the kube role's process.
 type cluster struct {
 	*sandbox
-	controlPlane *controlPlane  // nil for a lone kubelet
+	controlPlane *controlPlane  // nil for a lone kubelet, and for an added node
 	node         *node.Node     // nil for a control plane that is lent
 	view         *services.View // this and addons need both
 	addons       *addons.Set
 
-	lock    *os.File                            // the folder's; kept so that the garbage collector does not close it
-	kubelet atomic.Pointer[node.KubeletOptions] // the plan's, until a restart gives others
-	started atomic.Bool                         // up has succeeded
+	lock     *os.File                            // the folder's; kept so that the garbage collector does not close it
+	kubelet  atomic.Pointer[node.KubeletOptions] // the plan's, until a restart gives others
+	started  atomic.Bool                         // up has succeeded
+	nodesErr error                               // why some added nodes did not start with it
 }
 
 func newCluster(plan Plan, info api.NodeInfo, client *rpc.Client) *cluster {
@@ -71,7 +75,7 @@ func newCluster(plan Plan, info api.NodeInfo, client *rpc.Client) *cluster {
 	c := &cluster{sandbox: &sandbox{plan: plan, info: info, client: client, folder: f, keys: pki.Store(f)}}
 	c.group = &supervise.Group{Folder: f, Clock: clock.Of(info.Layout), Fix: c.fix}
 	c.kubelet.Store(&plan.Kubelet)
-	if !plan.Standalone {
+	if !plan.Standalone && plan.Joins == nil {
 		c.controlPlane = &controlPlane{sandbox: c.sandbox, lender: plan.APIFrom}
 	}
 	if !plan.APIOnly {
@@ -117,6 +121,8 @@ func (c *cluster) up(ctx context.Context, report func(Step)) (err error) {
 
 func (c *cluster) steps(report func(Step)) []step {
 	switch {
+	case c.plan.Joins != nil:
+		return c.stepsOfAdded(report)
 	case c.controlPlane == nil:
 		return []step{{do: c.startAlone}, {goal: goal("the kubelet answers", programs.Kubelet, c.awaitKubelet)}}
 	case c.node == nil:
@@ -147,26 +153,34 @@ func (c *cluster) stepsOfBoth(report func(Step)) []step {
 		kubelet      supervise.Command
 		kubeletStart time.Time
 		extras       <-chan error
+		apiAnswers   = make(chan struct{})
+		awaitNodes   func() error
 	)
 	nodeReady := func(ctx context.Context) error { return n.AwaitReady(ctx, kubeletStart) }
 	return slices.Concat([]step{
 		{do: plane.prepare},
 		{do: c.prepareAddons},
 		{do: func(ctx context.Context) (err error) { // bad options fail before anything has started
-			n.ControlPlane = plane.forNode()
+			n.ControlPlane = c.forNode(plane.api)
 			kubelet, err = n.Kubelet(ctx, c.plan.Kubelet, c.plan.Caller)
 			return err
 		}},
-		{do: func(context.Context) error {
+		{do: func(ctx context.Context) error {
 			for _, upgrade := range plane.saved.upgrades(c.plan) {
 				report(Step{Text: upgrade, Warning: true})
 			}
+			awaitNodes = c.startNodes(ctx, c.plan.Nodes, apiAnswers)
 			return nil
 		}},
 	}, plane.startAPIServer(), []step{
 		// The API server answers before it is ready: it has its RBAC roles still to create.
 		// The kubelet needs none of those, so it starts in between.
-		{do: func(context.Context) error { kubeletStart = time.Now(); c.group.Start(kubelet); return nil }},
+		{do: func(context.Context) error {
+			kubeletStart = time.Now()
+			c.group.Start(kubelet)
+			close(apiAnswers)
+			return nil
+		}},
 		{goal: goal("the API server is ready", programs.APIServer, supervise.Check(plane.isReady).Poll)},
 		{do: plane.saveState},
 		{do: func(ctx context.Context) error {
@@ -177,20 +191,31 @@ func (c *cluster) stepsOfBoth(report func(Step)) []step {
 		plane.start(supervise.Command{Name: programs.Scheduler}),
 		{goal: goal("the node is Ready", programs.Kubelet, nodeReady)},
 		{do: func(context.Context) error { return <-extras }},
-		// kube-proxy starts last: if its Node object did not exist yet, it would wait before it tried again.
-		{do: func(context.Context) error { return n.StartProxy(c.plan.Programs[programs.Proxy], c.plan.background()) }},
+		{do: c.startProxy},
 		{goal: goal("pods can run", programs.ControllerManager, c.podsCanRun)},
-		{do: func(ctx context.Context) error {
-			work, err := c.awaitServices(ctx, c.plan.Caller.Timeout, programs.Components...)
-			if err != nil {
-				return err
-			}
-			if work {
-				report(Step{Text: "Services work"})
+		c.reportServices(report),
+		{do: func(context.Context) error {
+			if c.nodesErr = awaitNodes(); c.nodesErr == nil && len(c.plan.Nodes) > 0 {
+				report(Step{Text: fmt.Sprint("all ", 1+len(c.plan.Nodes), " nodes are Ready")})
 			}
 			return c.keys.WriteKubeconfig(c.folder.Kubeconfig(), c.nodeName(), plane.server(), pki.Admin.File)
 		}},
 	})
+}
+
+// startProxy comes late: if the Node object did not exist yet, kube-proxy would wait before it tried again.
+func (c *cluster) startProxy(context.Context) error {
+	return c.node.StartProxy(c.plan.Programs[programs.Proxy], c.plan.background())
+}
+
+func (c *cluster) reportServices(report func(Step)) step {
+	return step{do: func(ctx context.Context) error {
+		work, err := c.awaitServices(ctx, c.plan.Caller.Timeout, programs.Components...)
+		if work {
+			report(Step{Text: "Services work"})
+		}
+		return err
+	}}
 }
 
 func (c *cluster) podsCanRun(ctx context.Context) error {

@@ -38,8 +38,8 @@ type controlPlane struct {
 // server returns the API server's URL, which is the same inside the sandbox and outside.
 func (c *controlPlane) server() string { return c.urlAt(loopback) }
 
-func (c *controlPlane) urlAt(address netip.Addr) string {
-	return "https://" + netip.AddrPortFrom(address, c.plan.API.Port()).String()
+func (s *sandbox) urlAt(address netip.Addr) string {
+	return "https://" + netip.AddrPortFrom(address, s.plan.API.Port()).String()
 }
 
 // prepare makes what the components need before any starts: addresses, certificates and kubeconfigs.
@@ -76,11 +76,11 @@ func (c *controlPlane) prepare(ctx context.Context) (err error) {
 }
 
 // forNode returns what the node in this sandbox must know.
-func (c *controlPlane) forNode() node.ControlPlane {
+func (s *sandbox) forNode(server *objects.Client) node.ControlPlane {
 	return node.ControlPlane{
-		Kubeconfig: c.keys.Kubeconfig(programs.Kubelet), PluginKubeconfig: c.keys.Kubeconfig(pki.Admin.File),
-		ProxyKubeconfig: c.keys.Kubeconfig(programs.Proxy),
-		API:             c.api, Service: c.plan.Services.Addr().Next(), DNS: c.info.Addresses.ClusterDNS,
+		Kubeconfig: s.keys.Kubeconfig(programs.Kubelet), PluginKubeconfig: s.keys.Kubeconfig(pki.Admin.File),
+		ProxyKubeconfig: s.keys.Kubeconfig(programs.Proxy),
+		API:             server, Service: s.plan.Services.Addr().Next(), DNS: s.info.Addresses.ClusterDNS,
 	}
 }
 

@@ -37,7 +37,8 @@ func Down(ctx context.Context, l layout.Layout, grace time.Duration) (e Ending, 
 				return e, err
 			}
 		}
-		e.Killed, e.GraceErr = interruptPods(ctx, l, grace)
+		e = interruptAll(ctx, l, grace)
+		e.WasRunning = true
 		if err := stopRole(ctx, l); err != nil {
 			return e, err
 		}
@@ -46,6 +47,8 @@ func Down(ctx context.Context, l layout.Layout, grace time.Duration) (e Ending, 
 				return e, err
 			}
 		}
+	} else {
+		stopNodes(ctx, l, grace)(&e) // they outlive a role that was killed
 	}
 	if err := os.Remove(folder.Of(l).Kubeconfig()); !errors.Is(err, fs.ErrNotExist) {
 		return e, err
@@ -63,6 +66,14 @@ func stopRole(ctx context.Context, l layout.Layout) error {
 	_, _ = event.Happen(ctx, l, event.Request{Event: event.Event{Do: event.Reconnect}})
 	_, err := api.StopRole.Do(ctx, rpc.NewClient(l.NodeSocket()), RoleName)
 	return err
+}
+
+// interruptAll is interruptPods, and stops the added nodes meanwhile.
+func interruptAll(ctx context.Context, l layout.Layout, grace time.Duration) (e Ending) {
+	awaitNodes := stopNodes(ctx, l, grace)
+	e.Killed, e.GraceErr = interruptPods(ctx, l, grace)
+	awaitNodes(&e)
+	return e
 }
 
 // interruptPods gives the kubelet's containers a grace period, and returns how many still run.

@@ -17,7 +17,8 @@ import (
 // startExtras starts what crib itself does for a cluster, as goroutines of this process.
 func (c *cluster) startExtras(start context.Context) error {
 	ctx := context.WithoutCancel(start)
-	apitrace.Follow(ctx, c.controlPlane.api, c.client, c.nodeName())
+	apitrace.FollowNode(ctx, c.controlPlane.api, c.client, c.nodeName())
+	apitrace.FollowEvents(ctx, c.controlPlane.api, c.client)
 	if err := c.controlPlane.correctServicePort(start); err != nil {
 		return err
 	}
@@ -41,7 +42,8 @@ func (c *cluster) prepareAddons(context.Context) error {
 		return err
 	}
 	c.addons, err = addons.New(addons.Config{
-		Without: c.plan.Spec.Without, Client: c.controlPlane.api, Node: c.nodeName(), Publish: c.publish,
+		Without: c.plan.Spec.Without, Client: c.controlPlane.api, Node: c.nodeName(), Layout: c.info.Layout,
+		Publish: c.publish,
 		MetricsTLS: &tls.Config{
 			Certificates: []tls.Certificate{serving}, ClientCAs: callers, ClientAuth: tls.RequireAndVerifyClientCert,
 		},

@@ -22,13 +22,13 @@ const (
 
 // identities lists the certificates with which the components serve and call one another.
 func (c *controlPlane) identities() []pki.Identity {
-	return []pki.Identity{
-		pki.Admin,
+	return append(c.nodeIdentities(), []pki.Identity{
 		{File: programs.Etcd, Authority: pki.EtcdCA, User: "etcd", Hosts: []string{"127.0.0.1"}},
 		{File: etcdClient, Authority: pki.EtcdCA, User: programs.APIServer},
 		{File: frontProxyClient, Authority: pki.FrontProxyCA, User: frontProxyClient},
 		{File: apiServing, Authority: pki.ClusterCA, User: programs.APIServer, Hosts: []string{
 			"127.0.0.1", "localhost", apiForKubelet.String(), c.plan.API.Addr().String(), c.info.Addresses.Node.String(),
+			c.info.Addresses.ClusterDNS.String(),   // for the kubelets of added nodes
 			c.plan.Services.Addr().Next().String(), // the address of the Service "kubernetes"
 			"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local",
 		}},
@@ -40,8 +40,15 @@ func (c *controlPlane) identities() []pki.Identity {
 			User: "system:kube-controller-manager", Group: pki.MastersGroup,
 		},
 		{File: programs.Scheduler, Authority: pki.ClusterCA, User: "system:kube-scheduler"},
+	}...)
+}
+
+// nodeIdentities are those that every node needs.
+func (s *sandbox) nodeIdentities() []pki.Identity {
+	return []pki.Identity{
+		pki.Admin,
 		{File: programs.Proxy, Authority: pki.ClusterCA, User: "system:kube-proxy"},
-		{File: programs.Kubelet, Authority: pki.ClusterCA, User: "system:node:" + c.nodeName(), Group: "system:nodes"},
+		{File: programs.Kubelet, Authority: pki.ClusterCA, User: "system:node:" + s.nodeName(), Group: "system:nodes"},
 	}
 }
 

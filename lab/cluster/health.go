@@ -31,6 +31,8 @@ func (c *cluster) inspect(ctx context.Context) Status {
 	if c.controlPlane != nil && c.node != nil {
 		status.Kubeconfig, status.LoadBalancers = c.folder.Kubeconfig(), c.addons.Ports()
 		status.Problems = append(c.view.Problems(), c.addons.Problems()...)
+	}
+	if c.node != nil && !c.plan.Standalone {
 		probes.Go(func() { status.NodeReady = c.node.IsReady(ctx) })
 		probes.Go(func() { services, _ = c.node.ServicesProblem(ctx) })
 		probes.Go(func() { pods = c.node.SingleIDProblems(ctx) })

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"sync"
 
 	"crib/internal/rpc"
 	"crib/lab/roles"
@@ -10,8 +11,25 @@ import (
 	"crib/sandbox/process/proctable"
 )
 
-// InspectWithOwnPIDs calls Inspect, and gives each component the pid by which the caller can signal it.
-func InspectWithOwnPIDs(ctx context.Context, l layout.Layout) (Status, error) {
+// InspectAll calls Inspect on every node, and gives each component the pid by which the caller can signal it.
+func InspectAll(ctx context.Context, l layout.Layout) (Status, error) {
+	all := l.AllAdded()
+	added := make([]Status, len(all))
+	var calls sync.WaitGroup
+	for i, node := range all {
+		calls.Go(func() {
+			added[i], _ = inspectOne(ctx, node) // then it is not Running
+			added[i].Node = node.Node
+		})
+	}
+	status, err := inspectOne(ctx, l)
+	if calls.Wait(); err == nil {
+		status.Nodes = added
+	}
+	return status, err
+}
+
+func inspectOne(ctx context.Context, l layout.Layout) (Status, error) {
 	client := rpc.NewClient(roles.Kube.Socket(l))
 	defer client.Close()
 	status, err := Inspect.Do(ctx, client, rpc.None{})

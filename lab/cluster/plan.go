@@ -11,6 +11,7 @@ import (
 	"crib/lab/programs"
 	"crib/lab/spec"
 	"crib/lab/supervise"
+	"crib/sandbox/api"
 	"crib/sandbox/layout"
 )
 
@@ -25,6 +26,9 @@ type Plan struct {
 	// APIOnly leaves out the node, and APIFrom borrows the API server of such a sandbox. See lend.go.
 	APIOnly bool
 	APIFrom *layout.Layout
+	// Nodes are those to start besides this one, and Joins is set for each of them. See nodes.go and join.go.
+	Nodes []NodePlan
+	Joins *api.Addresses // of the first node
 	// Where the API server listens, and the range of Service addresses.
 	// The start chooses whatever the Spec leaves zero, the port included.
 	API      netip.AddrPort

@@ -32,7 +32,7 @@ func Reset(ctx context.Context, config api.Config, grace time.Duration) (e Endin
 		return e, err
 	}
 	defer lock.Close()
-	e.Killed, e.GraceErr = interruptPods(ctx, l, grace) // what they write to a hostPath stays
+	e = interruptAll(ctx, l, grace) // what they write to a hostPath stays
 	if err := eachPod(ctx, l, removePod); err != nil {
 		return e, err
 	}
@@ -45,7 +45,7 @@ func deleteFiles(ctx context.Context, l layout.Layout) error {
 	paths := []string{
 		f.Path("etcd"), f.State(), f.Path("pki"), f.Path("logs"),
 		f.Kubeconfig(), f.Path("kubelet.yaml"), f.Path("resolv.conf"),
-		filepath.Join(l.Disk(), addons.VolumeDir),
+		filepath.Join(l.Disk(), addons.VolumeDir), l.Nodes(),
 		f.Path("pod-logs"), // a link, in a data folder of version 1
 	}
 	// These folders stay, empty, since a running sandbox may have them mounted.

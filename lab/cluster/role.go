@@ -56,6 +56,8 @@ func Main() error {
 		stop.Handle(mux, r.stop)
 		stopKubelet.Handle(mux, r.stopKubelet)
 		r.events().Handle(mux)
+		AddNode.Handle(mux, r.addNode)
+		RemoveNode.Handle(mux, r.removeNode)
 		restore.Handle(mux, r.restore)
 		listener, err := launch.Listen(roles.Kube.Socket(l))
 		if err != nil {
@@ -88,7 +90,11 @@ func (r *role) up(ctx context.Context, plan Plan) iter.Seq[Step] {
 			os.Exit(1) // exiting releases the published ports and the folder's lock
 		}
 		r.cluster.Store(c)
-		report(Step{Done: true})
+		last := Step{Done: true}
+		if c.nodesErr != nil {
+			last.Error = c.nodesErr.Error()
+		}
+		report(last)
 	}
 }
 
@@ -105,6 +111,7 @@ func (r *role) start(ctx context.Context, plan Plan, report func(Step)) (*cluste
 	}
 	c.stop()
 	if c.controlPlane != nil {
+		stopNodes(context.WithoutCancel(ctx), r.layout, 0)(new(Ending))
 		err = errors.Join(err, c.controlPlane.saveEtcd())
 	}
 	return nil, err

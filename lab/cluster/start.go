@@ -30,6 +30,8 @@ func Start(ctx context.Context, l layout.Layout, plan Plan, report func(Step)) e
 			break
 		}
 		switch {
+		case step.Error != "" && step.Done:
+			return errors.New(step.Error)
 		case step.Error != "":
 			// The role is exiting. Wait for that, or the next command could still reach it.
 			_, err := api.StopRole.Do(ctx, pid1, RoleName)

@@ -23,6 +23,7 @@ type Event struct {
 	Device    string   `json:"device,omitempty"`
 	Index     *int     `json:"index,omitempty"`
 	Component string   `json:"component,omitempty"`
+	Node      string   `json:"node,omitempty"`
 }
 
 // Key names a value of an Event, both in a file and as a flag.
@@ -35,6 +36,7 @@ const (
 	Device    Key = "device"
 	Index     Key = "index"
 	Component Key = "component"
+	Node      Key = "node" // every event takes it
 )
 
 // Param says how to read and to write the value of a Key.
@@ -100,6 +102,14 @@ var Params = []Param{
 		},
 		Get: func(e Event) string { return e.Component },
 	},
+	{
+		Key: Node, Usage: "the `name` of the node, if it is not the first",
+		Set: func(e *Event, text string) error {
+			e.Node = text
+			return nil
+		},
+		Get: func(e Event) string { return e.Node },
+	},
 }
 
 // Param returns the Key's entry in Params.
@@ -117,7 +127,7 @@ func (e Event) Check() error {
 	}
 	for _, p := range Params {
 		switch takes, has := slices.Contains(e.Do.Row().Takes, p.Key), p.Get(e) != ""; {
-		case has && !takes:
+		case has && !takes && p.Key != Node:
 			return fmt.Errorf("%s takes no %s", e.Do, p.Key)
 		case takes && !has && (p.Key == By || p.Key == Device):
 			return fmt.Errorf("%s needs %q: %s", e.Do, p.Key, strings.ReplaceAll(p.Usage, "`", ""))
@@ -137,7 +147,7 @@ func (e Event) String() string {
 		if value == "" {
 			continue
 		}
-		if p.Key == Device {
+		if p.Key == Device || p.Key == Node {
 			value = usertext.ShellQuote(value)
 		}
 		words = append(words, "--"+string(p.Key), value)

@@ -11,6 +11,7 @@ import (
 	"crib/internal/cause"
 	"crib/internal/guard"
 	"crib/internal/rpc"
+	"crib/lab/nodes"
 	"crib/sandbox/layout"
 )
 
@@ -41,6 +42,10 @@ func Says(format string, args ...any) Outcome { return Outcome{Text: fmt.Sprintf
 // Happen makes an event happen to a sandbox's node. After a reboot, it returns when the kubelet answers again. For any
 // other event it does not wait out DownFor.
 func Happen(ctx context.Context, l layout.Layout, request Request) (Outcome, error) {
+	l, err := nodes.Find(l, request.Node)
+	if err != nil {
+		return Outcome{}, err
+	}
 	client, err := request.Do.Row().Role.Connect(ctx, l)
 	if err != nil {
 		return Outcome{}, err

@@ -27,6 +27,7 @@ const (
 	GracefulReboot  Name = "graceful-reboot"
 	Disconnect      Name = "disconnect"
 	Reconnect       Name = "reconnect"
+	Partition       Name = "partition"
 	Clock           Name = "clock"
 	FastForward     Name = "fast-forward"
 	PressureMemory  Name = "pressure-memory"
@@ -53,8 +54,8 @@ type Row struct {
 	Takes []Key
 	// Undo is the opposite event, which happens when DownFor is over. If it is empty, the handler implements DownFor
 	// itself.
-	Undo     Name
-	NeedsAPI bool
+	Undo                 Name
+	NeedsAPI, NeedsNodes bool
 
 	// EndsKubelet and EndsRuntime say which processes the event ends. A fault rule holds their calls until they are
 	// dead.
@@ -105,7 +106,12 @@ var Table = []Row{
 		Role: roles.Machine, Takes: []Key{DownFor}, NeedsAPI: true, Upset: briefly, IsDefaultUpset: true,
 	},
 	{
-		Name: Reconnect, Help: "A disconnection ends early",
+		Name: Partition, Help: "The node and its pods are cut off from the other nodes",
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: Reconnect, NeedsAPI: true, NeedsNodes: true,
+		Upset: briefly, IsDefaultUpset: true,
+	},
+	{
+		Name: Reconnect, Help: "A disconnection or a partition ends",
 		Role: roles.Machine, NeedsAPI: true,
 	},
 	{

@@ -13,9 +13,9 @@ import (
 	"crib/lab/programs"
 )
 
-// digests returns the value of Trial.Search, and then the one that the same search had before there were invariants of
-// drivers. For stored journals to match, it must go on leaving out a version's suffix, such as -alpha.1, and add
-// nothing for a scenario that has no other files.
+// digests returns the value of Trial.Search, and then those that the same search had before there were invariants of
+// nodes, and of drivers. For stored journals to match, it must go on leaving out a version's suffix, such as -alpha.1,
+// and add nothing for a scenario that has no other files.
 func (o Options) digests() ([]string, error) {
 	release := o.Versions.Kubelet // a path, for a build that reports no version
 	parts := []string{strings.TrimSuffix(release, programs.ParseVersion(release).Suffix), o.Versions.Runtime}
@@ -30,10 +30,16 @@ func (o Options) digests() ([]string, error) {
 	digest := func(invariants []string) string {
 		return fmt.Sprintf("%016x", hash(fmt.Sprint(o.Scenario.Source, slices.Sorted(slices.Values(invariants)), tested)))
 	}
-	older := slices.DeleteFunc(slices.Clone(o.Invariants), func(name string) bool {
-		return slices.ContainsFunc(invariant.All, func(i invariant.Invariant) bool { return i.Name == name && i.OfDrivers })
-	})
-	return []string{digest(o.Invariants), digest(older)}, nil
+	without := func(isLater func(invariant.Invariant) bool) string {
+		return digest(slices.DeleteFunc(slices.Clone(o.Invariants), func(name string) bool {
+			return slices.ContainsFunc(invariant.All, func(i invariant.Invariant) bool { return i.Name == name && isLater(i) })
+		}))
+	}
+	return []string{
+		digest(o.Invariants),
+		without(func(i invariant.Invariant) bool { return i.OfNodes }),
+		without(func(i invariant.Invariant) bool { return i.OfNodes || i.OfDrivers }),
+	}, nil
 }
 
 // sumOf takes a file, or an OCI layout, whose index has the digests of all the rest.

@@ -274,7 +274,7 @@ func TestVersion1Journal(t *testing.T) {
 }
 
 func TestEachEventIsAnUpset(t *testing.T) {
-	const source = "version: 1\nnode: {devices: {a.test/gpu: 1}, dra-devices: {nic.test: 1}}\ninvariants: all\nsteps: [run: ls]"
+	const source = "version: 1\nnodes: 2\nnode: {devices: {a.test/gpu: 1}, dra-devices: {nic.test: 1}}\ninvariants: all\nsteps: [run: ls]"
 	s, err := scenario.Parse("", source)
 	if err != nil {
 		t.Fatal(err)

@@ -11,6 +11,7 @@ import (
 	"crib/lab/calls"
 	"crib/lab/event"
 	"crib/lab/fault"
+	"crib/lab/nodes"
 	"crib/lab/scenario"
 	"crib/lab/trace"
 )
@@ -21,6 +22,7 @@ type Point struct {
 	Pod       string `json:"pod,omitempty"` // a pattern, if the pod's name is generated
 	Container string `json:"container,omitempty"`
 	Plugin    string `json:"plugin,omitempty"`
+	Node      string `json:"node,omitempty"` // a pattern, unless it is the first
 	Skip      int    `json:"skip,omitempty"` // how many such calls come before it
 }
 
@@ -32,6 +34,9 @@ var changesState = []string{
 	"NodeStageVolume", "NodePublishVolume", "NodeExpandVolume", "NodeUnpublishVolume", "NodeUnstageVolume",
 }
 
+// anyNode is for a call about a pod, which the scheduler may put elsewhere in the next run.
+const anyNode = "*"
+
 // register is the one point that is not a call of the kubelet's.
 const register = "Register"
 
@@ -41,6 +46,8 @@ var registers = []string{register, "GetDevicePluginOptions", "GetInfo", "NodeGet
 // pointsOf returns the points of a trace that come after the last hit of an upset, or all if there is none.
 func pointsOf(events []trace.Event) (points []Point) {
 	seen := map[Point]int{}
+	isAdded := func(e trace.Event) bool { return e.Node != "" && e.Node != nodes.First }
+	hasNodes := slices.ContainsFunc(events, isAdded)
 	for _, e := range events {
 		if e.Kind == trace.Fault && e.Rule >= fault.FirstUpsetID {
 			points = nil
@@ -54,6 +61,11 @@ func pointsOf(events []trace.Event) (points []Point) {
 		point, subject := Point{Method: e.Method, Plugin: e.Plugin}, calls.Named(e.Method).Subject
 		if subject != calls.Node {
 			point.Pod = trace.RandomEnding().ReplaceAllString(e.PodName, "-?????")
+		}
+		if hasNodes && subject != calls.Node {
+			point.Node = anyNode
+		} else if isAdded(e) {
+			point.Node = e.Node
 		}
 		if subject == calls.Container {
 			point.Container = e.ContainerName
@@ -105,7 +117,7 @@ func upsetsOf(s *scenario.Scenario, kinds []string) (upsets []Upset) {
 	for _, kind := range kinds {
 		row, devices := event.Name(kind).Row(), []string{""}
 		switch {
-		case row.NeedsAPI && !s.Cluster:
+		case row.NeedsAPI && !s.Cluster, row.NeedsNodes && len(s.AddedNodes()) == 0:
 			continue
 		case row.Name == event.KillPlugin: // with no device, it is for the driver that is called
 		case row.EndsDriver:
@@ -169,6 +181,9 @@ func (u Upset) String() string {
 	}
 	what := strings.TrimSuffix(u.Kind+" of "+u.Device, " of ")
 	text := strings.Join([]string{what, when, u.Method, strings.Trim(u.Pod+"/"+u.Container, "/") + u.Plugin}, " ")
+	if u.Node != "" && u.Node != anyNode {
+		text += " on " + u.Node
+	}
 	if u.Skip > 0 {
 		text += fmt.Sprintf(" (call %d)", u.Skip+1)
 	}
@@ -181,6 +196,7 @@ type rule struct {
 	Pod       string `yaml:"pod,omitempty"`
 	Container string `yaml:"container,omitempty"`
 	Plugin    string `yaml:"plugin,omitempty"`
+	Node      string `yaml:"node,omitempty"`
 	Caller    string `yaml:"caller,omitempty"`
 	Skip      int    `yaml:"skip,omitempty"`
 	Times     int    `yaml:"times"`
@@ -194,7 +210,7 @@ type rule struct {
 func (u Upset) rule() rule {
 	r := rule{
 		Method: u.Method, Pod: u.Pod, Container: u.Container, Plugin: u.Plugin, Caller: trace.Kubelet,
-		Skip: u.Skip, Times: 1, After: u.After,
+		Node: u.Node, Skip: u.Skip, Times: 1, After: u.After,
 	}
 	if u.Method == register {
 		r.Caller = ""

@@ -28,7 +28,8 @@ func (k *keeper) awaitsContainer() bool {
 	for _, p := range k.processes {
 		isStirring = isStirring || p.hasRun && (p.clock == nil || p.isAdopted)
 	}
-	return isStirring && slices.ContainsFunc(k.programs(), func(p *process) bool { return p.isKubelet && p.hasDialled() })
+	probes := func(p *process) bool { return p.isKubelet && p.hasDialled(k.api) }
+	return isStirring && slices.ContainsFunc(k.programs(), probes)
 }
 
 // firstAtWork returns a process that has run, and now waits for something other than the node's clock.
@@ -61,8 +62,8 @@ func (p *process) isChildOfMachine() bool {
 }
 
 // hasDialled reports whether the kubelet has a connection to a pod. It closes that after each probe.
-// Its API server is on loopback, and the connections that it accepts are on an IPv6 socket.
-func (p *process) hasDialled() bool {
+// Its API server is on loopback or at api, and the connections that it accepts are on an IPv6 socket.
+func (p *process) hasDialled(api netip.Addr) bool {
 	entries, _ := os.ReadDir(fmt.Sprintf("/proc/%d/fd", p.pid))
 	return slices.ContainsFunc(entries, func(entry os.DirEntry) bool {
 		theirs, _ := strconv.Atoi(entry.Name())
@@ -73,6 +74,6 @@ func (p *process) hasDialled() bool {
 		defer unix.Close(fd)
 		peer, _ := unix.Getpeername(fd)
 		address, isIPv4 := peer.(*unix.SockaddrInet4)
-		return isIPv4 && !netip.AddrFrom4(address.Addr).IsLoopback()
+		return isIPv4 && !netip.AddrFrom4(address.Addr).IsLoopback() && netip.AddrFrom4(address.Addr) != api
 	})
 }

@@ -27,6 +27,7 @@ import (
 	"crib/lab/roles"
 	"crib/lab/spec"
 	"crib/lab/trace"
+	"crib/sandbox/api"
 	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
@@ -60,6 +61,11 @@ func SetTime(ctx context.Context, l layout.Layout, speed spec.Time) error {
 func Main() error {
 	return launch.Serve(func(l layout.Layout) (func() error, error) {
 		k, mux := &keeper{layout: l, node: rpc.NewClient(l.NodeSocket()), processes: map[int]*process{}}, http.NewServeMux()
+		info, err := api.Info.Do(context.Background(), k.node, rpc.None{})
+		if err != nil {
+			return nil, err
+		}
+		k.api = info.Addresses.ClusterDNS
 		setTime.Handle(mux, k.setTime)
 		enter.Handle(mux, k.enter)
 		Hurry.Handle(mux, k.hurry)

@@ -2,6 +2,7 @@ package fastforward
 
 import (
 	"context"
+	"net/netip"
 	"sync"
 	"time"
 
@@ -26,6 +27,7 @@ const minPause, maxPause = 100 * time.Microsecond, 20 * time.Millisecond
 type keeper struct {
 	layout layout.Layout
 	node   *rpc.Client
+	api    netip.Addr // at which the kubelets of added nodes reach the API server
 
 	mu        sync.Mutex
 	speed     spec.Time

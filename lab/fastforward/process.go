@@ -78,16 +78,11 @@ func (p *process) String() string {
 	return fmt.Sprintf("%q (pid %d)", p.read("comm"), p.pid)
 }
 
-// sharesPIDs reports whether the process is in the sandbox's own PID namespace, unlike most containers.
-func (p *process) sharesPIDs() bool {
-	ours, _ := os.Readlink("/proc/self/ns/pid")
-	theirs, _ := os.Readlink(fmt.Sprintf("/proc/%d/ns/pid", p.pid))
-	return ours == theirs
-}
+func (p *process) sharesPIDs() bool { return roles.SharesPIDs("/proc", p.pid) }
 
 // isRole reports whether the process is one of crib's that last.
 func (p *process) isRole() bool {
-	names := []string{launch.NodeName, launch.ServerName, string(roles.Machine), string(roles.Kube)}
+	names := []string{launch.NodeName, launch.AddedName, launch.ServerName, string(roles.Machine), string(roles.Kube)}
 	return slices.Contains(names, strings.TrimSuffix(p.read("cmdline"), "\x00")) && p.sharesPIDs()
 }
 

@@ -23,6 +23,16 @@ type dyingProcess struct {
 	action *runningAction
 }
 
+// dying has those of one node. Each is kept until its replacement takes part in a call.
+type dying struct{ kubelet, server dyingProcess }
+
+func (r *Rules) dyingLocked(node string) *dying {
+	if r.dying[node] == nil {
+		r.dying[node] = new(dying)
+	}
+	return r.dying[node]
+}
+
 type runningAction struct {
 	over   bool
 	failed chan struct{} // closed if it fails
@@ -53,23 +63,25 @@ func (r Rule) eventAt(plugin string) event.Event {
 // startActionLocked starts the rule's action. It runs here in the node, since it may kill the server that got the
 // call.
 func (r *Rules) startActionLocked(ctx context.Context, e *entry, call Call) (over <-chan struct{}) {
-	action := &runningAction{failed: make(chan struct{})}
+	action, scope := &runningAction{failed: make(chan struct{})}, trace.ScopeOf(ctx)
+	on, what := r.dyingLocked(scope.Node), e.eventAt(scope.Plugin)
+	what.Node = scope.Node
 	if e.EndsKubelet() && call.Kubelet != 0 {
-		r.kubelet = dyingProcess{call.Kubelet, action}
+		on.kubelet = dyingProcess{call.Kubelet, action}
 	}
 	if e.Do.Row().EndsRuntime && call.Server != 0 {
-		r.server = dyingProcess{call.Server, action}
+		on.server = dyingProcess{call.Server, action}
 	}
 	done := make(chan struct{})
 	guard.Go(func() {
 		defer close(done)
-		err := guard.Run(func() error { return r.act(context.WithoutCancel(ctx), e.eventAt(trace.ScopeOf(ctx).Plugin)) })
+		err := guard.Run(func() error { return r.act(context.WithoutCancel(ctx), what) })
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		action.over = true
 		if err != nil {
-			r.failLocked(trace.ScopeOf(ctx), e, string(e.Do)+": "+err.Error())
-			r.cancelKillLocked(action)
+			r.failLocked(scope, e, string(e.Do)+": "+err.Error())
+			r.cancelKillLocked(on, action)
 			return
 		}
 		r.reachLocked(e, actionOver)
@@ -78,12 +90,12 @@ func (r *Rules) startActionLocked(ctx context.Context, e *entry, call Call) (ove
 }
 
 // cancelKillLocked releases the calls that were held for an action that has failed, since their process lives on.
-func (r *Rules) cancelKillLocked(action *runningAction) {
-	if r.kubelet.action == action {
-		r.kubelet = dyingProcess{}
+func (r *Rules) cancelKillLocked(on *dying, action *runningAction) {
+	if on.kubelet.action == action {
+		on.kubelet = dyingProcess{}
 	}
-	if r.server.action == action {
-		r.server = dyingProcess{}
+	if on.server.action == action {
+		on.server = dyingProcess{}
 	}
 	close(action.failed)
 	r.updateFlagLocked()
@@ -92,13 +104,14 @@ func (r *Rules) cancelKillLocked(action *runningAction) {
 // holdIfDyingLocked blocks a call from or to a dying process. It returns false once the call is cancelled, as it is
 // when the process dies, and true if neither process is dying or the action has failed.
 func (v *visit) holdIfDyingLocked() bool {
+	on := v.dyingLocked(v.scope.Node)
 	for {
 		var action *runningAction
 		switch {
-		case v.kubelet.is(v.call.Kubelet):
-			action = v.kubelet.action
-		case v.server.is(v.call.Server):
-			action = v.server.action
+		case on.kubelet.is(v.call.Kubelet):
+			action = on.kubelet.action
+		case on.server.is(v.call.Server):
+			action = on.server.action
 		default:
 			return true
 		}
@@ -110,13 +123,13 @@ func (v *visit) holdIfDyingLocked() bool {
 
 // forgetReplacedLocked forgets a dying process once a call shows that it has been replaced. That may clear activeFlag,
 // so that later calls need not ask the node.
-func (r *Rules) forgetReplacedLocked(call Call) {
-	if r.kubelet.replacedBy(call.Kubelet) {
-		r.kubelet = dyingProcess{}
+func (r *Rules) forgetReplacedLocked(on *dying, call Call) {
+	if on.kubelet.replacedBy(call.Kubelet) {
+		on.kubelet = dyingProcess{}
 		r.updateFlagLocked()
 	}
-	if r.server.replacedBy(call.Server) {
-		r.server = dyingProcess{}
+	if on.server.replacedBy(call.Server) {
+		on.server = dyingProcess{}
 		r.updateFlagLocked()
 	}
 }

@@ -35,10 +35,10 @@ func (r Rule) Check() error {
 func (r Rule) wrongEffect() string {
 	reply := calls.Named(r.Method).Reply
 	switch {
-	case !r.onCall() && !r.onSession():
+	case !r.onCall() && !r.OnSession():
 		return "the rule does nothing: give it error, delay, hold, do, edit, drop, " +
 			"not-ready, refuse, throttle or cut-after"
-	case r.onSession() && reply != calls.Session:
+	case r.OnSession() && reply != calls.Session:
 		return "refuse, throttle and cut-after are for Exec, Attach and PortForward, which have sessions"
 	case r.NotReady != "" && r.Method != "Status":
 		return "not-ready is only for Status"
@@ -54,7 +54,7 @@ func (r Rule) wrongEffect() string {
 
 func (r Rule) contradiction() string {
 	switch {
-	case r.onSession() && r.onCall():
+	case r.OnSession() && r.onCall():
 		return "error, delay, hold, do and edit act on the call, " +
 			"and refuse, throttle and cut-after on its session: make two rules"
 	case r.Refuse != "" && (r.Throttle > 0 || r.CutAfter > 0):
@@ -69,7 +69,7 @@ func (r Rule) contradiction() string {
 		return "after needs error, delay, hold or do"
 	case r.After && r.Edit != "" && r.onMessages():
 		return "with after, the message has been sent before edit could change it: make two rules"
-	case r.Do == "" && r.Event != event.Event{}:
+	case r.Do == "" && r.Event != event.Event{Node: r.Node}:
 		return "down-for, grace, by, device, index and component need do"
 	case r.Message != "" && r.Error == "" && r.NotReady == "" && r.Refuse == "":
 		return "message needs error, not-ready or refuse"

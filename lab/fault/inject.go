@@ -11,10 +11,11 @@ import (
 
 	"crib/internal/guard"
 	"crib/internal/rpc"
+	"crib/lab/trace"
 )
 
 // Active reports whether any rule could hit a call. If not, a server need not ask the node.
-func Active() bool { return activeFlag.IsSet() }
+func Active(flags trace.Flags) bool { return flags.IsSet(activeFlag) }
 
 // Call is what the rules need to know besides the trace.Scope, which travels in the context.
 type Call struct {

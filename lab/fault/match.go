@@ -77,7 +77,7 @@ func (r *Rules) visit(ctx context.Context, call Call, choose func(*visit) ([]*en
 func (v *visit) run(choose func(*visit) (now []*entry, after []int)) decision {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.forgetReplacedLocked(v.call)
+	v.forgetReplacedLocked(v.dyingLocked(v.scope.Node), v.call)
 	if !v.holdIfDyingLocked() {
 		return decision{}
 	}

@@ -1,6 +1,7 @@
 package fault
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -43,6 +44,10 @@ func eventOptions() []Option {
 	for _, p := range event.Params {
 		option := Option{Name: string(p.Key), Usage: "with --do, " + p.Usage}
 		option.set = func(r *Rule, v string) error { return p.Set(&r.Event, v) }
+		if p.Key == event.Node {
+			option.Usage = "hit the calls on the nodes that match this `pattern`, and not on the first"
+			option.set = func(r *Rule, v string) error { return cmp.Or(checkPattern(v), p.Set(&r.Event, v)) }
+		}
 		if p.IsInteger {
 			option.Type = Integer
 		}

@@ -54,7 +54,8 @@ func (r Rule) onCall() bool {
 	return r.Error != "" || r.waits() || r.NotReady != "" || r.Edit != "" || r.Drop || r.Do != ""
 }
 
-func (r Rule) onSession() bool { return r.Refuse != "" || r.Throttle > 0 || r.CutAfter > 0 }
+// OnSession reports whether the rule acts on a streaming session.
+func (r Rule) OnSession() bool { return r.Refuse != "" || r.Throttle > 0 || r.CutAfter > 0 }
 
 // onMessages reports whether the rule hits each message of a streamed call, and not the call's start.
 func (r Rule) onMessages() bool {
@@ -69,6 +70,7 @@ func (r Rule) String() string {
 			words = append(words, fmt.Sprintf(format, args...))
 		}
 	}
+	add(r.Node != "" && r.Do == "", "--node %s", usertext.ShellQuote(r.Node)) // else the event has it
 	add(r.Each, "--each")
 	add(r.Pod != "", "--pod %s", usertext.ShellQuote(r.Pod))
 	add(r.Container != "", "--container %s", usertext.ShellQuote(r.Container))

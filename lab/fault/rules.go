@@ -11,13 +11,14 @@ import (
 	"crib/internal/cause"
 	"crib/internal/rpc"
 	"crib/lab/trace"
+	"crib/stream"
 )
 
 // The calls of "crib fault". Release and Clear take Refs, or none for all rules.
 // Add and Apply need a new name when Rule gets a field, which an older node would ignore.
 const (
-	Add     rpc.Call[Rule, State]       = "AddFault"
-	Apply   rpc.Call[[]Rule, int]       = "ApplyFaults" // replaces all rules, and returns how many there were
+	Add     rpc.Call[Rule, State]       = "AddRule"
+	Apply   rpc.Call[[]Rule, int]       = "ApplyRules" // replaces all rules, and returns how many there were
 	List    rpc.Call[rpc.None, []State] = "FaultList"
 	Release rpc.Call[[]Ref, int]        = "ReleaseFaults" // returns how many held calls it released, and fails for none
 	Clear   rpc.Call[[]Ref, int]        = "ClearFaults"   // returns how many rules are gone
@@ -60,8 +61,8 @@ func (s State) Spent() bool { return s.Times > 0 && s.Hits >= s.Times }
 
 // Rules are a sandbox's faults. They are in the node, so they outlive the server and a reboot.
 type Rules struct {
-	// NoSessions, if set, is why no rule can act on a streaming session.
-	NoSessions error
+	// Resolve returns the pattern for the names of a rule's nodes. It refuses a rule that cannot work there.
+	Resolve func(context.Context, Rule) (nodes string, _ error)
 
 	trace *trace.Hub
 	act   Act
@@ -69,14 +70,14 @@ type Rules struct {
 	mu      sync.Mutex
 	entries []*entry
 	lastID  int
-	upsets  int           // how many have been added
-	changed chan struct{} // closed and replaced when a rule takes effect, fails or is removed
-	// The processes that an action is killing. Each is kept until its replacement takes part in a call.
-	kubelet, server dyingProcess
+	upsets  int               // how many have been added
+	changed chan struct{}     // closed and replaced when a rule takes effect, fails or is removed
+	dying   map[string]*dying // by node
 }
 
 type entry struct {
 	State
+	nodes  string     // from Resolve
 	random *rand.Rand // nil without a rate
 	// waiters has a channel for each waiting call, which wake closes.
 	waiters map[chan struct{}]bool
@@ -87,7 +88,10 @@ type entry struct {
 
 // NewRules returns an empty set of rules, which publishes each hit to hub.
 func NewRules(hub *trace.Hub, act Act) *Rules {
-	return &Rules{trace: hub, act: act, changed: make(chan struct{})}
+	return &Rules{
+		Resolve: func(_ context.Context, rule Rule) (string, error) { return rule.Node, nil },
+		trace:   hub, act: act, changed: make(chan struct{}), dying: map[string]*dying{},
+	}
 }
 
 // Handle serves the calls of the commands and of the server.
@@ -102,11 +106,15 @@ func (r *Rules) Handle(mux *http.ServeMux) {
 	applyBefore.Handle(mux, r.applyBefore)
 	applyAfter.Handle(mux, r.applyAfter)
 	reportEdit.Handle(mux, r.reportEdit)
+	AskForSession.Handle(mux, func(ctx context.Context, transport string) (stream.Interference, error) {
+		return r.ForSession(trace.ScopeOf(ctx), transport), nil
+	})
 }
 
-func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
-	if rule.onSession() && r.NoSessions != nil {
-		return State{}, r.NoSessions
+func (r *Rules) add(ctx context.Context, rule Rule) (State, error) {
+	nodes, err := r.Resolve(ctx, rule)
+	if err != nil {
+		return State{}, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -117,17 +125,21 @@ func (r *Rules) add(_ context.Context, rule Rule) (State, error) {
 		return State{}, cause.WrongState.Errorf("there is a fault named %s already; clear it first", rule.Name)
 	}
 	defer r.updateFlagLocked()
-	return r.addLocked(rule, r.nextIDLocked()).State, nil
+	return r.addLocked(rule, nodes, r.nextIDLocked()).State, nil
 }
 
-func (r *Rules) addUpset(_ context.Context, rule Rule) (State, error) {
+func (r *Rules) addUpset(ctx context.Context, rule Rule) (State, error) {
+	nodes, err := r.Resolve(ctx, rule)
+	if err != nil {
+		return State{}, err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.entries) >= maxRules || r.lastID >= FirstUpsetID {
 		return State{}, errTooMany
 	}
 	defer r.updateFlagLocked()
-	e := r.addLocked(rule, FirstUpsetID+r.upsets)
+	e := r.addLocked(rule, nodes, FirstUpsetID+r.upsets)
 	e.isUpset = true
 	r.upsets++
 	return e.State, nil
@@ -141,26 +153,29 @@ func (r *Rules) nextIDLocked() int {
 	return r.lastID
 }
 
-func (r *Rules) apply(_ context.Context, rules []Rule) (int, error) {
+func (r *Rules) apply(ctx context.Context, rules []Rule) (_ int, err error) {
 	if len(rules) > maxRules {
 		return 0, errTooMany
 	}
-	if slices.ContainsFunc(rules, Rule.onSession) && r.NoSessions != nil {
-		return 0, r.NoSessions
+	nodes := make([]string, len(rules))
+	for i, rule := range rules {
+		if nodes[i], err = r.Resolve(ctx, rule); err != nil {
+			return 0, err
+		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	defer r.updateFlagLocked()
 	all, _ := r.selectLocked(nil) // only a Ref can be wrong
 	replaced := r.removeLocked(all)
-	for _, rule := range rules {
-		r.addLocked(rule, r.nextIDLocked())
+	for i, rule := range rules {
+		r.addLocked(rule, nodes[i], r.nextIDLocked())
 	}
 	return replaced, nil
 }
 
-func (r *Rules) addLocked(rule Rule, id int) *entry {
-	e := &entry{State: State{ID: id, Rule: rule}, waiters: map[chan struct{}]bool{}}
+func (r *Rules) addLocked(rule Rule, nodes string, id int) *entry {
+	e := &entry{State: State{ID: id, Rule: rule}, nodes: nodes, waiters: map[chan struct{}]bool{}}
 	if e.Rate > 0 {
 		if e.Seed == nil { // "crib fault list" shows it, so that the run can be repeated
 			e.Seed = new(uint64(rand.Uint32()))
@@ -239,12 +254,16 @@ func (r *Rules) updateFlagLocked() {
 	// A rule with an action stays live after its last hit, since the action may still be delayed, and calls must be
 	// held when it starts.
 	live := func(e *entry) bool { return e.Do != "" || e.onCall() && !e.Spent() }
-	activeFlag.Set(slices.ContainsFunc(r.entries, live) || r.kubelet.pid != 0 || r.server.pid != 0)
+	isActive := slices.ContainsFunc(r.entries, live)
+	for _, on := range r.dying {
+		isActive = isActive || on.kubelet.pid != 0 || on.server.pid != 0
+	}
+	r.trace.Flags.Set(activeFlag, isActive)
 }
 
 // tryHit reports whether the rule hits a call, a message or a session, and counts it if so.
 func (e *entry) tryHit(scope trace.Scope) bool {
-	if !e.matches(scope) || e.Spent() {
+	if !e.matches(scope) || e.nodes != scope.Node && !glob(e.nodes, scope.Node) || e.Spent() {
 		return false
 	}
 	if e.Skipped < e.Skip {

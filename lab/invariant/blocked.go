@@ -19,7 +19,7 @@ func (r *replay) hindrance(pod Pod) string { return cmp.Or(r.outage(pod), r.driv
 func (r *replay) outage(pod Pod) string {
 	down := r.down
 	return cmp.Or(
-		down[theNode], down[theKubelet], down[theRuntime], down[theConnection], down[programs.APIServer], down[programs.Etcd],
+		down[theNode], down[theKubelet], down[theRuntime], r.cutOff(), down[programs.APIServer], down[programs.Etcd],
 		r.faultInForce(pod), r.stoppedPlugin(pod), r.slowPull(),
 	)
 }

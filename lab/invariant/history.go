@@ -13,6 +13,7 @@ import (
 
 // History is all that is known of a run so far.
 type History struct {
+	Node   string // see On
 	Events []trace.Event
 	Pods   []Pod
 	// FromAPI says that the pods come from the API server. Otherwise they come from the kubelet's own list, which it

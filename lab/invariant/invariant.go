@@ -2,7 +2,7 @@
 // History, so it starts nothing and waits for nothing.
 //
 // Read invariant.go first, then history.go and replay.go. The checks are in lifecycle.go, policy.go, grace.go,
-// status.go, resources.go and drivers.go. What excuses a kubelet is in due.go and blocked.go.
+// status.go, resources.go, drivers.go and nodes.go. What excuses a kubelet is in due.go and blocked.go.
 package invariant
 
 import (
@@ -22,6 +22,7 @@ type Invariant struct {
 	// NeedsAPI says that it checks nothing with a lone kubelet, and NeedsPod that it checks nothing without a pod.
 	NeedsAPI, NeedsPod bool
 	OfDrivers          bool                       // it is about the calls to CSI and DRA drivers
+	OfNodes            bool                       // it checks nothing with one node
 	check              func(*replay, Pod) *Breach // gets a zero Pod unless NeedsPod
 }
 
@@ -38,6 +39,10 @@ var All = []Invariant{
 	{
 		Name: "one-instance", check: oneInstance, NeedsPod: true,
 		Promise: "no two instances of a container run at once",
+	},
+	{
+		Name: "one-identity", check: oneIdentity, NeedsAPI: true, NeedsPod: true, OfNodes: true,
+		Promise: "a StatefulSet's pod never runs on two nodes at once, unless it was deleted by force",
 	},
 	{
 		Name: "restart-policy", check: restartPolicy, NeedsPod: true,
@@ -120,9 +125,26 @@ func (b *Breach) Error() string {
 
 // Check returns a breach of one of the named invariants, or nil. It prefers a breach that is not eventual, then
 // one by a driver, from which the kubelet's may follow, and then the one that is due first.
-func Check(names []string, history History) *Breach {
-	r := newReplay(history)
+func Check(names []string, ofEachNode ...History) *Breach {
+	var replays []*replay
+	for _, history := range ofEachNode {
+		replays = append(replays, newReplay(history))
+	}
 	var breaches []*Breach
+	for i, r := range replays {
+		r.otherNodes = slices.Concat(replays[:i], replays[i+1:])
+		breaches = append(breaches, r.breaches(names)...)
+	}
+	if len(breaches) == 0 {
+		return nil
+	}
+	return slices.MinFunc(breaches, func(a, b *Breach) int {
+		return cmp.Or(falseFirst(a.Eventual, b.Eventual), falseFirst(a.Driver == "", b.Driver == ""),
+			a.Due.Compare(b.Due), falseFirst(a.Blocked != "", b.Blocked != ""))
+	})
+}
+
+func (r *replay) breaches(names []string) (breaches []*Breach) {
 	for _, invariant := range All {
 		if !slices.Contains(names, invariant.Name) {
 			continue
@@ -144,13 +166,7 @@ func Check(names []string, history History) *Breach {
 			breaches = append(breaches, breach)
 		}
 	}
-	if len(breaches) == 0 {
-		return nil
-	}
-	return slices.MinFunc(breaches, func(a, b *Breach) int {
-		return cmp.Or(falseFirst(a.Eventual, b.Eventual), falseFirst(a.Driver == "", b.Driver == ""),
-			a.Due.Compare(b.Due), falseFirst(a.Blocked != "", b.Blocked != ""))
-	})
+	return breaches
 }
 
 func falseFirst(a, b bool) int {

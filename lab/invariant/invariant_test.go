@@ -327,7 +327,7 @@ func TestEachInvariantFiresAndHolds(t *testing.T) {
 				t.Errorf("%s: got %q, want %q, after:\n%s", name, got, c.want, strings.Join(c.lines, "\n"))
 			}
 		}
-		if len(fired) != 2 {
+		if len(fired) != 2 && name != "one-identity" { // that takes two stories, which TestOneIdentity has
 			t.Errorf("%s needs a story in which it fires, and one in which it does not", name)
 		}
 	}

@@ -74,14 +74,16 @@ type call struct {
 // replay is what the runtime did, rebuilt from the trace.
 type replay struct {
 	History
-	instances []*instance // those that have started, in that order
-	sandboxes map[string]*sandbox
-	pulls     []*call // the kubelet's
+	otherNodes []*replay
+	instances  []*instance // those that have started, in that order
+	sandboxes  map[string]*sandbox
+	pulls      []*call // the kubelet's
 
 	driverCalls []*driverCall
 
 	// down describes each thing that is down now. Its keys are the constants below, and the names of components.
-	down map[string]string
+	down        map[string]string
+	partitioned map[string]bool // this node, or the one with the control plane
 	// The kubelet's last start and reconnection. It may have learnt of an earlier deletion only then.
 	kubeletStarted, reconnected time.Time
 
@@ -96,7 +98,7 @@ const theNode, theKubelet, theRuntime, theConnection = "node", "kubelet", "runti
 func newReplay(history History) *replay {
 	r := &replay{
 		History: history, sandboxes: map[string]*sandbox{}, down: map[string]string{},
-		byID: map[string]*instance{}, calls: map[uint64]*call{},
+		partitioned: map[string]bool{}, byID: map[string]*instance{}, calls: map[uint64]*call{},
 	}
 	for i, e := range history.Events {
 		switch e.Kind {
@@ -143,7 +145,7 @@ func (r *replay) addCall(i int, e trace.Event) {
 
 func (r *replay) addStop(c *instance, e trace.Event, request *call) {
 	if c.isRunning() && c.stopAsked == never {
-		c.stopAsked, c.wasCutOff = request.asked, r.down[theConnection] != ""
+		c.stopAsked, c.wasCutOff = request.asked, r.cutOff() != ""
 	}
 	switch {
 	case e.Caller != trace.Kubelet:
@@ -228,6 +230,9 @@ func (r *replay) addNodeEvent(i int, e trace.Event) {
 	switch event.Name(e.Action) {
 	case event.Reboot, event.GracefulReboot, trace.PrepareForShutdown, event.PowerCut:
 		r.down[theNode] = "the node is down"
+	case trace.NodeStopped:
+		r.down[theKubelet] = e.Text
+		r.boot(i)
 	case trace.Boot:
 		delete(r.down, theNode)
 		r.boot(i)
@@ -242,14 +247,28 @@ func (r *replay) addNodeEvent(i int, e trace.Event) {
 		delete(r.down, theRuntime)
 	case event.Disconnect:
 		r.down[theConnection] = e.Text
+	case event.Partition:
+		r.partitioned[e.Node] = true
 	case event.Reconnect:
-		delete(r.down, theConnection)
+		if strings.HasPrefix(e.Text, "the node ") {
+			delete(r.partitioned, e.Node)
+		} else if e.Node == r.Node {
+			delete(r.down, theConnection)
+		}
 		r.reconnected = e.Time
 	case event.KubeStop:
 		r.down[component] = e.Text
 	case event.KubeStart, event.KubeRestart:
 		delete(r.down, component)
 	}
+}
+
+// cutOff says why the kubelet may be unable to reach the API server.
+func (r *replay) cutOff() string {
+	if len(r.partitioned) > 0 {
+		return "there is a partition"
+	}
+	return r.down[theConnection]
 }
 
 // boot records a boot of the node at event i, which ends all that was still running.

@@ -33,6 +33,8 @@ type disconnection struct {
 	mu    sync.Mutex
 	until time.Time // zero while the kubelet is connected
 	began time.Time // by the real clock
+
+	partitioned time.Time // the same for a partition, or zero
 }
 
 // disconnectedUntil returns the zero time if the kubelet is connected.
@@ -83,14 +85,18 @@ func (m *machine) reconnect(ctx context.Context, _ event.Request) (event.Outcome
 	m.disconnection.mu.Lock()
 	defer m.disconnection.mu.Unlock()
 	wasCutOff, err := m.reconnectLocked(ctx)
+	wasPartitioned, partitionErr := m.endPartitionLocked(ctx)
+	if err = cmp.Or(err, partitionErr); wasPartitioned {
+		return event.Says("The node's packets pass again."), err
+	}
 	if !wasCutOff {
 		return event.Says("The kubelet was not disconnected."), err
 	}
-	return event.Says("The kubelet's packets pass again."), nil
+	return event.Says("The kubelet's packets pass again."), err
 }
 
 func (m *machine) reconnectLocked(ctx context.Context) (bool, error) {
-	dropped, err := passPackets()
+	dropped, err := deleteTable(disconnectTable())
 	if err != nil {
 		return false, fmt.Errorf("set the node's nftables: %w", err)
 	}

@@ -30,9 +30,7 @@ func disconnectTable() *nftables.Table {
 // elements time out, so that the node recovers even if this process is killed.
 func dropPackets(servers []netip.AddrPort, duration time.Duration) error {
 	var nft nftables.Conn
-	table := nft.AddTable(disconnectTable()) // deleting a table that is not there would fail the batch
-	nft.DelTable(table)
-	nft.AddTable(table)
+	table := replaceTable(&nft, disconnectTable())
 
 	set := &nftables.Set{
 		Table: table, ID: 1, Name: "servers", HasTimeout: true,
@@ -66,10 +64,17 @@ func dropPackets(servers []netip.AddrPort, duration time.Duration) error {
 	return nft.Flush()
 }
 
-// passPackets deletes that table, and reports whether it was there.
-func passPackets() (bool, error) {
+// replaceTable begins a batch with an empty table.
+func replaceTable(nft *nftables.Conn, table *nftables.Table) *nftables.Table {
+	nft.AddTable(table) // deleting a table that is not there would fail the batch
+	nft.DelTable(table)
+	return nft.AddTable(table)
+}
+
+// deleteTable reports whether it was there.
+func deleteTable(table *nftables.Table) (bool, error) {
 	var nft nftables.Conn
-	nft.DelTable(disconnectTable())
+	nft.DelTable(table)
 	err := nft.Flush()
 	if errors.Is(err, unix.ENOENT) {
 		return false, nil

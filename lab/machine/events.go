@@ -17,6 +17,7 @@ func (m *machine) events() event.Handlers {
 		event.PowerCut:        m.reboot,
 		event.GracefulReboot:  m.reboot,
 		event.Disconnect:      m.disconnect,
+		event.Partition:       m.partition,
 		event.Reconnect:       m.reconnect,
 		event.Clock:           m.stepClock,
 		event.PressureMemory:  m.addPressure,

@@ -62,10 +62,14 @@ func Main() error {
 		m := &machine{layout: l, node: rpc.NewClient(l.NodeSocket())}
 		m.kubelet = newKubelet(m.node, clock.Of(l), m.prepareKubelet)
 		m.meter = m.newMeter()
-		if err := m.loadShape(); err != nil {
+		info, err := api.Info.Do(context.Background(), m.node, rpc.None{})
+		if err != nil {
 			return nil, err
 		}
-		pluginTap := tap.NewPlugins(m.node, clock.Of(l))
+		if err := m.loadShape(info); err != nil {
+			return nil, err
+		}
+		pluginTap := tap.NewPlugins(m.node, info.Config)
 		m.plugins, m.drivers = plugins.New(m.shape, pluginTap), drivers.New(pluginTap)
 		if err := m.startLogind(); err != nil {
 			return nil, err
@@ -78,12 +82,8 @@ func Main() error {
 	})
 }
 
-// loadShape gets the shape from the node, and readies the view.
-func (m *machine) loadShape() error {
-	info, err := api.Info.Do(context.Background(), m.node, rpc.None{})
-	if err != nil {
-		return err
-	}
+// loadShape also readies the view.
+func (m *machine) loadShape(info api.NodeInfo) (err error) {
 	m.shape, err = spec.ShapeOf(info.Options)
 	if err != nil {
 		return err

@@ -35,6 +35,7 @@ type Status struct {
 
 	ClockOffsetSeconds float64   `json:"clockOffsetSeconds"` // how far the kubelet's wall clock is ahead
 	DisconnectedUntil  time.Time `json:"disconnectedUntil,omitzero"`
+	Partitioned        bool      `json:"partitioned,omitempty"`
 }
 
 func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) {
@@ -52,7 +53,7 @@ func (m *machine) inspect(context.Context, rpc.None) (status Status, err error) 
 		return status, err
 	}
 	status.ClockOffsetSeconds = (steps.Offset() + clock.Of(m.layout).Skip()).Seconds()
-	status.DisconnectedUntil = m.disconnectedUntil()
+	status.DisconnectedUntil, status.Partitioned = m.disconnectedUntil(), m.isPartitioned()
 	status.BootID, err = nodeview.BootID()
 	return status, err
 }

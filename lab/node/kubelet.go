@@ -12,6 +12,7 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/folder"
 	"crib/lab/machine"
+	"crib/lab/nodes"
 	"crib/lab/objects"
 	"crib/lab/pki"
 	"crib/lab/programs"
@@ -89,7 +90,7 @@ func (k Kubelet) address() string {
 
 // configure mounts the kubelet's folders, writes its files, and returns its command line.
 func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, error) {
-	f, name := folder.Of(k.Node.Layout), Name(k.Node.Config)
+	f, name := folder.Of(k.Node.Layout), nodes.Name(k.Node.Config)
 	config, err := k.Config()
 	if err != nil {
 		return nil, err
@@ -123,7 +124,7 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 func (k Kubelet) commandLine() []string {
 	command := []string{
 		k.Program.Path, "--config=" + folder.Of(k.Node.Layout).Path("kubelet.yaml"),
-		"--hostname-override=" + Name(k.Node.Config), "--node-ip=" + k.address(),
+		"--hostname-override=" + nodes.Name(k.Node.Config), "--node-ip=" + k.address(),
 	}
 	if k.ControlPlane.Kubeconfig != "" {
 		command = append(command, "--kubeconfig="+k.ControlPlane.Kubeconfig)

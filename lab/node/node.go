@@ -9,11 +9,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 
 	"crib/internal/rpc"
 	"crib/lab/folder"
 	"crib/lab/machine"
+	"crib/lab/nodes"
 	"crib/lab/objects"
 	"crib/lab/pki"
 	"crib/lab/programs"
@@ -34,7 +34,7 @@ type Node struct {
 }
 
 // Name returns the name of the Node object.
-func (n *Node) Name() string { return Name(n.Info.Config) }
+func (n *Node) Name() string { return nodes.Name(n.Info.Config) }
 
 // Kubelet sets the sandbox up for a kubelet, and returns its command. The caller holds the folder's lock.
 func (n *Node) Kubelet(ctx context.Context, o KubeletOptions, caller supervise.Caller) (supervise.Command, error) {
@@ -61,20 +61,12 @@ func (n *Node) Pods(ctx context.Context) ([]json.RawMessage, error) {
 	return list.Items, nil
 }
 
-// Name returns the name of a sandbox's Node object. It depends only on the sandbox, not on the machine.
-func Name(config api.Config) string {
-	l := config.Layout
-	switch {
-	case config.Options.Hostname != "":
-		return config.Options.Hostname
-	case l.Name == layout.DefaultName:
-		return "crib"
-	}
-	return "crib-" + strings.Trim(strings.NewReplacer("_", "-", ".", "-").Replace(strings.ToLower(l.Name)), "-")
-}
-
 // CommandLine returns what the user must type to run a subcommand on a sandbox.
 // It names the default one too, since the reader's $CRIB_NAME may be another.
 func CommandLine(l layout.Layout, subcommand string) string {
-	return "crib " + subcommand + " --name " + l.Name
+	line := "crib " + subcommand + " --name " + l.Name
+	if l.Node != "" && !slices.Contains([]string{"down", "kube up", "kube down", "kube reset"}, subcommand) {
+		line += " --node " + l.Node
+	}
+	return line
 }

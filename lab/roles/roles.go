@@ -4,10 +4,13 @@ package roles
 
 import (
 	"context"
+	"fmt"
+	"os"
 	"path/filepath"
 
 	"crib/internal/rpc"
 	"crib/sandbox/api"
+	"crib/sandbox/launch"
 	"crib/sandbox/layout"
 )
 
@@ -21,7 +24,7 @@ const (
 	Machine Role = "crib-machine"
 	// Kube supervises the Kubernetes programs, while a cluster is up.
 	Kube Role = "crib-kube"
-	// Clock makes time jump. It runs from its first use until "crib down".
+	// Clock makes time jump, for all of the nodes. It runs from its first use until "crib down".
 	Clock Role = "crib-clock"
 )
 
@@ -31,7 +34,7 @@ func (r Role) Socket(l layout.Layout) string {
 	case Machine:
 		return filepath.Join(l.Run, "mach.sock")
 	case Clock:
-		return filepath.Join(l.Run, "time.sock")
+		return filepath.Join(l.First().Run, "time.sock")
 	case Kube:
 		return filepath.Join(l.Run, "kube.sock")
 	}
@@ -40,6 +43,9 @@ func (r Role) Socket(l layout.Layout) string {
 
 // Connect returns a client of the role. The Machine and the Clock are started if need be.
 func (r Role) Connect(ctx context.Context, l layout.Layout) (*rpc.Client, error) {
+	if r == Clock {
+		l = l.First()
+	}
 	if r == Machine || r == Clock {
 		node := rpc.NewClient(l.NodeSocket())
 		defer node.Close()
@@ -48,4 +54,16 @@ func (r Role) Connect(ctx context.Context, l layout.Layout) (*rpc.Client, error)
 		}
 	}
 	return rpc.NewClient(r.Socket(l)), nil
+}
+
+// SharesPIDs reports whether a process is in the PID namespace of a node, unlike most containers.
+// proc is the first node's /proc.
+func SharesPIDs(proc string, pid int) bool {
+	first, _ := os.Readlink(proc + "/1/ns/pid")
+	theirs, _ := os.Readlink(fmt.Sprint(proc, "/", pid, "/ns/pid"))
+	if theirs == first {
+		return true
+	}
+	init, _ := os.ReadFile(fmt.Sprint(proc, "/", pid, "/root/proc/1/cmdline"))
+	return string(init) == launch.AddedName+"\x00"
 }

@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -35,7 +36,11 @@ import (
 
 // mark is in the environment of the runtime, and of its shims, which outlive it.
 // Whatever is below those is a container's.
-const mark = "CRIB_OTHER_RUNTIME=1"
+// It names the node, since the first one sees the processes of the others.
+var mark = sync.OnceValue(func() string {
+	node, _ := os.Readlink("/proc/self/ns/pid")
+	return "CRIB_OTHER_RUNTIME=" + node
+})
 
 // maxLog is the size past which a start sets the runtime's log aside.
 const maxLog = 8 << 20
@@ -59,7 +64,7 @@ func inNodeNetwork(f func() error) error {
 
 // run runs the runtime in the node network. It keeps a thread for that, since the thread's end sets off Pdeathsig.
 func run(cmd *exec.Cmd, c clock.Clock) (ended <-chan error) {
-	cmd.Env, cmd.SysProcAttr = append(cmd.Env, mark), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, mark()), &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return guard.Start(func() error {
 		return inNodeNetwork(func() error {
 			if err := c.StartCommand(cmd, 0); err != nil {
@@ -75,7 +80,7 @@ func processes() (own, ofContainers []int) {
 	pids, _ := proctable.PIDs() // /proc is always there
 	for _, pid := range pids {
 		environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // it may have ended
-		if slices.Contains(strings.Split(string(environ), "\x00"), mark) {
+		if slices.Contains(strings.Split(string(environ), "\x00"), mark()) {
 			own = append(own, pid)
 		}
 	}

@@ -11,6 +11,8 @@ import (
 	"crib/internal/yamlfile"
 	"crib/lab/event"
 	"crib/lab/fault"
+	"crib/lab/nodes"
+	"crib/lab/spec"
 )
 
 // checkEvent refuses one that cannot happen to the scenario's node.
@@ -20,8 +22,9 @@ func (s *Scenario) checkEvent(e event.Event) error {
 		return nil
 	case e.NeedsAPI() && !s.Cluster:
 		return fmt.Errorf("%s, and %v needs an API server", onlyKubelet, e)
-	case e.Device == "":
-		return nil
+	}
+	if err := s.checkNodeOf(e); err != nil || e.Device == "" {
+		return err
 	}
 	devices := s.Devices()
 	if _, isOfNode := devices[e.Device]; !isOfNode && e.Do.Row().EndsDriver {
@@ -39,11 +42,30 @@ func (s *Scenario) checkEvent(e event.Event) error {
 	return nil
 }
 
-// Devices returns how many the node has of each, of both kinds of plugin.
+func (s *Scenario) checkNodeOf(e event.Event) error {
+	names := []string{nodes.First}
+	for _, added := range s.AddedNodes() {
+		names = append(names, added.Name)
+	}
+	switch {
+	case s.Mentions("node add"): // only a run can tell
+		return nil
+	case e.Do.Row().NeedsNodes && len(names) == 1:
+		return fmt.Errorf(`%s needs several nodes, as with "nodes: 2"`, e.Do)
+	}
+	return usertext.CheckName("node", cmp.Or(e.Node, nodes.First), names)
+}
+
+// Devices returns the most that any node has of each, of both kinds of plugin.
 func (s *Scenario) Devices() map[string]int {
 	all := map[string]int{}
-	maps.Copy(all, s.Node.Devices)
-	maps.Copy(all, s.Node.DRADevices)
+	for _, node := range append(s.AddedNodes(), spec.AddedNode{Shape: s.Node}) {
+		for _, kind := range []map[string]int{node.Shape.Devices, node.Shape.DRADevices} {
+			for name, count := range kind {
+				all[name] = max(all[name], count)
+			}
+		}
+	}
 	return all
 }
 

@@ -123,6 +123,9 @@ func (s *Scenario) CheckNode(fields yamlfile.Fields) error {
 	if s.Cluster {
 		return nil
 	}
+	if len(s.AddedNodes()) > 0 {
+		return yamlfile.AtLine(fields.Line("nodes"), errors.New(onlyKubelet+", and several nodes need an API server"))
+	}
 	if len(s.Node.DRADevices) > 0 {
 		return yamlfile.AtLine(fields.Line("node"), errors.New(onlyKubelet+", and DRA needs an API server"))
 	}

@@ -67,6 +67,11 @@ func addOptions(top properties) {
 			top[o.Key] = formSchema(o.InScenario, o.Form())
 		}
 	}
+	added := object("", maps.Clone(top[spec.NodeKey].Properties))
+	added.Properties["kubernetes"] = value("the release of this node's kubelet", "string", "number")
+	nodes := top["nodes"]
+	nodes.Others = &added
+	top["nodes"] = nodes
 }
 
 func formSchema(description string, form spec.Form) JSONSchema {

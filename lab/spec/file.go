@@ -107,24 +107,13 @@ func (s *Spec) ScenarioKeys() yamlfile.Keys {
 }
 
 func (s *Spec) keys(has func(Option) bool) yamlfile.Keys {
-	top, node := yamlfile.Keys{}, yamlfile.Keys{}
+	top := yamlfile.Keys{NodeKey: s.readShape}
 	for _, o := range Table {
-		if has(o) && o.Group == Node {
-			node[o.Key] = o.value(s).read
-		} else if has(o) {
+		if has(o) && o.Group != Node {
 			top[o.Key] = o.value(s).read
 		}
 	}
-	top[NodeKey] = func(shape *yaml.Node) error {
-		fields, err := yamlfile.FieldsOf(shape, "a shape such as {cpus: 4, memory: 8Gi}")
-		if err != nil {
-			return err
-		}
-		if err := node.Read(fields); err != nil {
-			return err
-		}
-		return s.Node.Validate()
-	}
+	top["nodes"] = s.readNodes
 	return top
 }
 

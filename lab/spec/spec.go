@@ -32,6 +32,7 @@ type Spec struct {
 	Gates []Gate
 	Flags []ComponentFlag
 
+	Nodes    Nodes
 	Without  []string // the add-ons to leave out
 	Services netip.Prefix
 	API      Address
@@ -198,6 +199,12 @@ var Table = []Option{
 	{
 		Flag: AfterDash, Key: "flags", Group: Kubelet,
 		value: func(s *Spec) value { return list(&s.KubeletFlags, one(asIs)) },
+	},
+	{
+		Flag: "nodes", Key: "nodes", Group: Cluster, Example: "{crib: {}, big: {cpus: 64}}", lasts: forOneCommand,
+		Usage:      "have `N` nodes of one shape, up to 25: crib, crib-2 and so on",
+		InScenario: "a number of nodes with the shape in node, or the shape of each by its name",
+		value:      (*Spec).nodes,
 	},
 	{
 		Flag: "without", Key: "without", Group: Cluster, Example: "[metrics]",

@@ -18,7 +18,7 @@ import (
 func (t serverTap) faultUnary(
 	ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler,
 ) (any, error) {
-	if !fault.Active() {
+	if !fault.Active(t.flags) {
 		return handler(ctx, request)
 	}
 	work := func(ctx context.Context, isHit bool) (proto.Message, error) {
@@ -29,7 +29,7 @@ func (t serverTap) faultUnary(
 		}
 		return message, err
 	}
-	reply, err := fault.Inject(ctx, t.node, t.faultCall(ctx), work)
+	reply, err := fault.Inject(ctx, t.first, t.faultCall(ctx), work)
 	return reply, server.StatusError(err)
 }
 
@@ -51,11 +51,11 @@ func (t serverTap) faultStream(
 ) error {
 	// Wrap the stream even if there is no rule yet: one that is added later must reach its messages too.
 	stream = faultedStream{stream, t, eventTargets{}}
-	if !fault.Active() {
+	if !fault.Active(t.flags) {
 		return handler(service, stream)
 	}
 	work := func(context.Context, bool) (proto.Message, error) { return nil, handler(service, stream) }
-	_, err := fault.Inject(stream.Context(), t.node, t.faultCall(stream.Context()), work)
+	_, err := fault.Inject(stream.Context(), t.first, t.faultCall(stream.Context()), work)
 	return server.StatusError(err)
 }
 

@@ -34,12 +34,12 @@ func (s faultedStream) SendMsg(message any) error {
 		s.trace(scope, message)
 		return s.ServerStream.SendMsg(message)
 	}
-	if !fault.Active() {
+	if !fault.Active(s.tap.flags) {
 		return send(message.(proto.Message))
 	}
 	call := s.tap.faultCall(s.Context())
 	call.Message = summary
-	err := fault.InjectMessage(scope.With(s.Context()), s.tap.node, call, message.(proto.Message), send)
+	err := fault.InjectMessage(scope.With(s.Context()), s.tap.first, call, message.(proto.Message), send)
 	return server.StatusError(err)
 }
 

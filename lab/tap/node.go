@@ -9,8 +9,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"crib/internal/rpc"
 	"crib/lab/clock"
 	"crib/lab/fault"
+	"crib/lab/nodes"
 	"crib/lab/runtimes"
 	"crib/lab/trace"
 	"crib/sandbox/api"
@@ -26,6 +28,7 @@ type nodeTap struct {
 	faults *fault.Rules
 	layout layout.Layout
 	other  runtimes.Programs
+	first  *rpc.Client // for an added node, whose trace and rules are that one's
 	// startScopes maps a container's id to the trace.Scope of its StartContainer,
 	// so that its exit can be shown as a result of that call.
 	startScopes sync.Map
@@ -42,19 +45,28 @@ func Node() node.Observer {
 
 func (t *nodeTap) Starting(config api.Config) error {
 	l := config.Layout
-	t.other = runtimes.Of(config.Options)
-	t.faults.NoSessions = t.other.Refuse("a fault with refuse, throttle or cut-after")
+	t.layout, t.other = l, runtimes.Of(config.Options)
+	t.hub.Node, t.hub.Flags, t.faults.Resolve = nodes.Name(config), trace.FlagsOf(l), t.nodesOf
+	if l.Node != "" {
+		t.first = rpc.NewClient(l.First().NodeSocket())
+		t.hub.RelayTo(t.first)
+		return clock.Of(l).Join()
+	}
+	if err := t.hub.Flags.Reset(); err != nil {
+		return err
+	}
 	if err := clock.Restore(l); err != nil {
 		return fmt.Errorf("restore the node's clock: %w", err)
 	}
-	t.layout = l
 	t.hub.UseClock(clock.Of(l))
 	return clock.Of(l).Join()
 }
 
 func (t *nodeTap) Handle(mux *http.ServeMux) {
 	t.hub.Handle(mux)
-	t.faults.Handle(mux)
+	if t.first == nil {
+		t.faults.Handle(mux)
+	}
 	t.events().Handle(mux)
 }
 
@@ -147,6 +159,6 @@ func (t *nodeTap) SessionHooks(ctx context.Context, runtime stream.Runtime) stre
 	return stream.Hooks{
 		Runtime:   t.hub.Runtime(scope, runtime),
 		Observer:  t.hub.Observer(scope),
-		Interfere: func(transport string) stream.Interference { return t.faults.ForSession(scope, transport) },
+		Interfere: func(transport string) stream.Interference { return t.interfere(scope, transport) },
 	}
 }

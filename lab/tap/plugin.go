@@ -6,8 +6,7 @@ import (
 	"google.golang.org/grpc"
 
 	"crib/internal/rpc"
-	"crib/lab/clock"
-	"crib/lab/trace"
+	"crib/sandbox/api"
 )
 
 // Plugins puts the calls between a kubelet and its plugins in the trace, and under the fault rules:
@@ -17,8 +16,8 @@ import (
 type Plugins struct{ tap serverTap }
 
 // NewPlugins is called once in a process.
-func NewPlugins(node *rpc.Client, c clock.Clock) Plugins {
-	return Plugins{serverTap{node: node, recorder: trace.NewRecorder(node), clock: c}}
+func NewPlugins(node *rpc.Client, config api.Config) Plugins {
+	return Plugins{newServerTap(node, config)}
 }
 
 // ServerOptions returns the options for a plugin's gRPC server. It asks for the name at each call, since a driver

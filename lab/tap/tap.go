@@ -15,13 +15,17 @@ import (
 	"crib/cri/server"
 	"crib/internal/rpc"
 	"crib/lab/clock"
+	"crib/lab/nodes"
 	"crib/lab/runtimes"
 	"crib/lab/trace"
+	"crib/sandbox/api"
 )
 
 // serverTap is the server.Observer.
 type serverTap struct {
-	node     *rpc.Client
+	nodeName string
+	first    *rpc.Client // the node that has the fault rules
+	flags    trace.Flags
 	recorder *trace.Recorder
 	clock    clock.Clock
 	// The tap of the CRI server has a runtime, and that of a plugin has the plugin's name.
@@ -32,10 +36,19 @@ type serverTap struct {
 	other  *runtimes.Runtime // the runtime, if it is not crib's own
 }
 
+func newServerTap(node *rpc.Client, config api.Config) serverTap {
+	l := config.Layout
+	return serverTap{
+		nodeName: nodes.Name(config), first: rpc.NewClient(l.First().NodeSocket()), flags: trace.FlagsOf(l),
+		recorder: trace.NewRecorder(node, trace.FlagsOf(l)), clock: clock.Of(l),
+	}
+}
+
 // Server is the lab's server.NewObserver.
 func Server(node *rpc.Client, runtime *cri.Runtime, images *cri.Images) (_ server.Observer, err error) {
 	info := runtime.Node()
-	t := serverTap{node: node, recorder: trace.NewRecorder(node), runtime: runtime, clock: clock.Of(info.Layout)}
+	t := newServerTap(node, info.Config)
+	t.runtime = runtime
 	if err := t.clock.Join(); err != nil || !runtimes.Of(info.Options).Exists() {
 		return t, err
 	}

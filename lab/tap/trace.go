@@ -49,7 +49,9 @@ func (s scopedStream) Context() context.Context { return s.ctx }
 func (t serverTap) recordCall(
 	ctx context.Context, fullMethod string, request proto.Message,
 ) (trace.Scope, func(reply proto.Message, err error)) {
-	scope := trace.Scope{Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name}
+	scope := trace.Scope{
+		Node: t.nodeName, Call: t.recorder.NextCall(), Method: path.Base(fullMethod), Caller: callerOf(ctx).name,
+	}
 	scope, env := t.identify(scope, request)
 	switch r := request.(type) {
 	case *deviceplugin.RegisterRequest:
@@ -84,7 +86,7 @@ func (t serverTap) recordCall(
 // record adds an event to the trace. While there are fault rules it does so at once and not in a batch, since a rule
 // may kill this process at its next call.
 func (t serverTap) record(e trace.Event, message proto.Message, env []*cri.KeyValue) {
-	t.recorder.Record(e, message, env, fault.Active())
+	t.recorder.Record(e, message, env, fault.Active(t.flags))
 }
 
 // identify adds to scope the pod, the container and the image that a request or a reply is about.

@@ -67,6 +67,7 @@ const (
 	KubeletEnded   = "kubelet-ended"
 	ServerStarted  = "server-started"
 	ServerEnded    = "server-ended"
+	NodeStopped    = "node-stopped" // an added one
 	SandboxStopped = "sandbox-stopped"
 	Jumped         = "time-jumped"
 	Arrived        = "fast-forwarded"
@@ -106,6 +107,7 @@ const Kubelet = "kubelet"
 // Scope ties an event to a call, and to what that call is about. A session has
 // the scope of the call that issued its URL.
 type Scope struct {
+	Node          string `json:"node,omitempty"`
 	Call          uint64 `json:"call,omitempty"`
 	Method        string `json:"method,omitempty"`
 	Caller        string `json:"caller,omitempty"`

@@ -8,22 +8,35 @@ import (
 	"crib/sandbox/layout"
 )
 
-// Flag is a boolean that the node sets and the server reads on every call, such as
-// "someone is reading the trace".
-//
-// It is a file in the sandbox's tmpfs with this name, which exists while the flag is set. Checking it costs a
-// microsecond. And unlike a message, a change is visible before the command that made it returns.
+// Flag is a boolean that the first node sets and every server reads on each call, such as "someone is reading the trace".
 type Flag string
 
-func (f Flag) path() string { return layout.Scratch + "/" + string(f) }
+// Flags is a folder that has a file for each Flag that is set. Checking one costs a microsecond. And unlike
+// a message, a change is visible before the command that made it returns. The zero value keeps none.
+type Flags string
 
-// Set creates or removes the file. Only the node calls it.
-func (f Flag) Set(on bool) {
+// FlagsOf returns those that a sandbox's nodes share.
+func FlagsOf(l layout.Layout) Flags { return Flags(l.First().Run + "/flags") }
+
+// Reset is for a sandbox that starts.
+func (f Flags) Reset() error {
+	if err := os.RemoveAll(string(f)); err != nil {
+		return err
+	}
+	return os.Mkdir(string(f), 0o700)
+}
+
+func (f Flags) path(flag Flag) string { return string(f) + "/" + string(flag) }
+
+// Set creates or removes the file.
+func (f Flags) Set(flag Flag, on bool) {
 	var err error
-	if on {
-		err = os.WriteFile(f.path(), nil, 0o600)
-	} else {
-		err = os.RemoveAll(f.path())
+	switch {
+	case f == "":
+	case on:
+		err = os.WriteFile(f.path(flag), nil, 0o600)
+	default:
+		err = os.RemoveAll(f.path(flag))
 	}
 	if err != nil {
 		slog.Error("the server will not hear of a change", "error", err)
@@ -31,4 +44,6 @@ func (f Flag) Set(on bool) {
 }
 
 // IsSet reports whether the file exists.
-func (f Flag) IsSet() bool { return syscall.Access(f.path(), syscall.F_OK) == nil }
+func (f Flags) IsSet(flag Flag) bool {
+	return f != "" && syscall.Access(f.path(flag), syscall.F_OK) == nil
+}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,8 +22,9 @@ const (
 	record  rpc.Call[[]Event, rpc.None] = "TraceRecord"
 	reserve rpc.Call[rpc.None, uint64]  = "TraceReserve" // returns the first of callBlock unused call numbers
 
-	watched Flag = "trace-watched" // someone is reading the trace
-	secrets Flag = "trace-secrets" // a reader has asked for unredacted messages
+	watched  Flag = "trace-watched" // someone is reading the trace
+	secrets  Flag = "trace-secrets" // a reader has asked for unredacted messages
+	payloads Flag = "trace-payloads"
 )
 
 // The limits of each ring of past events, and of each reader's queue of new ones.
@@ -67,6 +69,10 @@ func Events(ctx context.Context, node *rpc.Client, query Query) iter.Seq2[[]Even
 
 // Hub keeps recent events and passes new ones to the readers. It is in the node, so it outlives the server.
 type Hub struct {
+	Node  string // for the events that name none
+	Flags Flags
+	relay *relay // nil in the first node
+
 	watching, payloads atomic.Bool
 	reserved           atomic.Uint64 // the highest call number that a recorder has been given
 
@@ -93,18 +99,24 @@ func (h *Hub) Handle(mux *http.ServeMux) {
 		for _, e := range events {
 			h.Publish(e)
 		}
+		h.Flush()
 		return rpc.None{}, nil
 	})
-	reserve.Handle(mux, func(context.Context, rpc.None) (uint64, error) {
+	reserve.Handle(mux, func(ctx context.Context, none rpc.None) (uint64, error) {
+		if h.relay != nil {
+			return reserve.Do(ctx, h.relay.first, none)
+		}
 		return h.reserved.Add(callBlock) - callBlock + 1, nil
 	})
 }
 
 // Watching reports whether anyone reads. Frames are worth decoding only then.
-func (h *Hub) Watching() bool { return h.watching.Load() }
+func (h *Hub) Watching() bool { return h.watching.Load() || h.relay != nil && h.Flags.IsSet(watched) }
 
 // WantsPayloads reports whether a reader has asked for them.
-func (h *Hub) WantsPayloads() bool { return h.payloads.Load() }
+func (h *Hub) WantsPayloads() bool {
+	return h.payloads.Load() || h.relay != nil && h.Flags.IsSet(payloads)
+}
 
 // Step publishes something that the node did for a call.
 func (h *Hub) Step(scope Scope, action, text string) {
@@ -113,6 +125,11 @@ func (h *Hub) Step(scope Scope, action, text string) {
 
 // Stop publishes the last event, and gives the readers a moment to take it and hang up.
 func (h *Hub) Stop() {
+	if h.relay != nil {
+		h.Publish(Event{Kind: Process, Action: NodeStopped, Text: "the node has stopped"})
+		h.Flush()
+		return
+	}
 	h.Publish(Event{Kind: Process, Action: SandboxStopped, Text: "the sandbox has stopped"})
 	for deadline := time.Now().Add(stopWait); h.Watching() && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
@@ -121,13 +138,17 @@ func (h *Hub) Stop() {
 
 // Publish never waits for a reader. The event's slices must not change afterwards.
 func (h *Hub) Publish(e Event) {
-	e.Version = Version
+	e.Version, e.Node = Version, cmp.Or(e.Node, h.Node)
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if e.Time.IsZero() {
 		e.Time = time.Now()
 	}
 	h.open.note(&e)
+	if h.relay != nil {
+		h.relay.queued.push(e)
+		return
+	}
 	if !e.highVolume() && !e.Probe {
 		h.noteJumpsLocked(e.Time)
 	}
@@ -178,13 +199,16 @@ func (q Query) strip(e Event) Event {
 
 // enqueue queues e for the reader. Once the queue is full, it only counts events until the reader drains it.
 func (r *reader) enqueue(e Event) {
-	switch {
-	case !r.Matches(&e):
-		return
-	case r.missed > 0 || len(r.pending.events) >= queueEvents || r.pending.bytes >= queueBytes:
+	if r.Matches(&e) {
+		r.push(r.strip(e))
+	}
+}
+
+func (r *reader) push(e Event) {
+	if r.missed > 0 || len(r.pending.events) >= queueEvents || r.pending.bytes >= queueBytes {
 		r.missed++
-	default:
-		r.pending.push(r.strip(e))
+	} else {
+		r.pending.push(e)
 	}
 	select {
 	case r.wake <- struct{}{}:
@@ -237,8 +261,9 @@ func (h *Hub) unsubscribe(r *reader) {
 func (h *Hub) updateFlagsLocked() {
 	h.watching.Store(len(h.readers) > 0)
 	h.payloads.Store(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Payloads }))
-	watched.Set(len(h.readers) > 0)
-	secrets.Set(slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Secrets }))
+	h.Flags.Set(watched, h.watching.Load())
+	h.Flags.Set(payloads, h.payloads.Load())
+	h.Flags.Set(secrets, slices.ContainsFunc(h.readers, func(r *reader) bool { return r.Secrets }))
 }
 
 func (h *Hub) drain(r *reader) []Event {

@@ -28,6 +28,8 @@ func (open *openCalls) note(e *Event) {
 		(*open)[e.Call] = openCall{Scope: e.Scope}
 	case e.Kind == Fault && isOpen:
 		(*open)[e.Call] = openCall{call.Scope, true}
+	case e.Kind == Step && e.Action == Unanswered:
+		delete(*open, e.Call)
 	case e.Kind == Reply:
 		delete(*open, e.Call)
 		e.Faulted, e.Polling = call.faulted, e.Polling && !call.faulted
@@ -40,7 +42,7 @@ func (h *Hub) AbandonCalls() {
 	var abandoned []Scope
 	h.mu.Lock()
 	for _, number := range slices.Sorted(maps.Keys(h.open)) {
-		if call := h.open[number]; call.Plugin == "" {
+		if call := h.open[number]; call.Plugin == "" && call.Node == h.Node {
 			abandoned = append(abandoned, call.Scope)
 			delete(h.open, number)
 		}

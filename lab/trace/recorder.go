@@ -26,6 +26,7 @@ const (
 // Recorder runs in the process of a gRPC server. It numbers the calls and sends their events to the hub.
 type Recorder struct {
 	node   *rpc.Client
+	flags  Flags
 	queue  chan entry
 	missed atomic.Int64
 
@@ -40,8 +41,8 @@ type entry struct {
 }
 
 // NewRecorder returns a recorder that lasts as long as its process.
-func NewRecorder(node *rpc.Client) *Recorder {
-	r := &Recorder{node: node, queue: make(chan entry, recorderQueue)}
+func NewRecorder(node *rpc.Client, flags Flags) *Recorder {
+	r := &Recorder{node: node, flags: flags, queue: make(chan entry, recorderQueue)}
 	guard.Go(r.sendQueued)
 	return r
 }
@@ -69,7 +70,7 @@ func (r *Recorder) NextCall() uint64 {
 // out the message of a read-only call, and queues the event unless it is urgent.
 func (r *Recorder) Record(e Event, message proto.Message, env []*cri.KeyValue, urgent bool) {
 	e.Time = time.Now()
-	isWatched := watched.IsSet()
+	isWatched := r.flags.IsSet(watched)
 	if !isWatched && calls.IsQuery(e.Method) && (e.Kind != Message || e.Polling) {
 		message = nil
 	}
@@ -99,7 +100,7 @@ func (r *Recorder) sendQueued() {
 }
 
 func (r *Recorder) send(batch []entry) {
-	events, withSecrets := make([]Event, len(batch)), secrets.IsSet()
+	events, withSecrets := make([]Event, len(batch)), r.flags.IsSet(secrets)
 	for i, entry := range batch {
 		events[i] = describe(entry, withSecrets)
 	}

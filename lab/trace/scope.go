@@ -43,13 +43,18 @@ func matches(pattern, name, id string) bool {
 
 // Filter selects events. An event must match one pattern of each list that is not empty.
 type Filter struct {
-	Pods, Containers, Methods []string
+	Nodes, Pods, Containers, Methods []string
 }
 
 // Matches reports whether a reader with this filter sees the event.
 func (f Filter) Matches(e *Event) bool {
 	anyOf := func(patterns []string, match func(string) bool) bool {
 		return len(patterns) == 0 || slices.ContainsFunc(patterns, match)
+	}
+	ofSandbox := e.Kind == Missed ||
+		e.Kind == Process && slices.Contains([]string{SandboxStopped, Jumped, Arrived}, e.Action)
+	if !ofSandbox && !anyOf(f.Nodes, func(pattern string) bool { return matches(pattern, e.Node, "") }) {
+		return false
 	}
 	aboutAll := e.Kind == Missed || e.Kind == Node ||
 		e.Kind == Process && (len(f.Methods) == 0 || e.Action == SandboxStopped)

@@ -13,13 +13,15 @@ import (
 	"crib/lab/objects"
 	"crib/lab/spec"
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // Config is what the add-ons need of a cluster.
 type Config struct {
 	Without    []string
 	Client     *objects.Client
-	Node       string
+	Node       string // the first
+	Layout     layout.Layout
 	MetricsTLS *tls.Config // admits only the API server
 	// Publish opens a port of the user's, and keeps it open until ctx ends.
 	Publish func(ctx context.Context, p api.Publication) error
@@ -49,7 +51,7 @@ func (s *Set) has(name string) bool { return !slices.Contains(s.config.Without, 
 // Start starts the add-ons that are wanted. For the others, it removes what an earlier start has left.
 func (s *Set) Start(ctx context.Context) error {
 	client := s.config.Client
-	volumes := storage{client: client, node: s.config.Node}
+	volumes := s.storage()
 	for _, addon := range []struct {
 		name          string
 		start, remove func(context.Context) error
@@ -67,6 +69,16 @@ func (s *Set) Start(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (s *Set) storage() storage { return storage{s.config.Client, s.config.Node, s.config.Layout} }
+
+// NodesChanged follows the addition or the removal of a node.
+func (s *Set) NodesChanged(ctx context.Context) error {
+	if !s.has(spec.Storage) {
+		return nil
+	}
+	return s.storage().allowNodes(ctx)
 }
 
 // Problems returns a line for each object that an add-on cannot serve.

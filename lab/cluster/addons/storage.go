@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"crib/lab/nodes"
 	"crib/lab/objects"
+	"crib/sandbox/layout"
 )
 
 // VolumeDir is the folder of the node that holds a folder for each volume.
@@ -27,9 +30,11 @@ const (
 	// The second tells it who will delete one.
 	provisionerAnnotation   = "volume.kubernetes.io/storage-provisioner"
 	provisionedByAnnotation = "pv.kubernetes.io/provisioned-by"
+	// The scheduler names the node of the claim's first pod.
+	selectedNodeAnnotation = "volume.kubernetes.io/selected-node"
 )
 
-// defaultClass takes a name, a provisioner and a node. It is bound to that node, since a joined one has another disk.
+// defaultClass takes a name, a provisioner and a topology.
 const defaultClass = `
 apiVersion: storage.k8s.io/v1
 kind: StorageClass
@@ -38,13 +43,14 @@ metadata:
   annotations: {storageclass.kubernetes.io/is-default-class: "true"}
 provisioner: %s
 volumeBindingMode: WaitForFirstConsumer
-allowedTopologies: [{matchLabelExpressions: [{key: kubernetes.io/hostname, values: [%s]}]}]
+allowedTopologies: %s
 `
 
-// storage makes a folder on the node's disk for each claim, and deletes it with the claim.
+// storage makes a folder on a node's disk for each claim, and deletes it with the claim.
 type storage struct {
 	client *objects.Client
-	node   string
+	first  string
+	layout layout.Layout
 }
 
 // class is the part of a StorageClass that a volume depends on.
@@ -56,18 +62,49 @@ type class struct {
 func (s storage) start(ctx context.Context, l *loops) error {
 	control(ctx, l, s.client, objects.Ref{Kind: "persistentvolumeclaims"}, s.provisionAll)
 	control(ctx, l, s.client, objects.Ref{Kind: "persistentvolumes"}, s.deleteReleased)
-	return s.client.Create(ctx, classesPath, fmt.Appendf(nil, defaultClass, className, provisioner, s.node))
+	manifest := fmt.Appendf(nil, defaultClass, className, provisioner, s.topology())
+	if err := s.client.Create(ctx, classesPath, manifest); err != nil {
+		return err
+	}
+	return s.allowNodes(ctx)
 }
 
-// remove deletes the class, unless the user has put one of their own in its place. Volumes stay.
+// topology has the sandbox's own nodes, since crib cannot reach the disk of one that has joined from elsewhere.
+func (s storage) topology() string {
+	names, _ := json.Marshal(append(nodes.Added(s.layout), s.first)) // they are strings
+	return fmt.Sprintf(`[{"matchLabelExpressions": [{"key": %q, "values": %s}]}]`, core.LabelHostname, names)
+}
+
+func (s storage) allowNodes(ctx context.Context) error {
+	if isOurs, err := s.hasOwnClass(ctx); !isOurs {
+		return err
+	}
+	return s.client.Patch(ctx, classesPath+"/"+className, []byte(`{"allowedTopologies": `+s.topology()+`}`))
+}
+
+// remove deletes the class. Volumes stay.
 func (s storage) remove(ctx context.Context) error {
-	existing, err := objects.Get[class](ctx, s.client, classesPath+"/"+className)
-	if errors.Is(err, objects.ErrNoObject) || err == nil && existing.Provisioner != provisioner {
-		return nil
-	} else if err != nil {
+	if isOurs, err := s.hasOwnClass(ctx); !isOurs {
 		return err
 	}
 	return s.client.Delete(ctx, classesPath+"/"+className)
+}
+
+// hasOwnClass is false if the user has deleted the class, or put one of their own in its place.
+func (s storage) hasOwnClass(ctx context.Context) (bool, error) {
+	existing, err := objects.Get[class](ctx, s.client, classesPath+"/"+className)
+	if errors.Is(err, objects.ErrNoObject) {
+		return false, nil
+	}
+	return existing.Provisioner == provisioner, err
+}
+
+// folder returns the path of a volume on a node, as this process on the first one sees it.
+func (s storage) folder(node, volume string) string {
+	if node == s.first {
+		return filepath.Join(VolumeDir, volume)
+	}
+	return filepath.Join(s.layout.Added(node).Disk(), VolumeDir, volume)
 }
 
 func (s storage) provisionAll(ctx context.Context, claims []core.PersistentVolumeClaim) error {
@@ -93,12 +130,17 @@ func (s storage) provision(ctx context.Context, claim core.PersistentVolumeClaim
 	if err != nil {
 		return err
 	}
-	volume := s.volumeFor(claim, class)
+	node := claim.Annotations[selectedNodeAnnotation]
+	if !slices.Contains(nodes.Added(s.layout), node) {
+		node = s.first
+	}
+	volume := volumeFor(claim, class, node)
+	dir := s.folder(node, volume.Name)
 	// Any user may write there, because the kubelet does not apply a pod's fsGroup to a hostPath.
-	if err := os.MkdirAll(volume.Spec.HostPath.Path, 0o755); err != nil {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	if err := os.Chmod(volume.Spec.HostPath.Path, 0o777); err != nil {
+	if err := os.Chmod(dir, 0o777); err != nil {
 		return err
 	}
 	manifest, err := json.Marshal(volume)
@@ -108,10 +150,10 @@ func (s storage) provision(ctx context.Context, claim core.PersistentVolumeClaim
 	return s.client.Create(ctx, volumesPath, manifest)
 }
 
-func (s storage) volumeFor(claim core.PersistentVolumeClaim, class class) core.PersistentVolume {
+func volumeFor(claim core.PersistentVolumeClaim, class class, node string) core.PersistentVolume {
 	name := "pvc-" + string(claim.UID)
 	onNode := core.NodeSelectorRequirement{
-		Key: core.LabelHostname, Operator: core.NodeSelectorOpIn, Values: []string{s.node},
+		Key: core.LabelHostname, Operator: core.NodeSelectorOpIn, Values: []string{node},
 	}
 	return core.PersistentVolume{
 		ObjectMeta: meta.ObjectMeta{Name: name, Annotations: map[string]string{provisionedByAnnotation: provisioner}},
@@ -146,8 +188,10 @@ func (s storage) deleteReleased(ctx context.Context, volumes []core.PersistentVo
 
 // delete goes by the volume's name, and not by the path in its spec, which could lead to any of the user's files.
 func (s storage) delete(ctx context.Context, name string) error {
-	if err := os.RemoveAll(filepath.Join(VolumeDir, name)); err != nil {
-		return err
+	for _, node := range append(nodes.Added(s.layout), s.first) {
+		if err := os.RemoveAll(s.folder(node, name)); err != nil {
+			return err
+		}
 	}
 	return s.client.Delete(ctx, volumesPath+"/"+name)
 }

@@ -22,22 +22,30 @@ import (
 // maxText bounds what is kept of an Event's message, which can hold a probe's whole output.
 const maxText = 1000
 
-// Follow publishes in the background until ctx ends. Its watches cost nothing while the cluster is idle.
-func Follow(ctx context.Context, api *objects.Client, node *rpc.Client, nodeName string) {
-	follow := func(ref objects.Ref, describe func(objects.Change) []trace.Event) {
-		for changes := range api.Changes(ctx, ref) {
-			var events []trace.Event
-			for _, change := range changes {
-				events = append(events, describe(change)...)
-			}
-			if len(events) > 0 {
-				trace.Publish(ctx, node, events...)
-			}
+// FollowNode publishes in the background until ctx ends. Its watches cost nothing while the cluster is idle.
+func FollowNode(ctx context.Context, api *objects.Client, node *rpc.Client, nodeName string) {
+	go follow(ctx, api, node, objects.Ref{Kind: "pods", Fields: "spec.nodeName=" + nodeName}, describeObject)
+	go follow(ctx, api, node, objects.Ref{Kind: "nodes", Name: nodeName}, describeObject)
+}
+
+// FollowEvents does the same for the Events of the whole cluster.
+func FollowEvents(ctx context.Context, api *objects.Client, node *rpc.Client) {
+	go follow(ctx, api, node, objects.Ref{Kind: "events"}, describeEvent)
+}
+
+func follow(
+	ctx context.Context, api *objects.Client, node *rpc.Client, ref objects.Ref,
+	describe func(objects.Change) []trace.Event,
+) {
+	for changes := range api.Changes(ctx, ref) {
+		var events []trace.Event
+		for _, change := range changes {
+			events = append(events, describe(change)...)
+		}
+		if len(events) > 0 {
+			trace.Publish(ctx, node, events...)
 		}
 	}
-	go follow(objects.Ref{Kind: "pods", Fields: "spec.nodeName=" + nodeName}, describeObject)
-	go follow(objects.Ref{Kind: "nodes", Name: nodeName}, describeObject)
-	go follow(objects.Ref{Kind: "events"}, describeEvent)
 }
 
 // object is a pod or the node.
@@ -126,7 +134,9 @@ func describeEvent(change objects.Change) []trace.Event {
 	e := sentBy(source)
 	e.Kind, e.Caller, e.Action, e.Failed = trace.Notice, source, event.Reason, event.Type == core.EventTypeWarning
 	e.Text = fmt.Sprintf("%.*s", maxText, strings.TrimSpace(event.Message))
+	e.Node = about.Name
 	if about.Kind == "Pod" {
+		e.Node = event.Source.Host // none for the control plane's, which is on the first node
 		e.Namespace, e.PodName = about.Namespace, about.Name
 		_, container, _ := strings.Cut(about.FieldPath, "{") // as in spec.containers{main}
 		e.ContainerName = strings.TrimSuffix(container, "}")

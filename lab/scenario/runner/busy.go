@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"time"
 
 	"crib/lab/clock"
+	"crib/lab/roles"
 )
 
 const (
@@ -65,10 +67,9 @@ func (m *busyMeter) note(now time.Time, threads map[string]threadTimes) {
 // It skips whatever has ended meanwhile, so a sandbox that has stopped is not busy.
 func readThreads(proc string) map[string]threadTimes {
 	threads := map[string]threadTimes{}
-	nodes, _ := os.Readlink(proc + "/1/ns/pid")
 	processes, _ := filepath.Glob(proc + "/[0-9]*")
 	for _, process := range processes {
-		if namespace, _ := os.Readlink(process + "/ns/pid"); namespace != nodes {
+		if pid, _ := strconv.Atoi(filepath.Base(process)); !roles.SharesPIDs(proc, pid) {
 			continue
 		}
 		tasks, _ := filepath.Glob(process + "/task/*")

@@ -37,7 +37,16 @@ func (r *run) startCluster(ctx context.Context) (err error) {
 	if err := os.WriteFile(r.patchFile(), fmt.Appendf(nil, "%s\n", r.scenario.Kubelet), 0o600); err != nil {
 		return err
 	}
-	if err := cluster.Start(ctx, r.layout, r.plan(), func(cluster.Step) {}); err != nil {
+	plan := r.plan()
+	if !r.APIOnly {
+		err := plan.PlanNodes(r.layout, func(request programs.Request) (map[string]programs.Program, error) {
+			return programs.Find(ctx, request)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if err := cluster.Start(ctx, r.layout, plan, func(cluster.Step) {}); err != nil {
 		return err
 	}
 	if r.APIOnly {

@@ -3,12 +3,14 @@ package runner
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 
 	"crib/lab/folder"
 	"crib/lab/programs"
 	"crib/lab/scenario"
+	"crib/sandbox/layout"
 )
 
 // maxLog is how much of the end of the kubelet's log is read.
@@ -18,7 +20,10 @@ func (r *run) gatherEvidence(ctx context.Context) (e scenario.Evidence) {
 	if r.timeline == nil {
 		return e // the sandbox never started
 	}
-	e.Trace, e.KubeletLog = r.timeline.all(), r.kubeletLog()
+	e.Trace, e.KubeletLog = r.timeline.all(), kubeletLog(r.layout)
+	for _, l := range r.layout.AllAdded() {
+		e.KubeletLog += fmt.Sprintf("\n--- the kubelet of node %s ---\n%s", l.Node, kubeletLog(l))
+	}
 	// Commands may have made objects that the file does not show.
 	for _, kind := range []string{"secrets", "pods"} {
 		for _, object := range list[json.RawMessage](ctx, r.objects, kind) {
@@ -29,8 +34,8 @@ func (r *run) gatherEvidence(ctx context.Context) (e scenario.Evidence) {
 }
 
 // kubeletLog returns the end of the log, or nothing if no kubelet has started.
-func (r *run) kubeletLog() string {
-	file, err := os.Open(folder.Of(r.layout).Log(programs.Kubelet))
+func kubeletLog(l layout.Layout) string {
+	file, err := os.Open(folder.Of(l).Log(programs.Kubelet))
 	if err != nil {
 		return ""
 	}

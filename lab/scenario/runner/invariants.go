@@ -21,8 +21,10 @@ import (
 	"crib/lab/folder"
 	"crib/lab/invariant"
 	"crib/lab/machine"
+	"crib/lab/roles"
 	"crib/lab/scenario/judge"
 	"crib/lab/trace"
+	"crib/sandbox/layout"
 )
 
 // followInvariants starts to check the invariants in the background. After the last step, call stepsEnded with the end
@@ -48,13 +50,17 @@ func (r *run) followInvariants(ctx context.Context) (stepsEnded func(lastChange 
 
 func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
 	r.meter.since(r.began) // so that it has samples from the time of the steps
-	history := r.history(ctx, pods.all)
-	driversErr := r.addDrivers(ctx, &history)
-	c := judge.Check{
-		Breach: invariant.Check(r.scenario.Invariants, history), HasPods: len(pods.all) > 0,
-		AsOf: pods.asOf, Away: pods.away, Err: cmp.Or(r.timeline.err(), driversErr),
+	events := r.timeline.all()
+	c := judge.Check{AsOf: pods.asOf, Away: pods.away, Err: r.timeline.err()}
+	var histories []invariant.History
+	for _, l := range append([]layout.Layout{r.layout}, r.layout.AllAdded()...) {
+		all := invariant.History{Events: events, Pods: pods.all, FromAPI: r.scenario.Cluster}
+		history := r.complete(ctx, l, all.On(cmp.Or(l.Node, NodeName), NodeName))
+		c.Err = cmp.Or(c.Err, r.addDrivers(ctx, l, &history))
+		histories, c.HasPods = append(histories, history), c.HasPods || len(history.Pods) > 0
 	}
-	for _, e := range history.Events {
+	c.Breach = invariant.Check(r.scenario.Invariants, histories...)
+	for _, e := range events {
 		isUpset := e.Kind == trace.Fault || e.Kind == trace.Node || e.Kind == trace.Object && e.From != trace.Client
 		if isUpset && e.Time.After(c.LastUpset) {
 			c.LastUpset = e.Time
@@ -65,13 +71,13 @@ func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
 
 var panicLine = lazy.Regexp(`(?m)^(panic|fatal error): [^\[\n]{1,100}`)
 
-func (r *run) history(ctx context.Context, pods []invariant.Pod) invariant.History {
-	h := invariant.History{Events: r.timeline.all(), Pods: pods, FromAPI: r.scenario.Cluster}
+// complete adds to a node's history what neither the trace nor the API server tells.
+func (r *run) complete(ctx context.Context, l layout.Layout, h invariant.History) invariant.History {
 	hasCrashed := slices.ContainsFunc(h.Events, func(e trace.Event) bool {
 		return e.Action == trace.KubeletEnded && e.Failed
 	})
 	if hasCrashed || !h.FromAPI { // with no API server, the kubelet's Events are only in its log
-		h.KubeletLog = r.kubeletLog()
+		h.KubeletLog = kubeletLog(l)
 	}
 	if hasCrashed {
 		h.Panic = panicLine().FindString(h.KubeletLog)
@@ -79,30 +85,32 @@ func (r *run) history(ctx context.Context, pods []invariant.Pod) invariant.Histo
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	h.Faults, _ = fault.List.Do(ctx, r.node, rpc.None{}) // a sandbox that has stopped has none
-	root := folder.Of(r.layout).KubeletRoot()
+	root := folder.Of(l).KubeletRoot()
 	cpus, _ := os.ReadFile(filepath.Join(root, "cpu_manager_state")) // without the file, no CPU is held
-	for i, pod := range pods {
+	for i, pod := range h.Pods {
 		if !pod.Gone {
 			continue
 		}
 		if _, err := os.Stat(filepath.Join(root, "pods", pod.UID, "volumes")); err == nil {
-			pods[i].Kept = append(pods[i].Kept, "volumes")
+			h.Pods[i].Kept = append(h.Pods[i].Kept, "volumes")
 		}
 		if bytes.Contains(cpus, []byte(pod.UID)) {
-			pods[i].Kept = append(pods[i].Kept, "exclusive CPUs")
+			h.Pods[i].Kept = append(h.Pods[i].Kept, "exclusive CPUs")
 		}
 	}
 	return h
 }
 
 // addDrivers notes the user's drivers that are down. It fails if the invariants cannot see a driver's calls.
-func (r *run) addDrivers(ctx context.Context, h *invariant.History) error {
+func (r *run) addDrivers(ctx context.Context, l layout.Layout, h *invariant.History) error {
 	if !r.scenario.Cluster { // no other has volumes or claims of a driver's
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
-	all, err := machine.ListDrivers.Do(ctx, r.machine, rpc.None{})
+	role := rpc.NewClient(roles.Machine.Socket(l))
+	defer role.Close()
+	all, err := machine.ListDrivers.Do(ctx, role, rpc.None{})
 	if errors.Is(err, cause.Denied) {
 		return err
 	}

@@ -25,7 +25,7 @@ const (
 	refreshWait = time.Second
 )
 
-// knownPods has every version of the node's pods, for the invariants.
+// knownPods has every version of the nodes' pods, for the invariants.
 type knownPods struct {
 	all  []invariant.Pod
 	asOf time.Time // the pods were up to date at this time
@@ -40,12 +40,12 @@ type podHistory struct {
 	knownPods
 }
 
-// followPods records each version of the node's pods, in the background until ctx ends.
+// followPods records each version of the nodes' pods, in the background until ctx ends.
 func (r *run) followPods(ctx context.Context) *podHistory {
 	h := &podHistory{again: make(chan struct{}, 1), updated: make(chan struct{}, 1)}
 	if r.scenario.Cluster {
 		go func() {
-			ref := objects.Ref{Kind: "pods", Fields: "spec.nodeName=" + NodeName}
+			ref := objects.Ref{Kind: "pods", Fields: "spec.nodeName!="}
 			for seen, err := range r.objects.Confirmed(ctx, ref, h.again) {
 				var list struct{ Items []json.RawMessage }
 				_ = json.Unmarshal(seen.State, &list) // the state is empty only with an error

@@ -107,7 +107,8 @@ func (r *run) lastCalls() []string {
 // asLines shows the last few of the events.
 func asLines(events []trace.Event) []string {
 	var printed strings.Builder
-	printer := text.Printer{Options: text.Options{Unfolded: true}, Out: &printed}
+	hasNodes := slices.ContainsFunc(events, func(e trace.Event) bool { return e.Node != NodeName })
+	printer := text.Printer{Options: text.Options{Unfolded: true, Nodes: hasNodes}, Out: &printed}
 	_ = printer.Print(events[max(0, len(events)-lastEvents):]) // a Builder takes every write
 	return strings.FieldsFunc(printed.String(), func(r rune) bool { return r == '\n' })
 }

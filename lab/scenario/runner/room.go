@@ -21,6 +21,24 @@ var (
 	ClusterCost = Cost{21, 450 << 20}
 )
 
+// WithNodes adds some nodes to a cluster's first.
+func (c Cost) WithNodes(added int) Cost {
+	return Cost{c.Inotify + added*10, c.Memory + int64(added)*KubeletCost.Memory}
+}
+
+// Check says what the host lacks for it.
+func (c Cost) Check(room doctor.Room) error {
+	switch {
+	case room.Inotify < c.Inotify:
+		return fmt.Errorf("that takes %d inotify instances, and %d of your %d are left; for more: %s",
+			c.Inotify, room.Inotify, room.InotifyLimit, doctor.RaiseInotify)
+	case room.Memory < c.Memory:
+		return fmt.Errorf("that takes %s of memory, and %s is left",
+			humanize.IBytes(uint64(c.Memory)), humanize.IBytes(uint64(room.Memory)))
+	}
+	return nil
+}
+
 // OnContainerd adds what that takes: two instances, and with a cgroup one for each container, of which this allows six.
 func (c Cost) OnContainerd() Cost { return Cost{c.Inotify + 8, c.Memory + 50<<20} }
 

@@ -19,6 +19,7 @@ import (
 	"crib/internal/rpc"
 	"crib/lab/clock"
 	"crib/lab/machine"
+	"crib/lab/nodes"
 	"crib/lab/roles"
 	"crib/lab/runtimes"
 	"crib/lab/scenario"
@@ -28,8 +29,8 @@ import (
 	"crib/sandbox/process/proctable"
 )
 
-// NodeName is that of every scenario's node, so that a file can refer to it.
-const NodeName = "crib"
+// NodeName is that of every scenario's first node, so that a file can refer to it.
+const NodeName = nodes.First
 
 // markerFile is in the data folder of a run's sandbox, and the worker holds a lock on it.
 // Unlocked, it shows that the worker was killed, or that the computer went down.
@@ -75,7 +76,6 @@ func (r *run) startSandbox(ctx context.Context) (err error) {
 	}
 	r.meter = &busyMeter{proc: fmt.Sprintf("/proc/%d/root/proc", pid1.Process.Pid), clock: clock.Of(r.layout)}
 	r.node, r.kube = rpc.NewClient(r.layout.NodeSocket()), rpc.NewClient(roles.Kube.Socket(r.layout))
-	r.machine = rpc.NewClient(roles.Machine.Socket(r.layout))
 	if err := r.checkNeeds(ctx); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ func (r *run) takeAll(ctx context.Context) (all judge.Run) {
 	what := "a cluster"
 	if !r.scenario.Cluster {
 		what = "a node with no API server"
+	} else if added := len(r.scenario.AddedNodes()); added > 0 {
+		what = fmt.Sprint("a cluster of ", 1+added, " nodes")
 	}
 	what += ", with kubelet " + Release(r.Programs[programs.Kubelet])
 	if other := runtimes.Of(r.Config.Options); other.Exists() {

@@ -36,7 +36,6 @@ type run struct {
 	marker   *os.File // see markerFile
 	node     *rpc.Client
 	kube     *rpc.Client
-	machine  *rpc.Client
 	objects  *objects.Client // nil without a cluster
 	timeline *timeline
 	meter    *busyMeter

@@ -22,6 +22,7 @@ type Options struct {
 	Verbose  bool // whole messages
 	Unfolded bool // each poll, ping and data frame
 	Indent   string
+	Nodes    bool // name the node of each event, as a Printer does anyway once it has seen two
 }
 
 // Printer prints one line for many polls, or for many data frames. So it holds some events back until Tick or Flush.
@@ -33,6 +34,7 @@ type Printer struct {
 	runs  []run
 	err   error
 
+	node       string            // the first that was seen
 	namespaces map[string]string // the first that each pod's name was seen in
 }
 
@@ -47,6 +49,10 @@ const (
 
 // Print prints or holds back each event. It returns the first error of any write so far.
 func (p *Printer) Print(events []trace.Event) error {
+	for _, e := range events {
+		p.node = cmp.Or(p.node, e.Node)
+		p.Nodes = p.Nodes || e.Node != "" && e.Node != p.node
+	}
 	for _, e := range events {
 		switch {
 		case p.Unfolded:
@@ -188,8 +194,12 @@ func (p *Printer) line(e trace.Event, colour, what, detail string) {
 		caller = strings.TrimPrefix(e.Caller, "kube-")
 	}
 	subject := cmp.Or(e.Plugin, strings.TrimSuffix(p.podName(e)+"/"+e.ContainerName, "/"))
+	when := e.Time.Local().Format("15:04:05.000")
+	if p.Nodes {
+		when += fmt.Sprintf(" %-8s", shorten(e.Node, 8))
+	}
 	p.write(colour, fmt.Sprintf("%s %5s %-10.10s %s %-18s %-20s %s",
-		e.Time.Local().Format("15:04:05.000"), call, caller, arrow, what, shorten(subject, 20), detail))
+		when, call, caller, arrow, what, shorten(subject, 20), detail))
 }
 
 // podName has the namespace only if a pod of that name has been seen in another one.

@@ -39,7 +39,7 @@ func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
 		string(trace.Notice), string(trace.Log))
 	covers(glossary.Actions, trace.Namespaces, trace.Address, trace.Released, trace.Mounted, trace.Unmounted, trace.Started, trace.Exited,
 		trace.Unanswered, trace.Answered, trace.ExecStarted, trace.ExecExited, trace.Attached, trace.Detached, trace.Dialled,
-		trace.KubeletStarted, trace.KubeletEnded, trace.ServerStarted, trace.ServerEnded, trace.SandboxStopped, trace.Jumped, trace.Arrived,
+		trace.KubeletStarted, trace.KubeletEnded, trace.ServerStarted, trace.ServerEnded, trace.SandboxStopped, trace.NodeStopped, trace.Jumped, trace.Arrived,
 		trace.Added, trace.Status, trace.Deleting, trace.Deleted)
 }
 

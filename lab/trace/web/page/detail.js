@@ -45,6 +45,7 @@ function factsOf(event) {
     ["port", frame.port],
     ["request id", frame.requestId],
     ["call", event.call && `${event.method} #${event.call}`],
+    ["node", event.node],
     ["caller", event.caller],
     ["plugin", event.plugin],
     ["pod", podKey(event)],

@@ -110,7 +110,8 @@ class Diagram {
   }
 
   #rowElement(row, index) {
-    const { event } = row, [name, rest] = headline(row);
+    const { event } = row, [name, said] = headline(row);
+    const rest = joinParts(filters.nodes.size > 1 && !row.polls && event.node, said);
     const label = element("span", "label", element("b", "", name), name && rest && " ", rest?.slice(0, 300));
     const node = element("div", "row", element("time", "", formatTime(event)), label);
     Object.assign(node, { id: `event-${event.serial}`, role: "option", onpointerdown: () => this.select(index) });

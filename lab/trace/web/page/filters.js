@@ -1,12 +1,16 @@
-// The lists of pods and sessions, each of which narrows the diagram.
+// The lists of nodes, pods and sessions, each of which narrows the diagram.
 
 const MAX_FILTERS = 500; // in each list; the oldest are removed
 const SESSION_METHODS = ["Exec", "Attach", "PortForward"];
 
-const filters = { pods: new Map(), sessions: new Map() };
+const filters = { nodes: new Map(), pods: new Map(), sessions: new Map() };
 
 function addFiltersFor(event) {
   const key = podKey(event), { call, method } = event;
+  if (event.node && !filters.nodes.has(event.node)) {
+    addFilterButton("nodes", event.node, [event.node], other => other.node === event.node);
+    byId("nodes").hidden = byId("nodes-title").hidden = filters.nodes.size < 2;
+  }
   if (key) addFilterButton("pods", key, [podOf(event), event.namespace], other => podKey(other) === key);
   if (!SESSION_METHODS.includes(method)) return;
   addFilterButton("sessions", call, [`${method} #${call}`, subjectOf(event)], other => other.call === call);
