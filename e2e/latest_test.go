@@ -19,6 +19,16 @@ func TestLatestIsNotSkippedTo(t *testing.T) {
 	s.kubectl("get", "configmap", "kept").ok()
 }
 
+func TestLatestTakesTheOldestKubelet(t *testing.T) {
+	s := exclusiveSandbox(t)
+	s.clusterUp()
+	s.crib("node", "add", "old", "--bin-dir", binDir+"/oldest").ok()
+	s.apply(devicePod("skewed", "nodeName: old", ""))
+	s.awaitReady("skewed")
+	inOrder(t, s.kubectl("get", "nodes").ok(), `crib +Ready .* v1\.37`, `old +Ready .* v1\.34`)
+	equal(t, "an exec", s.inPod("skewed", "hostname").ok(), "skewed")
+}
+
 // The plugin is Kubernetes' own sample, deployed as such plugins are: a privileged pod with the kubelet's folder.
 func TestLatestRunsADevicePluginAsAPod(t *testing.T) {
 	t.Cleanup(func() { // the plugin has these mounted, so the runtime makes them

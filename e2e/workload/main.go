@@ -92,6 +92,8 @@ func answer(conn *net.TCPConn) {
 		fmt.Fprintln(conn, n)
 	case "noise":
 		_ = noise(conn, argument)
+	case "peer":
+		fmt.Fprintln(conn, conn.RemoteAddr().(*net.TCPAddr).IP)
 	case "reset":
 		_ = conn.SetLinger(0)
 	case "deaf": // never reads
