@@ -29,27 +29,49 @@ var conformanceNotPassed string
 // suiteTimeout ends the suite, which still writes its report. Its longest spec waits for half an hour.
 const suiteTimeout = 60 * time.Minute
 
+// twoNodeSpecs fail, or skip themselves, in a cluster of one node.
+var twoNodeSpecs = []string{
+	"[sig-architecture] Conformance Tests should have at least two untainted nodes [Conformance]",
+	"[sig-apps] Daemon set should rollback without unnecessary restarts [Conformance] [Serial]",
+}
+
 // TestConformance runs Kubernetes' own suite. Most specs only wait, so many run at once, in two clusters for want
-// of room on one node. The serial ones need a cluster to themselves, and get a third.
+// of room on one node. The serial ones need a cluster to themselves, and get a third. A fourth has two nodes.
 func TestConformance(t *testing.T) {
 	shared, node, alone := exclusiveSandbox(t), exclusiveSandbox(t), exclusiveSandbox(t)
 	for _, s := range []*sandbox{shared, node, alone} {
 		s.clusterUp()
 	}
+	// Ginkgo runs what matches either of two patterns, and here a spec must match both.
+	focused := must(regexp.Compile(*focus))(t)
+	onPair := slices.DeleteFunc(slices.Clone(twoNodeSpecs), func(name string) bool { return !focused.MatchString(name) })
+	var pair *sandbox
+	if len(onPair) > 0 {
+		pair = exclusiveSandbox(t)
+		pair.clusterUp("--nodes", "2")
+	}
 	const onlyNode = "NodeConformance && !Conformance && !Serial"
-	specs := map[string]spec{}
-	for _, wait := range []func() ginkgoReport{
-		shared.startSuite("conformance", "Conformance && !Serial", *focus, "--procs=14"),
+	skip := "--skip=" + anyOf(twoNodeSpecs)
+	suites := []func() ginkgoReport{
+		shared.startSuite("conformance", "Conformance && !Serial", *focus, skip, "--procs=14"),
 		node.startSuite("node", onlyNode+" && !Slow", *focus, "--procs=8"),
 		node.startSuite("slow", onlyNode+" && Slow && !/InPlacePod/", *focus, "--procs=8"), // the list says why not those
-		alone.startSuite("serial", "(Conformance || NodeConformance) && Serial", *focus),
-	} {
+		alone.startSuite("serial", "(Conformance || NodeConformance) && Serial", *focus, skip),
+	}
+	if pair != nil {
+		suites = append(suites, pair.startSuite("two-nodes", "Conformance", anyOf(onPair)))
+	}
+	specs := map[string]spec{}
+	for _, wait := range suites {
 		// Each report has every spec, and calls those of the other reports skipped.
 		for _, spec := range wait().specs() {
 			if _, seen := specs[spec.name()]; !seen || spec.ran() {
 				specs[spec.name()] = spec
 			}
 		}
+	}
+	for _, name := range onPair {
+		equal(t, "on two nodes, "+name, specs[name].State, "passed")
 	}
 	wanted := regexp.MustCompile(`\[(Node)?Conformance\]`)
 	maps.DeleteFunc(specs, func(name string, s spec) bool { return !wanted.MatchString(name) || *focus != "" && !s.ran() })
@@ -72,6 +94,15 @@ func TestConformance(t *testing.T) {
 	}
 	logScore(t, specs, "[Conformance]")
 	logScore(t, specs, "[NodeConformance]")
+}
+
+// anyOf returns a pattern for the specs with those names.
+func anyOf(names []string) string {
+	var quoted []string
+	for _, name := range names {
+		quoted = append(quoted, regexp.QuoteMeta(name)+"$")
+	}
+	return strings.Join(quoted, "|")
 }
 
 func logScore(t *testing.T, specs map[string]spec, tag string) {
