@@ -48,7 +48,7 @@ func main() {
 		case *list:
 			for _, t := range trials {
 				for _, m := range t.measures {
-					fmt.Printf("%-24s%s\n", m.name, m.title)
+					fmt.Printf("%-28s%s\n", m.name, m.title)
 				}
 			}
 		default:

@@ -95,9 +95,16 @@ func freeAddress() string {
 
 // runtimePIDs lists the processes that run this benchmark's copy of a runtime's
 // programs. That leaves out the containers, /pause among them, and Kubernetes.
-func runtimePIDs() (pids []int) {
+func runtimePIDs() []int {
+	pids := pidsOf(crib, containerd, "containerd-shim-runc-v2", "rootlesskit", "slirp4netns")
+	expect(len(pids) > 0, "found none of the runtime's processes")
+	return pids
+}
+
+// pidsOf lists the processes that run those programs of binDir.
+func pidsOf(names ...string) (pids []int) {
 	var programs []os.FileInfo
-	for _, name := range []string{crib, containerd, "containerd-shim-runc-v2", "rootlesskit", "slirp4netns"} {
+	for _, name := range names {
 		programs = append(programs, must(os.Stat(filepath.Join(binDir, name))))
 	}
 	for _, entry := range must(os.ReadDir("/proc")) {
@@ -107,13 +114,14 @@ func runtimePIDs() (pids []int) {
 			pids = append(pids, pid)
 		}
 	}
-	expect(len(pids) > 0, "found none of the runtime's processes")
 	return pids
 }
 
-// runtimeMemory returns mebibytes of PSS, which counts a shared page once.
-func runtimeMemory() (total float64) {
-	for _, pid := range runtimePIDs() {
+func runtimeMemory() float64 { return memoryOf(runtimePIDs()...) }
+
+// memoryOf returns mebibytes of PSS, which counts a shared page once.
+func memoryOf(pids ...int) (total float64) {
+	for _, pid := range pids {
 		_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid)))), "\nPss:")
 		var kibibytes float64
 		must(fmt.Sscan(rest, &kibibytes))

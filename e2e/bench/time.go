@@ -23,10 +23,8 @@ func (t *turn) fastForward(name string, span time.Duration) {
 func (t *turn) fastCluster() {
 	p := t.startRuntime([]string{"kube", "up", "--time", "fast"})
 	p.await("The cluster is up")
-	kubectl := exec.Command("kubectl", "--kubeconfig", filepath.Join(t.home, ".local/share/crib/default/kube/kubeconfig"),
-		"create", "deployment", "ten", "--replicas", "10", "--image", t.busybox().GetImage(), "--", "sleep", "86400")
-	kubectl.Env = t.env
-	output(kubectl)
+	t.kubectl("create", "deployment", "ten", "--replicas", "10",
+		"--image", t.busybox().GetImage(), "--", "sleep", "86400")
 	t.crib("node", "fast-forward", "30s")
 	t.awaitPods(10, nil)
 	t.fastForward("time-cluster", 15*time.Minute)

@@ -77,6 +77,26 @@ var trials = []trial{
 	{name: "gallery", run: (*turn).fastGallery, cribOnly: true, once: true, timeout: time.Hour, measures: []measure{
 		{"time-gallery", "The gallery's ten slowest files, in fast time against real time", timesFaster, 0, 4},
 	}},
+	{name: "three nodes", run: (*turn).threeNodes, cribOnly: true, measures: []measure{
+		{"nodes-start-one", "From nothing until a cluster of one node is up", ms, 0, 0},
+		{"nodes-start-three", "The same, of three nodes", ms, 0, 0},
+		{"nodes-start-ratio", "Those three, against that one", times, 0, 1.5},
+		{"nodes-memory", "PSS of crib, for each added node", mebibytes, 0, 25},
+		{"nodes-memory-kubernetes", "PSS of that node's kubelet and kube-proxy", mebibytes, 0, 0},
+	}},
+	{name: "two nodes", run: (*turn).tcpBetweenNodes, cribOnly: true, measures: []measure{
+		{"nodes-tcp-within", "Pod to pod TCP, within a node", gigabits, 0, 0},
+		{"nodes-tcp-between", "The same, between two nodes", gigabits, 0, 0},
+		{"nodes-tcp-ratio", "Between nodes, against within one", timesFaster, 0, 0.8},
+	}},
+	{name: "20 nodes", run: (*turn).twentyNodes, cribOnly: true, once: true, timeout: time.Hour, measures: []measure{
+		{"nodes-linear-start-3", "Start time for each added node, of 3 nodes", ms, 0, 0},
+		{"nodes-linear-start-20", "The same, of 20 nodes", ms, 0, 0},
+		{"nodes-linear-start-ratio", "A whole start divided by its nodes, of 20 against 3", times, 0, 0},
+		{"nodes-linear-memory-3", "PSS of crib for each added node, of 3 nodes", mebibytes, 0, 25},
+		{"nodes-linear-memory-20", "The same, of 20 nodes", mebibytes, 0, 25},
+		{"nodes-linear-memory-ratio", "That PSS, of 20 against 3", times, 0, 0},
+	}},
 	{name: "launch", run: (*turn).launch, floor: (*turn).floorLaunch, owned: true, measures: []measure{
 		{"launch", "Launch until the CRI answers", ms, 6, 0},
 		{"memory-idle", "PSS of the runtime, idle", mebibytes, 2, 0},
