@@ -22,8 +22,11 @@ func TestNodes(t *testing.T) {
 		name  string
 		check func(*sandbox)
 	}{
-		{"start", checkNodesStart}, {"network", checkNodesNetwork}, {"lab", checkNodesInTheLab},
-		{"storage", checkNodesStorage}, {"restart", checkNodesComeBack},
+		{"start", checkNodesStart},
+		{"network", checkNodesNetwork},
+		{"lab", checkNodesInTheLab},
+		{"storage", checkNodesStorage},
+		{"restart", checkNodesComeBack},
 	} {
 		if step.check(s); t.Failed() {
 			t.Fatal("in the step", step.name)

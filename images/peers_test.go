@@ -18,7 +18,8 @@ func TestPeersStoreALayerOnce(t *testing.T) {
 		}
 		return must(Open(Options{Dir: dirs[i], Peers: peers}))
 	}
-	first, second, third := open(0), open(1), open(2)
+	open(0)
+	second, third := open(1), open(2)
 	r, base := newRegistry(t), tarOf(file("base", "1"))
 	name := r.push("app:1", imageOf(base))
 	layer := pull(t, second, name).Layers[0]
@@ -28,7 +29,7 @@ func TestPeersStoreALayerOnce(t *testing.T) {
 	}
 
 	// What another node has pulled is no image of the first, and no garbage to it either, even at a start.
-	first = open(0)
+	first := open(0)
 	wantError(t, findError(first, name), cause.NotFound, "not found")
 	r.onBlob(gzipped(base), func(http.ResponseWriter, *http.Request) bool {
 		t.Error("a layer is fetched again")

@@ -49,7 +49,8 @@ func (s *Scenario) readStep(node *yaml.Node) error {
 	case step.Action != Run && fields.Find("timeout") != nil:
 		return errors.New("timeout is only for run; a condition takes within")
 	case step.Action != Do && step.Event != event.Event{}:
-		return errors.New("down-for, grace, by, device, index, component and node are for do; in a fault, indent them further")
+		return errors.New("down-for, grace, by, device, index, component and node are for do; " +
+			"in a fault, indent them further")
 	case step.Action == Expect && step.Condition.Fault != "":
 		return errors.New("a fault is the scenario's own doing, so wait for it, and expect what Kubernetes does then")
 	case step.Trigger && step.Control:

@@ -8,7 +8,8 @@ import (
 	"crib/sandbox/layout"
 )
 
-// Flag is a boolean that the first node sets and every server reads on each call, such as "someone is reading the trace".
+// Flag is a boolean that the first node sets and every server reads on each call,
+// such as "someone is reading the trace".
 type Flag string
 
 // Flags is a folder that has a file for each Flag that is set. Checking one costs a microsecond. And unlike
