@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os/exec"
-	"slices"
 	"strings"
 	"time"
 
@@ -70,6 +69,9 @@ func (a *app) kubeUp() *cobra.Command {
 				return err
 			}
 			start.save(cmd)
+			if err := a.addMissingNodes(cmd, &plan.Spec); err != nil { // a sandbox of an older release has ignored them
+				return err
+			}
 			return a.printClusterUp(cmd, "up")
 		}),
 	}
@@ -142,8 +144,7 @@ func (a *app) reportAlreadyUp(cmd *cobra.Command, flags *sandboxFlags) error {
 		return err
 	}
 	a.warnOfOtherNodes(cmd, &flags.Spec)
-	missing := slices.DeleteFunc(flags.AddedNodes(), func(n spec.AddedNode) bool { return a.isRunning(cmd, n.Name) })
-	if err := a.addNodes(cmd, missing...); err != nil {
+	if err := a.addMissingNodes(cmd, &flags.Spec); err != nil {
 		return err
 	}
 	return a.printClusterUp(cmd, "already up")

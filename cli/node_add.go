@@ -60,6 +60,14 @@ func (a *app) isRunning(cmd *cobra.Command, node string) bool {
 	return err == nil
 }
 
+func (a *app) addMissingNodes(cmd *cobra.Command, s *spec.Spec) error {
+	missing := slices.DeleteFunc(s.AddedNodes(), func(n spec.AddedNode) bool { return a.isRunning(cmd, n.Name) })
+	if len(missing) == 0 {
+		return nil
+	}
+	return a.addNodes(cmd, missing...)
+}
+
 func (a *app) addNodes(cmd *cobra.Command, all ...spec.AddedNode) error {
 	running, err := cluster.CurrentPlan.Do(cmd.Context(), a.kubeRole(), rpc.None{})
 	if err != nil {
