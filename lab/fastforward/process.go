@@ -78,7 +78,9 @@ func (p *process) String() string {
 	return fmt.Sprintf("%q (pid %d)", p.read("comm"), p.pid)
 }
 
-func (p *process) sharesPIDs() bool { return roles.SharesPIDs("/proc", p.pid) }
+func (p *process) sharesPIDs() bool {
+	return roles.SharesPIDs(fmt.Sprint("/proc/", p.pid), "/proc/self")
+}
 
 // isRole reports whether the process is one of crib's that last.
 func (p *process) isRole() bool {

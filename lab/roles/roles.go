@@ -4,7 +4,6 @@ package roles
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"path/filepath"
 
@@ -57,13 +56,12 @@ func (r Role) Connect(ctx context.Context, l layout.Layout) (*rpc.Client, error)
 }
 
 // SharesPIDs reports whether a process is in the PID namespace of a node, unlike most containers.
-// proc is the first node's /proc.
-func SharesPIDs(proc string, pid int) bool {
-	first, _ := os.Readlink(proc + "/1/ns/pid")
-	theirs, _ := os.Readlink(fmt.Sprint(proc, "/", pid, "/ns/pid"))
-	if theirs == first {
+// Both are folders in /proc, and onFirst is that of any process of the first node's own.
+func SharesPIDs(process, onFirst string) bool {
+	first, _ := os.Readlink(onFirst + "/ns/pid")
+	if theirs, _ := os.Readlink(process + "/ns/pid"); theirs == first {
 		return true
 	}
-	init, _ := os.ReadFile(fmt.Sprint(proc, "/", pid, "/root/proc/1/cmdline"))
-	return string(init) == launch.AddedName+"\x00"
+	pid1, _ := os.ReadFile(process + "/root/proc/1/cmdline")
+	return string(pid1) == launch.AddedName+"\x00"
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"sync"
 	"time"
 
@@ -69,7 +68,7 @@ func readThreads(proc string) map[string]threadTimes {
 	threads := map[string]threadTimes{}
 	processes, _ := filepath.Glob(proc + "/[0-9]*")
 	for _, process := range processes {
-		if pid, _ := strconv.Atoi(filepath.Base(process)); !roles.SharesPIDs(proc, pid) {
+		if !roles.SharesPIDs(process, proc+"/1") {
 			continue
 		}
 		tasks, _ := filepath.Glob(process + "/task/*")
