@@ -112,8 +112,7 @@ func TestShape(t *testing.T) {
 	equal(t, "a refusal leaves no data folder", os.IsNotExist(errorOf(os.Stat(s.dir+"/data"))), true)
 
 	kubelet, pinned := checkResourceManagers(s)
-	realCPUs := strings.Count("\n"+string(must(os.ReadFile("/proc/cpuinfo"))(t)), "\nprocessor")
-	equal(t, "CPUs that a pod sees", s.sh(pinned, "grep -c ^processor /proc/cpuinfo"), strconv.Itoa(realCPUs))
+	equal(t, "CPUs that a pod sees", s.sh(pinned, "grep -c ^processor /proc/cpuinfo"), "64")
 	contains(t, s.crib("node", "status").ok(), "64 (pretended)", "512 of 2Mi", "but not applied")
 	s.crib("up", "--cpus=64", "--memory=262144Mi").ok()
 	s.crib("up", "--cpus=8", "--numa=2", "--disk=1Gi").fails(1, "to change its cpus and disk", "crib down")

@@ -119,6 +119,12 @@ func checkNodesInTheLab(s *sandbox) {
 	s.awaitField("pods", "{.items[*].status.containerStatuses[0].restartCount}", "0 1 1")
 	inOrder(t, s.crib("trace", "--no-follow").ok(), "crib-2 .*cut off from the others", "crib-2 .*FAULT .*power-cut", "crib-2 .*the node boots", "crib  .*the node boots")
 	equal(t, "a filter shows other nodes", strings.Contains(s.crib("trace", "--no-follow", "--node", "big").ok(), "the node boots"), false)
+
+	s.crib("trace", "--no-follow", "--html", "nodes.html").ok()
+	page := browse(t, "file://"+s.dir+"/nodes.html")
+	page.click("#nodes button", "big")
+	page.await(".row", "big · ")
+	page.noRowHas("crib-2 · ")
 }
 
 const claimOnSecond = `

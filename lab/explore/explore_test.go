@@ -389,3 +389,20 @@ func TestAJournalFromBeforeTheDriversInvariantsGoesOn(t *testing.T) {
 		t.Errorf("it ran %d trials again", trials)
 	}
 }
+
+func TestPointsOnSeveralNodes(t *testing.T) {
+	reply := func(node, method, pod, plugin string) trace.Event {
+		return trace.Event{Kind: trace.Reply, Scope: trace.Scope{Node: node, Method: method, PodName: pod, Plugin: plugin, Caller: trace.Kubelet}}
+	}
+	got := pointsOf([]trace.Event{
+		reply("big", "RunPodSandbox", "db-0", ""), reply("big", "Allocate", "", "gpu"),
+		reply("crib", "RunPodSandbox", "db-0", ""), reply("crib", "Allocate", "", "gpu"),
+	})
+	want := []Point{
+		{Method: "RunPodSandbox", Pod: "db-0", Node: "*"}, {Method: "Allocate", Plugin: "gpu", Node: "big"},
+		{Method: "RunPodSandbox", Pod: "db-0", Node: "*", Skip: 1}, {Method: "Allocate", Plugin: "gpu"},
+	}
+	if !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
