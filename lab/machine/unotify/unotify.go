@@ -58,6 +58,7 @@ func install(handlers map[int32]Handler) (int, error) {
 	const (
 		load, jumpIfEqual        = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_JEQ | unix.BPF_K
 		numberOffset, archOffset = 0, 4 // in struct seccomp_data
+		thirdArgumentOffset      = 32
 	)
 	arch := uint32(unix.AUDIT_ARCH_X86_64)
 	if runtime.GOARCH == "arm64" {
@@ -66,7 +67,16 @@ func install(handlers map[int32]Handler) (int, error) {
 	allow := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW}
 	notify := unix.SockFilter{Code: unix.BPF_RET, K: unix.SECCOMP_RET_USER_NOTIF}
 	filter := []unix.SockFilter{
-		{Code: load, K: archOffset}, {Code: jumpIfEqual, K: arch, Jt: 1}, allow, // a 32-bit program has other numbers
+		{Code: load, K: archOffset},
+		{Code: jumpIfEqual, K: arch, Jt: 1},
+		allow, // a 32-bit program has other numbers
+		// A Go program binds a netlink socket for each look at the network's interfaces, which should not wait
+		// for a handler. A filter cannot read the address, so it goes by its size.
+		{Code: load, K: numberOffset},
+		{Code: jumpIfEqual, K: unix.SYS_BIND, Jf: 3},
+		{Code: load, K: thirdArgumentOffset},
+		{Code: jumpIfEqual, K: unix.SizeofSockaddrNetlink, Jf: 1},
+		allow,
 		{Code: load, K: numberOffset},
 	}
 	for number := range handlers {

@@ -4,8 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
+	"path/filepath"
 	"runtime"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -73,6 +76,24 @@ func TestReturnFile(t *testing.T) {
 			}
 		}
 		return nil
+	})
+}
+
+func TestANetlinkBindWaitsForNoHandler(t *testing.T) {
+	var binds atomic.Int32
+	count := func(*Call) error {
+		binds.Add(1)
+		return nil
+	}
+	intercepted(t, map[int32]Handler{unix.SYS_BIND: count}, func() error {
+		if _, err := net.Interfaces(); err != nil || binds.Load() != 0 {
+			return fmt.Errorf("a look at the interfaces has called the handler %d times (error: %w)", binds.Load(), err)
+		}
+		listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "socket"))
+		if err != nil || binds.Load() == 0 {
+			return fmt.Errorf("a Unix socket's bind has not reached the handler (error: %w)", err)
+		}
+		return listener.Close()
 	})
 }
 
