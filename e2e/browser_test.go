@@ -17,11 +17,11 @@ import (
 
 // tab is a page in a Chromium of its own, the size of a projector's picture.
 type tab struct {
-	t   *testing.T
+	t   testing.TB
 	ctx context.Context
 }
 
-func browse(t *testing.T, url string) tab {
+func browse(t testing.TB, url string) tab {
 	path, err := exec.LookPath("chromium")
 	if err != nil {
 		t.Skip("the host lacks chromium")

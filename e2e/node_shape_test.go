@@ -130,6 +130,7 @@ func TestShape(t *testing.T) {
 	var host unix.Sysinfo_t
 	check(t, unix.Sysinfo(&host))
 	kubelet = s.kubeletWith(readOnlyPort, nil)
+	realCPUs := strings.Count("\n"+string(must(os.ReadFile("/proc/cpuinfo"))(t)), "\nprocessor")
 	s.wantMachine(realCPUs, host.Totalram*uint64(host.Unit), host.Totalswap*uint64(host.Unit))
 	kubelet.interrupt()
 }

@@ -5,15 +5,18 @@ const SESSION_METHODS = ["Exec", "Attach", "PortForward"];
 
 const filters = { nodes: new Map(), pods: new Map(), sessions: new Map() };
 
+// A reboot or the kubelet's restart explains what happens to any pod or session.
+const concernsAll = event => ["node", "process"].includes(event.kind);
+
 function addFiltersFor(event) {
   const key = podKey(event), { call, method } = event;
   if (event.node && !filters.nodes.has(event.node)) {
     addFilterButton("nodes", event.node, [event.node], other => other.node === event.node);
     byId("nodes").hidden = byId("nodes-title").hidden = filters.nodes.size < 2;
   }
-  if (key) addFilterButton("pods", key, [podOf(event), event.namespace], other => podKey(other) === key);
+  if (key) addFilterButton("pods", key, [podOf(event), event.namespace], other => concernsAll(other) || podKey(other) === key);
   if (!SESSION_METHODS.includes(method)) return;
-  addFilterButton("sessions", call, [`${method} #${call}`, subjectOf(event)], other => other.call === call);
+  addFilterButton("sessions", call, [`${method} #${call}`, subjectOf(event)], other => concernsAll(other) || other.call === call);
   if (event.upgrade?.transport) filters.sessions.get(call).firstChild.data = escapeControls(`${method} #${call} · ${event.upgrade.transport}`);
 }
 

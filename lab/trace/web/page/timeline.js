@@ -63,7 +63,7 @@ class Timeline {
   }
 
   #place(event) {
-    if (event.serial > (this.pausedAt ?? Infinity) || (!["missed", "node", "process"].includes(event.kind) && !this.view.passes(event))) return;
+    if (event.serial > (this.pausedAt ?? Infinity) || !(event.kind === "missed" || this.view.passes(event))) return;
     if (this.view.fold && isPolling(event)) return this.#fold(event);
     if (this.view.sum && isData(event)) return this.#sum(event);
     this.#runs.clear();
