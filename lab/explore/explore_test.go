@@ -399,8 +399,10 @@ func TestPointsOnSeveralNodes(t *testing.T) {
 		reply("crib", "RunPodSandbox", "db-0", ""), reply("crib", "Allocate", "", "gpu"),
 	})
 	want := []Point{
-		{Method: "RunPodSandbox", Pod: "db-0", Node: "*"}, {Method: "Allocate", Plugin: "gpu", Node: "big"},
-		{Method: "RunPodSandbox", Pod: "db-0", Node: "*", Skip: 1}, {Method: "Allocate", Plugin: "gpu"},
+		{Method: "RunPodSandbox", Pod: "db-0", Node: "*"},
+		{Method: "Allocate", Plugin: "gpu", Node: "big"},
+		{Method: "RunPodSandbox", Pod: "db-0", Node: "*", Skip: 1},
+		{Method: "Allocate", Plugin: "gpu"},
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %+v", got)
