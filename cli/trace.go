@@ -11,7 +11,6 @@ import (
 	"os"
 	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -90,7 +89,7 @@ func (a *app) resolveNodes(ctx context.Context, patterns []string) (l layout.Lay
 	}
 	l = a.layout
 	for i, pattern := range patterns {
-		if strings.ContainsAny(pattern, "*?[") {
+		if trace.IsGlob(pattern) {
 			continue
 		}
 		if l, err = nodes.Find(a.layout, pattern); err != nil {
@@ -210,7 +209,7 @@ func (f *traceFlags) checkedFilter() (trace.Filter, error) {
 		}
 	}
 	for _, method := range f.filter.Methods {
-		if !strings.ContainsAny(method, "*?[") {
+		if !trace.IsGlob(method) {
 			if err := calls.Check(method); err != nil {
 				return f.filter, usageError(err)
 			}

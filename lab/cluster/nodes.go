@@ -99,18 +99,14 @@ func (c *cluster) startSandbox(ctx context.Context, request api.NodeStart) error
 	return err
 }
 
-// withFirst is change, for a call about the cluster as a whole.
-func withFirst[T any](r *role, do func(*cluster) (T, error)) (none T, _ error) {
-	r.changing.Lock()
-	defer r.changing.Unlock()
-	c := r.cluster.Load()
-	if c == nil {
-		return none, errNoCluster
-	}
-	if c.addons == nil {
-		return none, cause.WrongState.Errorf("only a cluster with an API server and a node can have more nodes")
-	}
-	return do(c)
+// withFirst is withCluster for a call that only the first node of a whole cluster takes.
+func withFirst[T any](r *role, do func(*cluster) (T, error)) (T, error) {
+	return withCluster(r, func(c *cluster) (none T, _ error) {
+		if c.addons == nil {
+			return none, cause.WrongState.Errorf("only a cluster with an API server and a node can have more nodes")
+		}
+		return do(c)
+	})
 }
 
 func (r *role) addNode(ctx context.Context, n NodePlan) (rpc.None, error) {

@@ -18,19 +18,26 @@ func (r *role) events() event.Handlers {
 	}
 }
 
-// change finds a component, and lets no other call change the cluster until do returns.
-func change[T any](r *role, name string, do func(*cluster, *supervise.Process) (T, error)) (none T, _ error) {
+// withCluster lets no other call change the cluster until do returns.
+func withCluster[T any](r *role, do func(*cluster) (T, error)) (none T, _ error) {
 	r.changing.Lock()
 	defer r.changing.Unlock()
 	c := r.cluster.Load()
 	if c == nil {
 		return none, errNoCluster
 	}
-	p := c.group.Get(name)
-	if p == nil {
-		return none, fmt.Errorf("%s was never started", name)
-	}
-	return do(c, p)
+	return do(c)
+}
+
+// change is withCluster for a call about one component.
+func change[T any](r *role, name string, do func(*cluster, *supervise.Process) (T, error)) (T, error) {
+	return withCluster(r, func(c *cluster) (none T, _ error) {
+		p := c.group.Get(name)
+		if p == nil {
+			return none, fmt.Errorf("%s was never started", name)
+		}
+		return do(c, p)
+	})
 }
 
 func (r *role) stopComponent(ctx context.Context, request event.Request) (event.Outcome, error) {

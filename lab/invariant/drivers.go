@@ -127,14 +127,12 @@ func (r *replay) mayRun(pod Pod) bool {
 func (r *replay) isLeftBy(gone Pod, held *driverCall) bool {
 	mayUse := held.isFor
 	if held.method == stage { // the calls do not say for which pod, until it is published
-		mayUse = func(pod Pod) bool {
-			return slices.ContainsFunc(pod.Latest().Spec.Volumes, func(v core.Volume) bool {
-				return v.PersistentVolumeClaim != nil || v.Ephemeral != nil
-			})
-		}
+		mayUse = func(pod Pod) bool { return slices.ContainsFunc(pod.Latest().Spec.Volumes, hasClaim) }
 	}
 	return mayUse(gone) && !slices.ContainsFunc(r.Pods, func(pod Pod) bool { return r.mayRun(pod) && mayUse(pod) })
 }
+
+func hasClaim(v core.Volume) bool { return v.PersistentVolumeClaim != nil || v.Ephemeral != nil }
 
 // driverBreach is about a call, and the earlier one that shows it to be wrong, if there is one.
 // driver is "" if the kubelet is to blame.
@@ -154,9 +152,7 @@ func (r *replay) driverBreach(how, driver string, c, earlier *driverCall) *Breac
 // that refuses its calls.
 func (r *replay) driverTrouble(pod Pod) string {
 	needsDriver := len(pod.Latest().Spec.ResourceClaims) > 0 ||
-		slices.ContainsFunc(pod.Latest().Spec.Volumes, func(v core.Volume) bool {
-			return v.CSI != nil || v.PersistentVolumeClaim != nil || v.Ephemeral != nil
-		})
+		slices.ContainsFunc(pod.Latest().Spec.Volumes, func(v core.Volume) bool { return v.CSI != nil || hasClaim(v) })
 	if !needsDriver {
 		return ""
 	}

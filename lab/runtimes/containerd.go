@@ -31,9 +31,11 @@ const (
 )
 
 // Root returns the folder that has the runtime's images and containers.
-func Root(l layout.Layout) string { return filepath.Join(l.Data, "containerd", "root") }
+func Root(l layout.Layout) string { return filepath.Join(dataDir(l), "root") }
 
-func logFile(l layout.Layout) string { return filepath.Join(l.Data, "containerd", "containerd.log") }
+func dataDir(l layout.Layout) string { return filepath.Join(l.Data, "containerd") }
+
+func logFile(l layout.Layout) string { return filepath.Join(dataDir(l), "containerd.log") }
 
 // findContainerd takes the name, or a path. The oldest releases are those that know all of the configuration below,
 // and time namespaces.

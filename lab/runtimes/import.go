@@ -39,7 +39,7 @@ type importer struct {
 
 func newImporter(conn *client.CRI, store *images.Store, info api.NodeInfo) (_ *importer, err error) {
 	i := &importer{cri: conn, store: store, isShared: info.Options.SharedImages != ""}
-	i.path = filepath.Join(filepath.Dir(Root(info.Layout)), "imported.json")
+	i.path = filepath.Join(dataDir(info.Layout), "imported.json")
 	i.imported, err = record.Read[map[string]string](i.path)
 	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, record.ErrTorn) {
 		i.imported = map[string]string{}

@@ -50,7 +50,7 @@ type item struct {
 func (i item) id() string { return cmp.Or(i.ContainerID, i.PodID) }
 
 func loadSteps(node *rpc.Client, conn *client.CRI, info api.NodeInfo) (*steps, error) {
-	dir := filepath.Join(filepath.Dir(Root(info.Layout)), "traced")
+	dir := filepath.Join(dataDir(info.Layout), "traced")
 	s := &steps{node: node, cri: conn, dir: dir, boot: info.StartedAt, items: map[string]item{}}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err

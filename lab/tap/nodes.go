@@ -5,7 +5,6 @@ import (
 	"context"
 	"log/slog"
 	"path"
-	"strings"
 
 	"crib/internal/rpc"
 	"crib/lab/fault"
@@ -19,7 +18,7 @@ import (
 // nodesOf implements fault.Rules.Resolve.
 func (t *nodeTap) nodesOf(ctx context.Context, rule fault.Rule) (pattern string, _ error) {
 	pattern = rule.Node
-	if !strings.ContainsAny(pattern, "*?[") {
+	if !trace.IsGlob(pattern) {
 		l, err := nodes.Find(t.layout, pattern)
 		if err != nil {
 			return "", err

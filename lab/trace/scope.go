@@ -33,6 +33,9 @@ func (s Scope) IsContainer(pattern string) bool {
 	return matches(pattern, s.ContainerName, s.Container)
 }
 
+// IsGlob reports whether a pattern can match more than one name.
+func IsGlob(pattern string) bool { return strings.ContainsAny(pattern, "*?[") }
+
 // minPrefix keeps a short name such as "db" from matching ids by chance.
 const minPrefix = 6
 

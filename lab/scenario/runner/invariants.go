@@ -52,10 +52,10 @@ func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
 	r.meter.since(r.began) // so that it has samples from the time of the steps
 	events := r.timeline.all()
 	c := judge.Check{AsOf: pods.asOf, Away: pods.away, Err: r.timeline.err()}
+	all := invariant.History{Events: events, Pods: pods.all, FromAPI: r.scenario.Cluster, Faults: r.faultRules(ctx)}
 	var histories []invariant.History
 	for _, l := range append([]layout.Layout{r.layout}, r.layout.AllAdded()...) {
-		all := invariant.History{Events: events, Pods: pods.all, FromAPI: r.scenario.Cluster}
-		history := r.complete(ctx, l, all.On(cmp.Or(l.Node, NodeName), NodeName))
+		history := complete(l, all.On(cmp.Or(l.Node, NodeName), NodeName))
 		c.Err = cmp.Or(c.Err, r.addDrivers(ctx, l, &history))
 		histories, c.HasPods = append(histories, history), c.HasPods || len(history.Pods) > 0
 	}
@@ -69,10 +69,17 @@ func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
 	return c
 }
 
+func (r *run) faultRules(ctx context.Context) []fault.State {
+	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
+	defer cancel()
+	rules, _ := fault.List.Do(ctx, r.node, rpc.None{}) // a sandbox that has stopped has none
+	return rules
+}
+
 var panicLine = lazy.Regexp(`(?m)^(panic|fatal error): [^\[\n]{1,100}`)
 
 // complete adds to a node's history what neither the trace nor the API server tells.
-func (r *run) complete(ctx context.Context, l layout.Layout, h invariant.History) invariant.History {
+func complete(l layout.Layout, h invariant.History) invariant.History {
 	hasCrashed := slices.ContainsFunc(h.Events, func(e trace.Event) bool {
 		return e.Action == trace.KubeletEnded && e.Failed
 	})
@@ -82,9 +89,6 @@ func (r *run) complete(ctx context.Context, l layout.Layout, h invariant.History
 	if hasCrashed {
 		h.Panic = panicLine().FindString(h.KubeletLog)
 	}
-	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
-	defer cancel()
-	h.Faults, _ = fault.List.Do(ctx, r.node, rpc.None{}) // a sandbox that has stopped has none
 	root := folder.Of(l).KubeletRoot()
 	cpus, _ := os.ReadFile(filepath.Join(root, "cpu_manager_state")) // without the file, no CPU is held
 	for i, pod := range h.Pods {
