@@ -34,6 +34,7 @@ type Spec struct {
 
 	Nodes    Nodes
 	Without  []string // the add-ons to leave out
+	TraceAPI bool     `json:",omitempty"`
 	Services netip.Prefix
 	API      Address
 	Timeout  time.Duration
@@ -211,6 +212,12 @@ var Table = []Option{
 		Usage:      "leave these `ADD-ONS` out: " + Storage + ", " + Metrics + ", " + LoadBalancer,
 		InScenario: "the add-ons to leave out",
 		value:      func(s *Spec) value { return choices(&s.Without, "add-on", Storage, Metrics, LoadBalancer) },
+	},
+	{
+		Flag: "trace-api", Key: "trace-api", Group: Cluster, Example: "true",
+		Usage:      "put the kubelet's requests to the API server in the trace, and under the fault rules",
+		InScenario: "put the kubelet's requests to the API server in the trace",
+		value:      func(s *Spec) value { return toggle(&s.TraceAPI) },
 	},
 	{
 		Flag: "service-cidr", Key: "service-cidr", Group: Cluster, Example: "10.100.0.0/16", lasts: untilReset,
