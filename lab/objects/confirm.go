@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// Seen is a State, which is no older than AsOf.
+// Seen is the objects of a Ref, as they were at AsOf or later. The caller must not change them.
 type Seen struct {
-	State json.RawMessage
+	Items []json.RawMessage
 	AsOf  time.Time
 }
 
@@ -21,12 +21,13 @@ func (c *Client) Confirmed(ctx context.Context, ref Ref, again <-chan struct{}) 
 	return func(yield func(Seen, error) bool) {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		seen := Seen{AsOf: time.Now()}
-		states := c.watchInBackground(ctx, ref)
+		asOf, states := time.Now(), c.watchInBackground(ctx, ref)
+		var latest snapshot
+		var isWatching bool
 		var ahead *listing // which the watch has yet to reach
 		for {
 			var asked <-chan struct{}
-			if seen.State != nil && ahead == nil {
+			if isWatching && ahead == nil {
 				asked = again
 			}
 			var err error
@@ -35,18 +36,18 @@ func (c *Client) Confirmed(ctx context.Context, ref Ref, again <-chan struct{}) 
 				if !ok {
 					return
 				}
-				if seen.State, err = next.state, next.err; err != nil {
+				if latest, isWatching, err = next.state, next.err == nil, next.err; err != nil {
 					ahead = nil // the next watch starts from a list of its own, which may be past this one
 				}
 			case <-asked:
-				if ahead, err = c.listVersions(ctx, ref); err == nil && !ahead.matches(ref, seen.State) {
+				if ahead, err = c.listVersions(ctx, ref); err == nil && !ahead.matches(latest) {
 					continue
 				}
 			}
-			if ahead != nil && ahead.matches(ref, seen.State) {
-				seen.AsOf, ahead = ahead.asOf, nil
+			if ahead != nil && ahead.matches(latest) {
+				asOf, ahead = ahead.asOf, nil
 			}
-			if ctx.Err() != nil || !yield(seen, err) {
+			if ctx.Err() != nil || !yield(Seen{latest.items(), asOf}, err) {
 				return
 			}
 		}
@@ -54,7 +55,7 @@ func (c *Client) Confirmed(ctx context.Context, ref Ref, again <-chan struct{}) 
 }
 
 type watched struct {
-	state json.RawMessage
+	state snapshot
 	err   error
 }
 
@@ -62,7 +63,7 @@ func (c *Client) watchInBackground(ctx context.Context, ref Ref) <-chan watched 
 	states := make(chan watched)
 	go func() {
 		defer close(states)
-		for state, err := range c.Watch(ctx, ref) {
+		for state, err := range c.snapshots(ctx, ref) {
 			select {
 			case states <- watched{state, err}:
 			case <-ctx.Done():
@@ -75,38 +76,35 @@ func (c *Client) watchInBackground(ctx context.Context, ref Ref) <-chan watched 
 
 // listing has the resource version of each object, as the server had them at asOf or later.
 type listing struct {
-	versions []string
+	versions []string // sorted
 	asOf     time.Time
 }
 
+// onlyMetadata asks for a list without specs and statuses, if the server can make one.
+const onlyMetadata = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
+
 func (c *Client) listVersions(ctx context.Context, ref Ref) (*listing, error) {
-	asOf := time.Now()
+	l := &listing{asOf: time.Now()}
 	r, err := c.resourceNamed(ctx, ref.Kind)
 	if err != nil {
 		return nil, err
 	}
-	all, err := Get[list](ctx, c, ref.pathIn(r, nil))
+	all, err := get[struct{ Items []Header }](ctx, c, ref.pathIn(r, nil), onlyMetadata)
 	if err != nil {
 		return nil, err
 	}
-	return &listing{versionsOf(all.Items), asOf}, nil
-}
-
-func (l *listing) matches(ref Ref, state json.RawMessage) bool {
-	var all list
-	switch {
-	case ref.Name == "":
-		_ = json.Unmarshal(state, &all) // Ref.State has encoded it
-	case string(state) != "null":
-		all.Items = []json.RawMessage{state}
+	for _, item := range all.Items {
+		l.versions = append(l.versions, item.Metadata.ResourceVersion)
 	}
-	return slices.Equal(l.versions, versionsOf(all.Items))
+	slices.Sort(l.versions)
+	return l, nil
 }
 
-func versionsOf(items []json.RawMessage) (versions []string) {
-	for _, item := range items {
-		versions = append(versions, versionOf(item))
+func (l *listing) matches(s snapshot) bool {
+	var versions []string
+	for _, object := range s {
+		versions = append(versions, object.version)
 	}
 	slices.Sort(versions)
-	return versions
+	return slices.Equal(l.versions, versions)
 }

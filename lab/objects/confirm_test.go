@@ -1,6 +1,7 @@
 package objects
 
 import (
+	"encoding/json"
 	"fmt"
 	"iter"
 	"net/http"
@@ -49,7 +50,7 @@ func TestAListConfirmsAWatchOnlyOnceThatHasCaughtUp(t *testing.T) {
 	want := func(version string, isConfirmed bool) {
 		t.Helper()
 		seen, err, _ := next()
-		if got := versionOf(seen.State); err != nil || got != version || seen.AsOf.Before(asked) == isConfirmed {
+		if _, got := identify(Ref{Name: "web"}.State(seen.Items)); err != nil || got != version || seen.AsOf.Before(asked) == isConfirmed {
 			t.Fatalf("got version %s as of %v after the request, and %v", got, seen.AsOf.Sub(asked), err)
 		}
 	}
@@ -71,4 +72,13 @@ func TestAListConfirmsAWatchOnlyOnceThatHasCaughtUp(t *testing.T) {
 	}()
 	want("1", false)
 	want("2", true)
+}
+
+func TestStateOfAList(t *testing.T) {
+	items := []json.RawMessage{[]byte(`{"a":1}`), []byte(`{"b":2}`)}
+	for count, want := range []string{`{"items":[]}`, `{"items":[{"a":1}]}`, `{"items":[{"a":1},{"b":2}]}`} {
+		if got := (Ref{Kind: "pods"}).State(items[:count]); string(got) != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
 }

@@ -14,7 +14,7 @@ import (
 func Mirror[T any](ctx context.Context, c *Client, ref Ref) iter.Seq2[[]*T, error] {
 	return func(yield func([]*T, error) bool) {
 		decoded := map[string]*T{}
-		w := watcher{known: map[string]json.RawMessage{}, changed: func(changes []Change) bool {
+		w := watcher{known: map[string]versioned{}, changed: func(changes []Change) bool {
 			for _, change := range changes {
 				if change.New == nil {
 					delete(decoded, keyOf(change.Old))

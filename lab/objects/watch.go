@@ -48,18 +48,33 @@ func (r Ref) pathIn(kind resource, more url.Values) string {
 func (r Ref) State(items []json.RawMessage) json.RawMessage {
 	switch {
 	case r.Name == "":
-		list, _ := json.Marshal(list{Items: append([]json.RawMessage{}, items...)}) // each item was decoded from JSON
-		return list
+		return Join(`{"items":[`, items, "]}")
 	case len(items) == 0:
 		return json.RawMessage("null")
 	}
 	return items[0]
 }
 
+// Join puts commas between values that are known to be JSON. json.Marshal would check each of them again.
+func Join(before string, values []json.RawMessage, after string) json.RawMessage {
+	size := len(before) + len(values) + len(after)
+	for _, value := range values {
+		size += len(value)
+	}
+	joined := append(make([]byte, 0, size), before...)
+	for i, value := range values {
+		if i > 0 {
+			joined = append(joined, ',')
+		}
+		joined = append(joined, value...)
+	}
+	return append(joined, after...)
+}
+
 type list struct {
 	Metadata struct {
 		ResourceVersion string `json:"resourceVersion"`
-	} `json:"metadata,omitzero"`
+	} `json:"metadata"`
 	Items []json.RawMessage `json:"items"`
 }
 
@@ -67,8 +82,39 @@ type list struct {
 // server it yields an error, and goes on. An error of kind NotFound is the last: there is no such kind.
 func (c *Client) Watch(ctx context.Context, ref Ref) iter.Seq2[json.RawMessage, error] {
 	return func(yield func(json.RawMessage, error) bool) {
-		w := watcher{known: map[string]json.RawMessage{}}
-		w.changed = func([]Change) bool { return yield(ref.State(inOrder(w.known)), nil) }
+		for all, err := range c.snapshots(ctx, ref) {
+			var state json.RawMessage
+			if err == nil {
+				state = ref.State(all.items())
+			}
+			if !yield(state, err) {
+				return
+			}
+		}
+	}
+}
+
+// versioned is an object with its resource version, so that it need not be decoded again for that.
+type versioned struct {
+	json    json.RawMessage
+	version string
+}
+
+// snapshot is all the objects of a Ref, in order of namespace and name.
+type snapshot []versioned
+
+func (s snapshot) items() []json.RawMessage {
+	items := make([]json.RawMessage, len(s))
+	for i, object := range s {
+		items[i] = object.json
+	}
+	return items
+}
+
+func (c *Client) snapshots(ctx context.Context, ref Ref) iter.Seq2[snapshot, error] {
+	return func(yield func(snapshot, error) bool) {
+		w := watcher{known: map[string]versioned{}}
+		w.changed = func([]Change) bool { return yield(inOrder(w.known), nil) }
 		c.follow(ctx, ref, w, func(err error) bool { return yield(nil, err) })
 	}
 }
@@ -85,7 +131,7 @@ type Change struct {
 func (c *Client) Changes(ctx context.Context, ref Ref) iter.Seq[[]Change] {
 	return func(yield func([]Change) bool) {
 		first := true
-		w := watcher{known: map[string]json.RawMessage{}, changed: func(changes []Change) bool {
+		w := watcher{known: map[string]versioned{}, changed: func(changes []Change) bool {
 			for i := range changes {
 				changes[i].Initial = first
 			}
@@ -98,7 +144,7 @@ func (c *Client) Changes(ctx context.Context, ref Ref) iter.Seq[[]Change] {
 
 // A watcher keeps the objects that match. It calls changed after each list and each change, until that returns false.
 type watcher struct {
-	known   map[string]json.RawMessage
+	known   map[string]versioned
 	changed func([]Change) bool
 }
 
@@ -137,13 +183,13 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, w watcher) error {
 		if err := events.Decode(&event); err != nil {
 			return cause.Unavailable.Errorf("watch %s: %w", ref, err)
 		}
-		switch event.Type {
+		switch key, version := identify(event.Object); event.Type {
 		case "ERROR":
 			return cause.Unavailable.Errorf("watch %s: %s", ref, event.Object)
 		case "DELETED":
-			changes = []Change{w.set(keyOf(event.Object), nil)}
+			changes = []Change{w.set(key, versioned{})}
 		default:
-			changes = []Change{w.set(keyOf(event.Object), event.Object)}
+			changes = []Change{w.set(key, versioned{event.Object, version})}
 		}
 	}
 	return nil
@@ -153,36 +199,39 @@ func (c *Client) listAndWatch(ctx context.Context, ref Ref, w watcher) error {
 func (w watcher) replace(r resource, items []json.RawMessage) (changes []Change) {
 	gone := maps.Clone(w.known)
 	for _, item := range items {
-		key := keyOf(item)
+		key, version := identify(item)
 		delete(gone, key)
-		if old := w.known[key]; old != nil && versionOf(old) == versionOf(item) {
+		if old, isKnown := w.known[key]; isKnown && old.version == version {
 			continue
 		}
 		// A list's items lack the two fields, which those of a watch have.
 		typed := fmt.Appendf(nil, `{"apiVersion":%q,"kind":%q,%s`, r.apiVersion(), r.ResponseKind.Kind, item[1:])
-		changes = append(changes, w.set(key, typed))
+		changes = append(changes, w.set(key, versioned{typed, version}))
 	}
 	for key := range gone {
-		changes = append(changes, w.set(key, nil))
+		changes = append(changes, w.set(key, versioned{}))
 	}
 	return changes
 }
 
-// set with a nil object deletes.
-func (w watcher) set(key string, object json.RawMessage) Change {
-	change := Change{Old: w.known[key], New: object}
+// set with a zero object deletes.
+func (w watcher) set(key string, object versioned) Change {
+	change := Change{Old: w.known[key].json, New: object.json}
 	w.known[key] = object
-	if object == nil {
+	if object.json == nil {
 		delete(w.known, key)
 	}
 	return change
 }
 
-func versionOf(object json.RawMessage) string { return HeaderOf(object).Metadata.ResourceVersion }
+func identify(object json.RawMessage) (key, version string) {
+	m := HeaderOf(object).Metadata
+	return m.Namespace + "/" + m.Name, m.ResourceVersion
+}
 
 func keyOf(object json.RawMessage) string {
-	h := HeaderOf(object)
-	return h.Metadata.Namespace + "/" + h.Metadata.Name
+	key, _ := identify(object)
+	return key
 }
 
 func inOrder[T any](items map[string]T) (sorted []T) {

@@ -61,7 +61,7 @@ func (r *run) sourceOf(c scenario.Condition) judge.Source {
 	return func(ctx context.Context, again <-chan struct{}) iter.Seq[judge.Look] {
 		return func(yield func(judge.Look) bool) {
 			for seen, err := range r.objects.Confirmed(ctx, c.Object, again) {
-				look := filter.try(ctx, seen.AsOf, seen.State, err)
+				look := filter.try(ctx, seen.AsOf, c.Object.State(seen.Items), err)
 				if errors.Is(err, cause.NotFound) { // there is no such kind
 					look.Answer = judge.Broken
 				}

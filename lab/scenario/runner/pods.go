@@ -38,18 +38,23 @@ type podHistory struct {
 
 	mu sync.Mutex
 	knownPods
+	// Most pods of a list are as in the one before, so they are recognised by their JSON, and not decoded.
+	texts  []string       // the latest of each pod in all
+	byText map[string]int // the index of each of those
+}
+
+func newPodHistory() *podHistory {
+	return &podHistory{again: make(chan struct{}, 1), updated: make(chan struct{}, 1), byText: map[string]int{}}
 }
 
 // followPods records each version of the nodes' pods, in the background until ctx ends.
 func (r *run) followPods(ctx context.Context) *podHistory {
-	h := &podHistory{again: make(chan struct{}, 1), updated: make(chan struct{}, 1)}
+	h := newPodHistory()
 	if r.scenario.Cluster {
 		go func() {
 			ref := objects.Ref{Kind: "pods", Fields: "spec.nodeName!="}
 			for seen, err := range r.objects.Confirmed(ctx, ref, h.again) {
-				var list struct{ Items []json.RawMessage }
-				_ = json.Unmarshal(seen.State, &list) // the state is empty only with an error
-				h.update(seen.AsOf, list.Items, err)
+				h.update(seen.AsOf, seen.Items, err)
 			}
 		}()
 		return h
@@ -99,29 +104,41 @@ func (h *podHistory) update(asOf time.Time, items []json.RawMessage, err error) 
 		return
 	}
 	h.asOf = asOf
-	present := map[string]bool{}
+	present := make(map[int]bool, len(items))
 	for _, item := range items {
-		pod := &core.Pod{}
-		_ = json.Unmarshal(item, pod) // Kubernetes wrote it
-		uid, isMirror := pod.Annotations[core.MirrorPodAnnotationKey]
-		if !isMirror {
-			uid = string(pod.UID)
+		i, isKnown := h.byText[string(item)]
+		if !isKnown {
+			i = h.add(item)
 		}
-		present[uid] = true
-		i := slices.IndexFunc(h.all, func(known invariant.Pod) bool { return known.UID == uid })
-		if i < 0 {
-			i, h.all = len(h.all), append(h.all, invariant.Pod{UID: uid})
-		}
-		if known := &h.all[i]; len(known.Versions) == 0 || !reflect.DeepEqual(known.Latest(), pod) {
-			known.Versions = append(known.Versions, invariant.Version{Pod: pod, Seen: time.Now()})
-		}
+		present[i] = true
 	}
 	for i := range h.all {
 		switch pod := &h.all[i]; {
-		case present[pod.UID]:
+		case present[i]:
 			pod.Gone, pod.GoneAt = false, time.Time{}
 		case !pod.Gone:
 			pod.Gone, pod.GoneAt = true, time.Now()
 		}
 	}
+}
+
+// add records a version of a pod, and returns that pod's index.
+func (h *podHistory) add(item json.RawMessage) int {
+	pod := &core.Pod{}
+	_ = json.Unmarshal(item, pod) // Kubernetes wrote it
+	uid, isMirror := pod.Annotations[core.MirrorPodAnnotationKey]
+	if !isMirror {
+		uid = string(pod.UID)
+	}
+	i := slices.IndexFunc(h.all, func(known invariant.Pod) bool { return known.UID == uid })
+	if i < 0 {
+		i, h.all, h.texts = len(h.all), append(h.all, invariant.Pod{UID: uid}), append(h.texts, "")
+	}
+	if known := &h.all[i]; len(known.Versions) == 0 || !reflect.DeepEqual(known.Latest(), pod) {
+		known.Versions = append(known.Versions, invariant.Version{Pod: pod, Seen: time.Now()})
+	}
+	delete(h.byText, h.texts[i])
+	h.texts[i] = string(item)
+	h.byText[h.texts[i]] = i
+	return i
 }

@@ -14,7 +14,7 @@ func TestPodHistory(t *testing.T) {
 		running = `{"metadata": {"uid": "a"}, "status": {"phase": "Running"}}`
 		mirror  = `{"metadata": {"uid": "m", "annotations": {"kubernetes.io/config.mirror": "static"}}}`
 	)
-	h, began := &podHistory{}, time.Now()
+	h, began := newPodHistory(), time.Now()
 	for i, c := range []struct {
 		pods []string
 		err  error
@@ -25,6 +25,8 @@ func TestPodHistory(t *testing.T) {
 		{nil, errors.New("down"), "1: a 1 false; static 1 false;"}, // no list is not an empty list
 		{[]string{running}, nil, "3: a 2 false; static 1 true;"},
 		{[]string{mirror}, nil, "4: a 2 true; static 1 false;"},
+		{[]string{running + " "}, nil, "5: a 2 false; static 1 true;"}, // the same pod in other bytes
+		{[]string{pending}, nil, "6: a 3 false; static 1 true;"},       // an earlier version comes back
 	} {
 		var items []json.RawMessage
 		for _, pod := range c.pods {
