@@ -1,19 +1,32 @@
 package jq
 
 import (
+	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 
 	"github.com/itchyny/gojq"
 	"golang.org/x/sys/unix"
 )
 
-// childName is the argv[0] of the process that runs a filter. Its argument is the filter. It reads the input from
-// stdin, and prints one value a line.
+// childName is the argv[0] of the process that runs filters. For each request on stdin it prints one value a line, and
+// then an empty line. It exits at the first failure.
 const childName = "crib-jq"
+
+// request is one line. The new parts follow it, and replace those from From up to To.
+type request struct {
+	Filter, Whole string
+	From, To      int
+	Sizes         []int // of the new parts
+}
+
+const pipeSize = 64 << 10
 
 // The child's exit codes. At its limit of CPU time it has none, since the kernel kills it.
 const (
@@ -28,17 +41,17 @@ var errTooMuchOutput = errors.New("too much output")
 // The child runs from init and not from main. So it skips most other packages' initialisation, and works in a test
 // binary too.
 func init() {
-	if os.Args[0] == childName && len(os.Args) == 2 {
-		os.Exit(childMain(os.Args[1]))
+	if os.Args[0] == childName {
+		os.Exit(childMain())
 	}
 }
 
-func childMain(text string) int {
+func childMain() int {
 	if err := limitSelf(); err != nil {
 		fmt.Fprint(os.Stderr, err)
 		return exitNoLimits
 	}
-	err := filterStdio(text)
+	err := serve(bufio.NewReaderSize(os.Stdin, pipeSize))
 	switch {
 	case errors.Is(err, errTooMuchOutput):
 		return exitTooMuchOutput
@@ -79,17 +92,55 @@ func lowerLimit(resource int, value uint64) error {
 	return unix.Setrlimit(resource, &unix.Rlimit{Cur: value, Max: value})
 }
 
-func filterStdio(text string) error {
-	query, err := gojq.Parse(text)
+func serve(requests *bufio.Reader) error {
+	parts := []any{}
+	for {
+		line, err := requests.ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			return nil // the parent has gone
+		}
+		var r request
+		if err := json.Unmarshal(line, &r); err != nil {
+			return err
+		}
+		added, err := readParts(requests, r.Sizes)
+		if err != nil {
+			return fmt.Errorf("read its input: %w", err)
+		}
+		parts = slices.Replace(parts, r.From, r.To, added...)
+		if err := answer(r, slices.Clip(parts)); err != nil {
+			return err
+		}
+	}
+}
+
+func readParts(from io.Reader, sizes []int) ([]any, error) {
+	parts := make([]any, len(sizes))
+	var text bytes.Buffer
+	decoder := json.NewDecoder(&text)
+	decoder.UseNumber() // a float64 would round a time in nanoseconds
+	for i, size := range sizes {
+		if _, err := io.CopyN(&text, from, int64(size)); err != nil {
+			return nil, err
+		}
+		text.WriteByte('\n') // it ends a number
+		if err := decoder.Decode(&parts[i]); err != nil {
+			return nil, err
+		}
+	}
+	return parts, nil
+}
+
+func answer(r request, parts []any) error {
+	whole, err := gojq.Parse(r.Whole)
 	if err != nil {
 		return err
 	}
-	decoder := json.NewDecoder(os.Stdin)
-	decoder.UseNumber() // a float64 would round a time in nanoseconds
-	var input any
-	if err := decoder.Decode(&input); err != nil {
-		return fmt.Errorf("read its input: %w", err)
+	query, err := gojq.Parse(r.Filter)
+	if err != nil {
+		return err
 	}
+	input, _ := whole.Run(parts).Next()
 	var output []byte
 	values := query.Run(input)
 	for value, more := values.Next(); more; value, more = values.Next() {
@@ -108,6 +159,6 @@ func filterStdio(text string) error {
 		}
 		output = append(append(output, line...), '\n')
 	}
-	_, err = os.Stdout.Write(output)
+	_, err = os.Stdout.Write(append(output, '\n'))
 	return err
 }

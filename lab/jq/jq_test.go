@@ -2,6 +2,7 @@ package jq
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -22,6 +23,8 @@ func compile(t *testing.T, text string) Filter {
 
 func TestRun(t *testing.T) {
 	t.Setenv("SECRET", "1")
+	var session Session
+	defer session.Close()
 	const input = `{"at": 1790000000123456789, "list": [1, null], "text": "a\nb"}`
 	for _, c := range []struct {
 		filter, want string
@@ -41,7 +44,7 @@ func TestRun(t *testing.T) {
 		if got := fmt.Sprintf("%s", values); got != c.want || err != nil || strings.Contains(filter.String(), "\n") {
 			t.Errorf("%q: got %s, %v; want %s", filter, got, err, c.want)
 		}
-		if holds, err := filter.Holds(t.Context(), []byte(input)); holds != c.holds || err != nil {
+		if holds, err := session.Holds(t.Context(), filter, Input{[]json.RawMessage{[]byte(input)}, ".[0]"}); holds != c.holds || err != nil {
 			t.Errorf("%q: holds is %v, %v", filter, holds, err)
 		}
 	}

@@ -6,17 +6,19 @@ import (
 	"encoding/json"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"crib/internal/cause"
 	"crib/lab/clock"
 	"crib/lab/jq"
+	"crib/lab/objects"
 	"crib/lab/scenario"
 	"crib/lab/scenario/judge"
 )
 
 const (
-	// settleTime lets a burst of events end before the next look, which starts a process.
+	// settleTime lets a burst of events end before the next look.
 	settleTime = 50 * time.Millisecond
 	// commandInterval is the longest pause between two tries of a command, which may look at what the trace does not show.
 	commandInterval = 500 * time.Millisecond
@@ -27,17 +29,19 @@ const exitCannotRun, exitNotFound = 126, 127
 
 // await feeds the judge with looks at the condition of a wait or an expect, and returns its ruling.
 func (r *run) await(ctx context.Context, step scenario.Step) judge.Ruling {
-	ruling, err := judge.Await(ctx, step, r.sourceOf(step.Condition), r.meter.since, func(ctx context.Context) error {
-		return r.act(ctx, *step.Condition.During)
-	})
+	filter := r.filterOf(step.Condition)
+	if !step.Condition.Trace {
+		defer filter.session.Close()
+	}
+	during := func(ctx context.Context) error { return r.act(ctx, *step.Condition.During) }
+	ruling, err := judge.Await(ctx, step, r.sourceOf(step.Condition, filter), r.meter.since, during)
 	if err != nil {
 		return rulingOn(err)
 	}
 	return ruling
 }
 
-func (r *run) sourceOf(c scenario.Condition) judge.Source {
-	filter := &filterCache{filter: c.Filter, clock: clock.Of(r.layout)}
+func (r *run) sourceOf(c scenario.Condition, filter *filterCache) judge.Source {
 	switch {
 	case c.Command != "":
 		return r.atEachEvent(commandInterval, func(ctx context.Context) judge.Look { return r.tryCommand(ctx, c.Command) })
@@ -45,7 +49,7 @@ func (r *run) sourceOf(c scenario.Condition) judge.Source {
 		return r.atEachEvent(0, func(ctx context.Context) judge.Look {
 			from := time.Now()
 			_ = r.node.Ping(ctx) // a hung node has a silent trace, so block with it; the trace itself reports one that has ended
-			events, err := r.timeline.array()
+			events, err := r.timeline.asJSON()
 			if err != nil {
 				return judge.Look{From: from, To: time.Now(), Answer: judge.Broken, Err: err}
 			}
@@ -55,13 +59,13 @@ func (r *run) sourceOf(c scenario.Condition) judge.Source {
 		return r.atEachEvent(0, func(ctx context.Context) judge.Look {
 			from := time.Now()
 			pods, err := r.kubeletPods(ctx, c.Object)
-			return filter.try(ctx, from, c.Object.State(pods), err)
+			return filter.try(ctx, from, pods, err)
 		})
 	}
 	return func(ctx context.Context, again <-chan struct{}) iter.Seq[judge.Look] {
 		return func(yield func(judge.Look) bool) {
 			for seen, err := range r.objects.Confirmed(ctx, c.Object, again) {
-				look := filter.try(ctx, seen.AsOf, c.Object.State(seen.Items), err)
+				look := filter.try(ctx, seen.AsOf, seen.Items, err)
 				if errors.Is(err, cause.NotFound) { // there is no such kind
 					look.Answer = judge.Broken
 				}
@@ -103,23 +107,43 @@ func (r *run) atEachEvent(pause time.Duration, take func(context.Context) judge.
 	}
 }
 
-// filterCache runs a filter only when its input has changed, since each run is a process.
+// filterCache runs a filter only when its input has changed. The input comes in parts: events, or objects.
 type filterCache struct {
-	filter jq.Filter
-	clock  clock.Clock
+	filter  jq.Filter
+	session *jq.Session
+	clock   clock.Clock
+	whole   string                                  // see jq.Input
+	join    func([]json.RawMessage) json.RawMessage // the same for a Look, which explains a failure
+
+	parts  []json.RawMessage
 	latest judge.Look
 }
 
+func (r *run) filterOf(c scenario.Condition) *filterCache {
+	f := &filterCache{filter: c.Filter, session: new(jq.Session), clock: clock.Of(r.layout), join: c.Object.State}
+	switch {
+	case c.Trace:
+		f.session, f.whole = &r.timeline.filters, "."
+		f.join = func(events []json.RawMessage) json.RawMessage { return objects.Join("[", events, "]") }
+	case c.Object.Name == "":
+		f.whole = "{items: .}"
+	default:
+		f.whole = ".[0]"
+	}
+	return f
+}
+
 // try returns the look for an input that was read at from or later, or for the error that came in its place.
-func (f *filterCache) try(ctx context.Context, from time.Time, input json.RawMessage, away error) judge.Look {
+func (f *filterCache) try(ctx context.Context, from time.Time, parts []json.RawMessage, away error) judge.Look {
 	to := time.Now()
 	if away != nil {
 		return judge.Look{From: to, To: to, Answer: judge.Away, Err: away}
 	}
-	if !bytes.Equal(input, f.latest.Input) {
+	isSame := func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }
+	if f.latest.Input == nil || !slices.EqualFunc(parts, f.parts, isSame) {
 		defer f.clock.Hold(clock.Works).Close() // the sandbox cannot see the filter's process
-		holds, err := f.filter.Holds(ctx, input)
-		f.latest = judge.Look{Answer: judge.DoesNotHold, Err: err, Input: input}
+		holds, err := f.session.Holds(ctx, f.filter, jq.Input{Parts: parts, Whole: f.whole})
+		f.parts, f.latest = parts, judge.Look{Answer: judge.DoesNotHold, Err: err, Input: f.join(parts)}
 		switch {
 		case errors.Is(err, cause.Invalid):
 			f.latest.Answer = judge.Unreadable

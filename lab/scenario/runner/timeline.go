@@ -9,6 +9,7 @@ import (
 
 	"crib/internal/rpc"
 	"crib/lab/fault"
+	"crib/lab/jq"
 	"crib/lab/trace"
 )
 
@@ -22,13 +23,15 @@ const maxForPolls = 4 << 20
 type timeline struct {
 	pollsUpTo int           // a size
 	ended     chan struct{} // is closed once the sandbox has stopped
+	filters   jq.Session    // one for all the steps, so that each event is decoded once
 
 	mu      sync.Mutex
 	events  []trace.Event
-	encoded []byte        // the same, as JSON with a comma before each
-	gap     error         // why events are missing, if they are
-	changed chan struct{} // is closed at the next event
-	hits    map[int]hits  // by the id of a fault's rule; these are counted past maxTimeline too
+	encoded []json.RawMessage // the same, as JSON
+	size    int               // of that, with a comma for each
+	gap     error             // why events are missing, if they are
+	changed chan struct{}     // is closed at the next event
+	hits    map[int]hits      // by the id of a fault's rule; these are counted past maxTimeline too
 }
 
 // hits is what the trace says of a fault's rule.
@@ -49,6 +52,7 @@ func followTrace(ctx context.Context, node *rpc.Client, pollsUpTo int) (*timelin
 		}
 	}
 	go func() {
+		defer t.filters.Close()
 		defer close(t.ended)
 		for batch, err := range trace.Events(ctx, node, trace.Query{}) {
 			report(err)
@@ -68,18 +72,18 @@ func (t *timeline) add(batch []trace.Event, err error) {
 		if e.Kind == trace.Fault && (e.Failed || !t.hits[e.Rule].any) {
 			t.hits[e.Rule] = hits{any: true, problem: fault.ProblemIn(e)}
 		}
-		if e.Polling && len(t.encoded) >= t.pollsUpTo {
+		if e.Polling && t.size >= t.pollsUpTo {
 			continue
 		}
 		if e.Kind == trace.Missed {
 			t.gap = fmt.Errorf("the trace has missed %d events, which came too fast", e.Missed)
 		}
-		if len(t.encoded) > maxTimeline {
+		if t.size > maxTimeline {
 			t.gap = fmt.Errorf("the trace is larger than %d MiB", maxTimeline>>20)
 			continue
 		}
 		encoded, _ := json.Marshal(e) // it was decoded from JSON
-		t.events, t.encoded = append(t.events, e), append(append(t.encoded, ','), encoded...)
+		t.events, t.encoded, t.size = append(t.events, e), append(t.encoded, encoded), t.size+len(encoded)+1
 	}
 	close(t.changed)
 	t.changed = make(chan struct{})
@@ -89,7 +93,7 @@ func (t *timeline) add(batch []trace.Event, err error) {
 func (t *timeline) forget() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.events, t.encoded, t.gap = nil, nil, nil
+	t.events, t.encoded, t.size, t.gap = nil, nil, 0, nil
 }
 
 // next returns a channel that is closed at the next event.
@@ -99,12 +103,11 @@ func (t *timeline) next() <-chan struct{} {
 	return t.changed
 }
 
-// array returns the events as a JSON array, for a filter. It fails if any are missing, since that could give a wrong
-// verdict.
-func (t *timeline) array() (json.RawMessage, error) {
+// asJSON returns the events for a filter. It fails if any are missing, since that could give a wrong verdict.
+func (t *timeline) asJSON() ([]json.RawMessage, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Concat([]byte("["), t.encoded[min(1, len(t.encoded)):], []byte("]")), t.gap
+	return slices.Clip(t.encoded), t.gap
 }
 
 // err says why events are missing, if they are.
@@ -120,8 +123,11 @@ func (t *timeline) hitsOf(rule int) hits {
 	return t.hits[rule]
 }
 
-func (t *timeline) all() []trace.Event {
+// soFar returns the events, which the caller must not change. all returns a copy.
+func (t *timeline) soFar() []trace.Event {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return slices.Clone(t.events)
+	return slices.Clip(t.events)
 }
+
+func (t *timeline) all() []trace.Event { return slices.Clone(t.soFar()) }
