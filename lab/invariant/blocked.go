@@ -57,8 +57,8 @@ func (r *replay) editedStatus(pod Pod) string {
 
 // hasHit reports whether a rule has hit a call of the kubelet's about this pod, or about no pod in particular.
 func (r *replay) hasHit(rule fault.State, pod Pod) bool {
-	return slices.ContainsFunc(r.Events, func(e trace.Event) bool {
-		return e.Kind == trace.Fault && e.Rule == rule.ID && e.Caller == trace.Kubelet && (e.PodName == "" || pod.isAbout(e))
+	return r.has(trace.Fault, func(e trace.Event) bool {
+		return e.Rule == rule.ID && e.Caller == trace.Kubelet && (e.PodName == "" || pod.isAbout(e))
 	})
 }
 
@@ -75,12 +75,11 @@ func (r *replay) stoppedPlugin(pod Pod) string {
 // by their texts, which are the same but for the last word: word in one, and undoWord in the other.
 func (r *replay) notUndone(action, word, undo, undoWord string) string {
 	var texts []string
-	for _, e := range r.Events {
-		switch {
-		case e.Kind != trace.Node:
-		case e.Action == action:
+	for _, e := range r.each(r.byKind[trace.Node]) {
+		switch e.Action {
+		case action:
 			texts = append(texts, e.Text)
-		case e.Action == undo:
+		case undo:
 			texts = slices.DeleteFunc(texts, func(text string) bool { return text == strings.TrimSuffix(e.Text, undoWord)+word })
 		}
 	}
@@ -100,7 +99,7 @@ func (r *replay) changedNode(pod Pod) string {
 	resource, isShort := strings.CutPrefix(reason, "OutOf")
 	isChange := func(c trace.Change) bool { return c.Field == "allocatable."+resource && c.From != "" }
 	hasChange := func(e trace.Event) bool { return slices.ContainsFunc(e.Changes, isChange) }
-	if isShort && !strings.Contains(resource, "/") && slices.ContainsFunc(r.Events, hasChange) {
+	if isShort && !strings.Contains(resource, "/") && r.has(trace.Object, hasChange) {
 		return "the node's allocatable " + resource + " has changed"
 	}
 	return ""
@@ -109,8 +108,7 @@ func (r *replay) changedNode(pod Pod) string {
 // startError describes an error that keeps a pod from starting, if the pod's own spec may be to blame. It returns ""
 // if the container has run with this image before, or if a fault has hit the pod, which is then the likelier cause.
 func (r *replay) startError(pod Pod) string {
-	isHit := func(e trace.Event) bool { return e.Kind == trace.Fault && (pod.isAbout(e) || e.Plugin != "") }
-	if slices.ContainsFunc(r.Events, isHit) {
+	if r.has(trace.Fault, func(e trace.Event) bool { return pod.isAbout(e) || e.Plugin != "" }) {
 		return ""
 	}
 	instances := r.instancesOf(pod)
@@ -137,18 +135,18 @@ func (r *replay) lastSetupError(pod Pod) (complaint string) {
 		since = r.timeOf(instances[len(instances)-1].started)
 	}
 	if !r.FromAPI && len(instances) == 0 {
-		for line := range strings.Lines(r.KubeletLog) {
-			if _, why, isOfMount := strings.Cut(line, "Error: MountVolume."); isOfMount && strings.Contains(why, pod.UID) {
-				complaint = "MountVolume." + strings.TrimSpace(why)
+		for _, why := range r.mountErrors {
+			if strings.Contains(why, pod.UID) {
+				complaint = why
 			}
 		}
 	}
 	reasons := []string{
 		"FailedMount", "FailedAttachVolume", "FailedMapVolume", "FailedPrepareDynamicResources", "FailedCreatePodSandBox",
 	}
-	for _, e := range r.Events {
+	for _, e := range r.about(pod) {
 		switch {
-		case !pod.isAbout(e) || e.Time.Before(since) || e.Kind == trace.Notice && isTimeout(e.Text):
+		case e.Time.Before(since) || e.Kind == trace.Notice && isTimeout(e.Text):
 		case e.Kind == trace.Notice && slices.Contains(reasons, e.Action):
 			complaint = e.Text
 		case e.Kind == trace.Reply && e.Method == "RunPodSandbox" && e.IsFailure():
@@ -158,6 +156,15 @@ func (r *replay) lastSetupError(pod Pod) (complaint string) {
 		}
 	}
 	return complaint
+}
+
+func mountErrorsIn(kubeletLog string) (all []string) {
+	for line := range strings.Lines(kubeletLog) {
+		if _, why, isOfMount := strings.Cut(line, "Error: MountVolume."); isOfMount {
+			all = append(all, "MountVolume."+strings.TrimSpace(why))
+		}
+	}
+	return all
 }
 
 // isTimeout recognises the Event that follows any failed mount after two minutes. That one gives no cause.

@@ -125,11 +125,8 @@ func (b *Breach) Error() string {
 
 // Check returns a breach of one of the named invariants, or nil. It prefers a breach that is not eventual, then
 // one by a driver, from which the kubelet's may follow, and then the one that is due first.
-func Check(names []string, ofEachNode ...History) *Breach {
-	var replays []*replay
-	for _, history := range ofEachNode {
-		replays = append(replays, newReplay(history))
-	}
+func (c *Checker) Check(names []string, ofEachNode ...History) *Breach {
+	replays := c.catchUp(ofEachNode)
 	var breaches []*Breach
 	for i, r := range replays {
 		r.otherNodes = slices.Concat(replays[:i], replays[i+1:])

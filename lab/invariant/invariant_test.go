@@ -320,7 +320,7 @@ func TestEachInvariantFiresAndHolds(t *testing.T) {
 	for _, name := range Names() {
 		fired := map[bool]bool{}
 		for _, c := range cases[name] {
-			got := describe(Check([]string{name}, story(t, c.lines...)))
+			got := describe(new(Checker).Check([]string{name}, story(t, c.lines...)))
 			fired[got != ""] = true
 			isExcused := strings.Contains(got, ", but ") && !strings.Contains(c.want, "but ")
 			if (got == "") != (c.want == "") || !strings.Contains(got, c.want) || isExcused {
@@ -343,7 +343,7 @@ func TestCheckReturnsTheMostPressingBreach(t *testing.T) {
 		{"kubelet 2", "no-panic is broken"},
 	} {
 		lines = append(lines, next.lines)
-		if got := describe(Check(Names(), story(t, lines...))); !strings.Contains(got, next.want) {
+		if got := describe(new(Checker).Check(Names(), story(t, lines...))); !strings.Contains(got, next.want) {
 			t.Errorf("after %q: got %q, want %q", next.lines, got, next.want)
 		}
 	}

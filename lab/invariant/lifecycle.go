@@ -16,7 +16,7 @@ const exitPanic, exitFatal = 2, 255
 
 // noPanic allows exit code 1, with which a kubelet gives up on purpose, as when it finds no runtime.
 func noPanic(r *replay, _ Pod) *Breach {
-	for _, e := range r.Events {
+	for _, e := range r.each(r.byKind[trace.Process]) {
 		if e.Action != trace.KubeletEnded || !e.Failed {
 			continue
 		}
@@ -97,15 +97,15 @@ func monotonic(r *replay, pod Pod) *Breach {
 }
 
 func (r *replay) hasBooted(from, to time.Time) bool {
-	return slices.ContainsFunc(r.Events, func(e trace.Event) bool {
-		return e.Kind == trace.Node && e.Action == trace.Boot && e.Time.After(from) && e.Time.Before(to)
+	return r.has(trace.Node, func(e trace.Event) bool {
+		return e.Action == trace.Boot && e.Time.After(from) && e.Time.Before(to)
 	})
 }
 
 // changesOf returns the events in which a field of the pod's status has changed.
 func (r *replay) changesOf(pod Pod, field string) (indexes []int) {
-	for i, e := range r.Events {
-		if pod.isAbout(e) && slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Field == field }) {
+	for i, e := range r.about(pod) {
+		if slices.ContainsFunc(e.Changes, func(c trace.Change) bool { return c.Field == field }) {
 			indexes = append(indexes, i)
 		}
 	}

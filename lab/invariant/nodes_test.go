@@ -21,12 +21,14 @@ func TestOneIdentity(t *testing.T) {
 		"pod a {status: {phase: Failed, conditions: [{reason: DeletionByPodGC}]}};gone a": false,
 	} {
 		first, second := story(t, member, start, old), story(t, later+member, start)
-		if breach := Check([]string{"one-identity"}, first, second); (breach != nil) != isBroken {
+		second.Node = "second"
+		if breach := new(Checker).Check([]string{"one-identity"}, first, second); (breach != nil) != isBroken {
 			t.Errorf("after %q: got %v", old, breach)
 		}
 	}
 	plainPods := []History{story(t, plain, start, failed), story(t, later+plain, start)}
-	if breach := Check([]string{"one-identity"}, plainPods...); breach != nil {
+	plainPods[1].Node = "second"
+	if breach := new(Checker).Check([]string{"one-identity"}, plainPods...); breach != nil {
 		t.Error("for the pods of no StatefulSet:", breach)
 	}
 }

@@ -3,6 +3,7 @@ package invariant
 import (
 	"cmp"
 	"encoding/json"
+	"iter"
 	"math"
 	"slices"
 	"strings"
@@ -89,18 +90,38 @@ type replay struct {
 
 	byID  map[string]*instance
 	calls map[uint64]*call
+
+	// A check is for one pod, so it must not read all that the others have done.
+	byPodUID    map[string][]*instance
+	byPodName   map[podName][]int    // indexes of events
+	byKind      map[trace.Kind][]int // the same
+	mountErrors []string             // of the KubeletLog
 }
+
+type podName struct{ namespace, name string }
 
 const theNode, theKubelet, theRuntime, theConnection = "node", "kubelet", "runtime", "connection"
 
-// newReplay rebuilds the state from the trace's Step events. It does not trust replies, which a fault may have
-// replaced.
-func newReplay(history History) *replay {
-	r := &replay{
-		History: history, sandboxes: map[string]*sandbox{}, down: map[string]string{},
-		partitioned: map[string]bool{}, byID: map[string]*instance{}, calls: map[uint64]*call{},
+func newReplay() *replay {
+	return &replay{
+		sandboxes: map[string]*sandbox{}, down: map[string]string{}, partitioned: map[string]bool{},
+		byID: map[string]*instance{}, calls: map[uint64]*call{},
+		byPodUID: map[string][]*instance{}, byPodName: map[podName][]int{}, byKind: map[trace.Kind][]int{},
 	}
-	for i, e := range history.Events {
+}
+
+// advance takes a later history, and goes on to rebuild the state from the trace's Step events. It does not trust
+// replies, which a fault may have replaced.
+func (r *replay) advance(history History) {
+	if history.KubeletLog != r.KubeletLog {
+		r.mountErrors = mountErrorsIn(history.KubeletLog)
+	}
+	done := len(r.Events)
+	r.History = history
+	for i := done; i < len(r.Events); i++ {
+		e := r.Events[i]
+		name := podName{e.Namespace, e.PodName}
+		r.byPodName[name], r.byKind[e.Kind] = append(r.byPodName[name], i), append(r.byKind[e.Kind], i)
 		switch e.Kind {
 		case trace.Call:
 			r.addCall(i, e)
@@ -112,7 +133,6 @@ func newReplay(history History) *replay {
 			r.addNodeEvent(i, e)
 		}
 	}
-	return r
 }
 
 func (r *replay) addCall(i int, e trace.Event) {
@@ -190,7 +210,7 @@ func (r *replay) addStep(i int, e trace.Event) {
 		r.addInstance(e, request)
 	case e.Action == trace.Started && c != nil:
 		c.started = i
-		r.instances = append(r.instances, c)
+		r.instances, r.byPodUID[c.podUID] = append(r.instances, c), append(r.byPodUID[c.podUID], c)
 	case e.Action == trace.Exited && c != nil && c.ended == never:
 		c.ended, c.exitCode, c.byShutdown = i, *e.ExitCode, r.down[theNode] != ""
 	}
@@ -287,8 +307,26 @@ func (r *replay) boot(i int) {
 }
 
 // instancesOf returns a pod's containers, in the order that they started.
-func (r *replay) instancesOf(pod Pod) []*instance {
-	return slices.DeleteFunc(slices.Clone(r.instances), func(c *instance) bool { return c.podUID != pod.UID })
+func (r *replay) instancesOf(pod Pod) []*instance { return slices.Clip(r.byPodUID[pod.UID]) }
+
+// about yields the events that name a pod, with their indexes.
+func (r *replay) about(pod Pod) iter.Seq2[int, trace.Event] {
+	return r.each(r.byPodName[podName{pod.Latest().Namespace, pod.Latest().Name}])
+}
+
+func (r *replay) each(indexes []int) iter.Seq2[int, trace.Event] {
+	return func(yield func(int, trace.Event) bool) {
+		for _, i := range indexes {
+			if !yield(i, r.Events[i]) {
+				return
+			}
+		}
+	}
+}
+
+// has reports whether something is true of any event of that kind.
+func (r *replay) has(kind trace.Kind, is func(trace.Event) bool) bool {
+	return slices.ContainsFunc(r.byKind[kind], func(i int) bool { return is(r.Events[i]) })
 }
 
 func (r *replay) hasReadySandbox(pod Pod) bool {
@@ -315,8 +353,8 @@ func (r *replay) outlives(c *instance, pod Pod) bool {
 
 // noticesOf returns the Kubernetes Events about a pod, with one of these reasons, that came after some time.
 func (r *replay) noticesOf(pod Pod, since time.Time, reasons ...string) (notices []trace.Event) {
-	for _, e := range r.Events {
-		if e.Kind == trace.Notice && pod.isAbout(e) && slices.Contains(reasons, e.Action) && e.Time.After(since) {
+	for _, e := range r.about(pod) {
+		if e.Kind == trace.Notice && slices.Contains(reasons, e.Action) && e.Time.After(since) {
 			notices = append(notices, e)
 		}
 	}

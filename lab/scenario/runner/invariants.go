@@ -38,7 +38,8 @@ func (r *run) followInvariants(ctx context.Context) (stepsEnded func(lastChange 
 	invariants, pods := judge.NewInvariants(r.scenario, settings.SyncFrequency.Duration, r.meter.since), r.followPods(ctx)
 	ended, ruled := make(chan time.Time, 1), make(chan judge.Ruling, 1)
 	go func() {
-		ruled <- invariants.Follow(ctx, ended, func() judge.Check { return r.check(ctx, pods.refresh()) })
+		var checker invariant.Checker
+		ruled <- invariants.Follow(ctx, ended, func() judge.Check { return r.check(ctx, &checker, pods.refresh()) })
 	}()
 	return func(lastChange time.Time) judge.Ruling {
 		ended <- lastChange
@@ -48,18 +49,18 @@ func (r *run) followInvariants(ctx context.Context) (stepsEnded func(lastChange 
 	}
 }
 
-func (r *run) check(ctx context.Context, pods knownPods) judge.Check {
+func (r *run) check(ctx context.Context, checker *invariant.Checker, pods knownPods) judge.Check {
 	r.meter.since(r.began) // so that it has samples from the time of the steps
-	events := r.timeline.all()
+	events := r.timeline.soFar()
 	c := judge.Check{AsOf: pods.asOf, Away: pods.away, Err: r.timeline.err()}
 	all := invariant.History{Events: events, Pods: pods.all, FromAPI: r.scenario.Cluster, Faults: r.faultRules(ctx)}
 	var histories []invariant.History
 	for _, l := range append([]layout.Layout{r.layout}, r.layout.AllAdded()...) {
-		history := complete(l, all.On(cmp.Or(l.Node, NodeName), NodeName))
+		history := complete(l, checker.On(all, cmp.Or(l.Node, NodeName), NodeName))
 		c.Err = cmp.Or(c.Err, r.addDrivers(ctx, l, &history))
 		histories, c.HasPods = append(histories, history), c.HasPods || len(history.Pods) > 0
 	}
-	c.Breach = invariant.Check(r.scenario.Invariants, histories...)
+	c.Breach = checker.Check(r.scenario.Invariants, histories...)
 	for _, e := range events {
 		isUpset := e.Kind == trace.Fault || e.Kind == trace.Node || e.Kind == trace.Object && e.From != trace.Client
 		if isUpset && e.Time.After(c.LastUpset) {
