@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -129,15 +130,23 @@ func (a *app) traceView() *cobra.Command {
 			if sameFile(args[0], flags.html) {
 				return usageError(fmt.Errorf("--html %s would overwrite the trace; name another file", flags.html))
 			}
-			saved, err := openTrace(cmd, args[0])
+			saved, err := trace.Open(args[0])
 			if err != nil {
 				return err
 			}
 			defer saved.Close()
+			events := eventsOf(cmd, args[0], saved)
 			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
+			if flags.web || flags.html != "" { // a mistake must not cost an earlier page, or show only in the browser
+				for _, err := range events {
+					if err != nil {
+						return err
+					}
+				}
+			}
 			return flags.show(cmd, false, func(ctx context.Context) iter.Seq2[[]trace.Event, error] {
 				return func(yield func([]trace.Event, error) bool) {
-					for batch, err := range saved.Events() {
+					for batch, err := range events {
 						batch = slices.DeleteFunc(batch, func(e trace.Event) bool { return !filter.Matches(&e) })
 						if ctx.Err() != nil || !yield(batch, err) {
 							return
@@ -151,20 +160,20 @@ func (a *app) traceView() *cobra.Command {
 	return cmd
 }
 
-func openTrace(cmd *cobra.Command, path string) (*trace.File, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+// eventsOf names the file in each error, and warns once if that is cut short.
+func eventsOf(cmd *cobra.Command, path string, saved *trace.File) iter.Seq2[[]trace.Event, error] {
+	var once sync.Once
+	truncated := func(why error) { once.Do(func() { warn(cmd, fmt.Sprint(path, ": ", why)) }) }
+	return func(yield func([]trace.Event, error) bool) {
+		for batch, err := range saved.Events(truncated) {
+			if err != nil {
+				err = fmt.Errorf("%s: %w", path, err)
+			}
+			if !yield(batch, err) {
+				return
+			}
+		}
 	}
-	defer file.Close()
-	saved, err := trace.Open(file)
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if saved.Truncated != nil {
-		warn(cmd, fmt.Sprint(path, ": ", saved.Truncated))
-	}
-	return saved, nil
 }
 
 func sameFile(a, b string) bool {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"crib/lab/trace"
 	"crib/lab/trace/diff"
 )
 
@@ -53,15 +54,15 @@ func (a *app) traceDiff() *cobra.Command {
 }
 
 func readRun(cmd *cobra.Command, path string) (*diff.Run, error) {
-	saved, err := openTrace(cmd, path)
+	saved, err := trace.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer saved.Close()
 	run := diff.NewRun()
-	for batch, err := range saved.Events() {
+	for batch, err := range eventsOf(cmd, path, saved) {
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w", path, err)
+			return nil, err
 		}
 		for _, e := range batch {
 			run.Add(e)

@@ -103,7 +103,7 @@ func copyEvents(ctx context.Context, source web.Source, sink traceSink, connecte
 		defer close(batches)
 		for batch, err := range source(ctx) {
 			sourceErr = err
-			if err == nil {
+			if err == nil || len(batch) > 0 {
 				batches <- batch
 			}
 		}

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"bufio"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,8 +13,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// MaxFile is the size of the largest saved trace that Open takes.
-const MaxFile = 512 << 20
+// maxFile is the size of the largest saved trace, which is some two million events.
+const maxFile = 2 << 30
 
 // A batch is how much of a file is in memory at a time. It ends at either limit.
 const (
@@ -21,59 +22,71 @@ const (
 	batchEvents = 500
 )
 
+var errTooLarge = fmt.Errorf("it is larger than %d GiB", maxFile>>30)
+
 // errTruncated means that the last event is incomplete, as when the writer was killed.
 var errTruncated = errors.New("the file ends in the middle of an event")
 
-// File is what "crib trace -o json" wrote, checked to its end. Its events are too
-// many to keep in memory, so it keeps a copy on disk, and decodes that for each reader.
+// File is what "crib trace -o json" wrote. Its events are too many to keep in memory, so each reader decodes them.
 type File struct {
-	copy *os.File // has no name, so it goes with this process
-	// Truncated says why the last event is left out, if it is.
-	Truncated error
+	file *os.File
+	size int64
 }
 
-// Open reads a saved trace, which may come from a pipe.
-func Open(saved io.Reader) (*File, error) {
-	temporary, err := os.CreateTemp("", "crib-trace")
+// Open opens a saved trace. One from a pipe is checked and copied, so that it can be read again.
+func Open(path string) (*File, error) {
+	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	file := &File{copy: temporary}
-	if err := file.fill(saved); err != nil {
-		file.Close()
+	info, err := file.Stat()
+	if err == nil && info.Mode().IsRegular() && info.Size() <= maxFile {
+		return &File{file, info.Size()}, nil
+	}
+	defer file.Close()
+	if err != nil {
 		return nil, err
 	}
-	return file, nil
+	if info.Size() > maxFile {
+		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
+	}
+	saved := &File{}
+	if saved.file, err = os.CreateTemp("", "crib-trace"); err != nil {
+		return nil, err
+	}
+	if err := saved.fill(file); err != nil {
+		saved.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return saved, nil
 }
 
-func (f *File) fill(saved io.Reader) error {
-	if err := os.Remove(f.copy.Name()); err != nil {
+func (f *File) fill(pipe io.Reader) error {
+	if err := os.Remove(f.file.Name()); err != nil { // so that it goes with this process
 		return err
 	}
-	limited := &io.LimitedReader{R: saved, N: MaxFile + 1}
-	count := 0
-	for batch, err := range decode(io.TeeReader(limited, f.copy)) {
-		count += len(batch)
-		switch {
-		case limited.N == 0:
-			return fmt.Errorf("it is larger than %d MiB", MaxFile>>20)
-		case errors.Is(err, errTruncated) && count > 0:
-			f.Truncated = err
-		case err != nil:
+	limited := &io.LimitedReader{R: pipe, N: maxFile + 1}
+	for _, err := range decode(io.TeeReader(limited, f.file)) {
+		if f.size = maxFile + 1 - limited.N; f.size > maxFile {
+			return errTooLarge
+		} else if err != nil && !errors.Is(err, errTruncated) {
 			return err
 		}
 	}
 	return nil
 }
 
-// Close frees the copy.
-func (f *File) Close() error { return f.copy.Close() }
+// Close closes the file, or frees its copy.
+func (f *File) Close() error { return f.file.Close() }
 
-// Events yields the file's events in batches. It may be called many times, and at once.
-func (f *File) Events() iter.Seq2[[]Event, error] {
+// Events yields the file's events in batches. It may be called many times, and at once. If the last event is left out,
+// it tells truncated why.
+func (f *File) Events(truncated func(error)) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
-		for batch, err := range decode(io.NewSectionReader(f.copy, 0, MaxFile)) {
-			if errors.Is(err, errTruncated) {
+		count := 0
+		for batch, err := range decode(io.NewSectionReader(f.file, 0, f.size)) {
+			if count += len(batch); errors.Is(err, errTruncated) && count > 0 {
+				truncated(err)
 				err = nil
 			}
 			if !yield(batch, err) {
@@ -87,7 +100,8 @@ func (f *File) Events() iter.Seq2[[]Event, error] {
 func decode(file io.Reader) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
 		// A file that went through another shell or an editor may have a byte order mark, or be UTF-16.
-		decoder := json.NewDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+		text := transform.NewReader(bufio.NewReaderSize(file, batchBytes), unicode.BOMOverride(transform.Nop))
+		decoder := json.NewDecoder(text)
 		var batch []Event
 		var batchStart int64
 		for number := 1; ; number++ {
@@ -106,7 +120,7 @@ func decode(file io.Reader) iter.Seq2[[]Event, error] {
 			if !yield(batch, nil) {
 				return
 			}
-			batch, batchStart = nil, decoder.InputOffset()
+			batch, batchStart = make([]Event, 0, len(batch)), decoder.InputOffset()
 		}
 	}
 }

@@ -32,6 +32,7 @@ type Printer struct {
 
 	polls polls
 	runs  []run
+	lines []byte // not yet written
 	err   error
 
 	node       string            // the first that was seen
@@ -68,7 +69,7 @@ func (p *Printer) Print(events []trace.Event) error {
 			p.event(e)
 		}
 	}
-	return p.err
+	return p.send()
 }
 
 // Tick prints what has been held back for long enough. Call it a few times a second.
@@ -77,14 +78,14 @@ func (p *Printer) Tick(now time.Time) error {
 	if now.Sub(p.polls.since) >= pollInterval {
 		p.flushPolls()
 	}
-	return p.err
+	return p.send()
 }
 
 // Flush prints all that is held back.
 func (p *Printer) Flush() error {
 	p.flushRuns()
 	p.flushPolls()
-	return p.err
+	return p.send()
 }
 
 func (p *Printer) event(e trace.Event) {
@@ -232,7 +233,14 @@ func (p *Printer) write(colour, line string) {
 	if p.Colour && colour != plain {
 		line = "\x1b[" + colour + "m" + line + "\x1b[0m"
 	}
-	if p.err == nil {
-		_, p.err = fmt.Fprintln(p.Out, line)
+	p.lines = append(append(p.lines, line...), '\n')
+}
+
+// send writes many lines at once, since a system call for each would take longer than to make it.
+func (p *Printer) send() error {
+	if p.err == nil && len(p.lines) > 0 {
+		_, p.err = p.Out.Write(p.lines)
 	}
+	p.lines = p.lines[:0]
+	return p.err
 }
