@@ -5,6 +5,7 @@ package diff
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -25,8 +26,13 @@ type Difference struct {
 
 // seconds returns the time of the earliest step that differs.
 func (d Difference) seconds() float64 {
-	firsts := slices.Concat(d.A[:min(len(d.A), 1)], d.B[:min(len(d.B), 1)])
-	return slices.MinFunc(firsts, func(a, b Step) int { return cmp.Compare(a.Seconds, b.Seconds) }).Seconds
+	first := math.Inf(1)
+	for _, steps := range [][]Step{d.A, d.B} {
+		if len(steps) > 0 {
+			first = min(first, steps[0].Seconds)
+		}
+	}
+	return first
 }
 
 // IsEmpty reports whether the trace had nothing that Compare looks at.
@@ -34,11 +40,13 @@ func (r *Run) IsEmpty() bool { return len(r.threads) == 0 }
 
 // Compare returns a Difference for each thread that differs, the earliest first.
 func Compare(a, b *Run) []Difference {
-	all := maps.Clone(a.threads)
-	maps.Copy(all, b.threads)
+	withNodes := len(a.nodes) > 1 || len(b.nodes) > 1
+	inA, inB := a.named(withNodes), b.named(withNodes)
+	all := maps.Clone(inA)
+	maps.Copy(all, inB)
 	differences := []Difference{}
 	for subject := range all {
-		x, y := a.threads[subject], b.threads[subject]
+		x, y := inA[subject], inB[subject]
 		same := 0
 		for same < len(x) && same < len(y) && x[same].Text == y[same].Text {
 			same++
@@ -51,7 +59,7 @@ func Compare(a, b *Run) []Difference {
 		differences = append(differences, Difference{subject, both, rest(x), rest(y)})
 	}
 	slices.SortFunc(differences, func(p, q Difference) int {
-		return cmp.Or(cmp.Compare(p.seconds(), q.seconds()), cmp.Compare(p.String(), q.String()))
+		return cmp.Or(cmp.Compare(p.seconds(), q.seconds()), cmp.Compare(p.Of, q.Of), cmp.Compare(p.What, q.What))
 	})
 	return differences
 }

@@ -59,3 +59,46 @@ func TestRunsPartAtTheFirstDifference(t *testing.T) {
 		t.Errorf("got:\n%s", &page)
 	}
 }
+
+// on takes events such as "NODE KIND WHAT", with the pod or the plugin after them.
+func on(events string) *Run {
+	r := NewRun()
+	for line := range strings.SplitSeq(events, ";") {
+		words := append(strings.Fields(line), "")
+		e := trace.Event{Kind: trace.Reply, Scope: trace.Scope{Node: words[0], Method: words[2], PodName: words[3]}}
+		switch words[1] {
+		case "node":
+			e.Kind, e.Action = trace.Node, words[2]
+		case "plugin":
+			e.Plugin, e.PodName = words[3], ""
+		case "api", "faulted":
+			e.From, e.Method, e.Faulted = trace.API, "patch "+words[2], words[1] == "faulted"
+		}
+		r.Add(e)
+	}
+	return r
+}
+
+func TestNodesAndRequests(t *testing.T) {
+	for _, c := range []struct{ a, b, want string }{
+		{"a node reboot", "b node reboot", ""},
+		{"a node boot;b node boot;a node reboot", "a node boot;b node boot;b node reboot", "node a, events;node b, events"},
+		{"a node reboot;b node power-cut", "b node power-cut;a node reboot", ""},
+		{"a plugin X csi;b plugin Y csi", "b plugin Y csi;a plugin X csi", ""},
+		{"a plugin X csi;b plugin Y csi", "b plugin X csi;a plugin X csi", "csi on node b, calls"},
+		{"a call X web;b node boot", "b call X web;b node boot", ""},
+		{"a call X ds-bbbbb;b call Y ds-ccccc", "b call Y ds-ddddd;a call X ds-fffff", ""},
+		{"a call X ds-bbbbb;b call Y ds-ccccc", "a call X ds-bbbbb;a call X ds-ddddd;b call Y ds-ccccc", "pod ds-#3, calls"},
+		{"a call X web;a api pods/status web", "a api pods/status web;a api nodes;a call X web", ""},
+		{"a faulted pods/status web", "a faulted pods/status web;a faulted pods/status web", ""},
+		{"a call X web", "a faulted pods/status web;a call X web", "pod web, patch pods/status"},
+	} {
+		var got []string
+		for _, d := range Compare(on(c.a), on(c.b)) {
+			got = append(got, d.String())
+		}
+		if strings.Join(got, ";") != c.want {
+			t.Errorf("%q against %q: got %q, want %q", c.a, c.b, got, c.want)
+		}
+	}
+}

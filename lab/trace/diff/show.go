@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"bufio"
 	"fmt"
 	"html"
 	"io"
@@ -45,12 +46,11 @@ func (r Result) WriteText(w io.Writer) error {
 		add("-", d.A)
 		add("+", d.B)
 	}
+	out := bufio.NewWriter(w)
 	for _, line := range lines {
-		if _, err := fmt.Fprintln(w, usertext.Escape(line)); err != nil {
-			return err
-		}
+		fmt.Fprintln(out, usertext.Escape(line))
 	}
-	return nil
+	return out.Flush()
 }
 
 const head = `<!doctype html>

@@ -2,7 +2,6 @@ package diff
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,7 +13,7 @@ import (
 // Subject names a thread: a part of a run in which things happen in a fixed order.
 // Threads interleave in another way in each run, so each is compared on its own.
 type Subject struct {
-	Of   string `json:"of"`   // "the node", a plugin or a pod
+	Of   string `json:"of"`   // a node, a plugin or a pod
 	What string `json:"what"` // such as "calls" or "phase"
 }
 
@@ -26,19 +25,23 @@ type Step struct {
 	Seconds float64 `json:"seconds"` // since the trace began
 }
 
+// thread is a Subject as one trace has it. A pod's has no node, since the scheduler may choose another in each run.
+type thread struct{ node, plugin, pod, what string }
+
 // Run is a trace, taken apart into threads.
 type Run struct {
-	threads    map[Subject][]Step
-	pods       map[string]string // what each pod is called here
-	stemCounts map[string]int    // how many pods have each name, without its random ending
-	first      trace.Event
+	threads map[thread][]Step
+	pods    []string          // in the order that they appear
+	nodeOf  map[string]string // where each of those first did
+	nodes   map[string]bool
+	first   trace.Event
 	// Missed counts the events that the trace itself lacks.
 	Missed int
 }
 
 // NewRun returns a Run to Add events to.
 func NewRun() *Run {
-	return &Run{threads: map[Subject][]Step{}, pods: map[string]string{}, stemCounts: map[string]int{}}
+	return &Run{threads: map[thread][]Step{}, nodeOf: map[string]string{}, nodes: map[string]bool{}}
 }
 
 // Add takes the next event.
@@ -67,6 +70,10 @@ func (r *Run) addReply(e trace.Event) {
 		text += " failed: " + e.Code
 	}
 	switch {
+	case e.From == trace.API: // how many changes go into one request depends on timing
+		if e.Faulted {
+			r.add(e, e.Method, text)
+		}
 	case e.Method == "StopContainer": // a pod's containers are stopped side by side
 		r.add(e, "stops of "+e.ContainerName, text)
 	case slices.Contains([]string{"RemoveContainer", "RemovePodSandbox", "StopPodSandbox"}, e.Method) && !e.IsFailure():
@@ -96,31 +103,25 @@ func (r *Run) addObject(e trace.Event) {
 // add appends a step to a thread. It drops a failure that repeats the step before, since the number of retries depends
 // on timing.
 func (r *Run) add(e trace.Event, what, text string) {
-	subject := Subject{cmp.Or(e.Plugin, r.pod(e), "the node"), what}
-	if e.Kind == trace.Node {
-		subject.Of = "the node" // and not the pod of the call that set it off
-	}
-	steps := r.threads[subject]
+	t := r.threadOf(e, what)
+	steps := r.threads[t]
 	repeats := len(steps) > 0 && steps[len(steps)-1].Text == text
-	if !repeats || !e.IsFailure() && e.Kind != trace.Object {
-		r.threads[subject] = append(steps, Step{text, e.Time.Sub(r.first.Time).Seconds()})
+	if !repeats || !e.IsFailure() && e.Kind != trace.Object && e.From != trace.API {
+		r.threads[t] = append(steps, Step{text, e.Time.Sub(r.first.Time).Seconds()})
 	}
 }
 
-// pod returns a name for the event's pod that is the same in each run. Pods with generated names are numbered as they
-// appear.
-func (r *Run) pod(e trace.Event) string {
-	if e.PodName == "" {
-		return ""
+func (r *Run) threadOf(e trace.Event, what string) thread {
+	r.nodes[e.Node] = true
+	switch {
+	case e.Kind == trace.Node: // it is not about the pod or the plugin of the call that set it off
+		return thread{node: e.Node, what: what}
+	case e.Plugin != "" || e.PodName == "":
+		return thread{node: e.Node, plugin: e.Plugin, what: what}
 	}
-	name := "pod " + strings.TrimPrefix(e.Namespace+"/"+e.PodName, "/")
-	stem := trace.RandomEnding().ReplaceAllString(name, "")
-	if stem == name {
-		return name
+	pod := strings.TrimPrefix(e.Namespace+"/"+e.PodName, "/")
+	if _, isKnown := r.nodeOf[pod]; !isKnown {
+		r.pods, r.nodeOf[pod] = append(r.pods, pod), e.Node
 	}
-	if r.pods[name] == "" {
-		r.stemCounts[stem]++
-		r.pods[name] = fmt.Sprintf("%s-#%d", stem, r.stemCounts[stem])
-	}
-	return r.pods[name]
+	return thread{pod: pod, what: what}
 }
