@@ -4,6 +4,7 @@ package redact
 import (
 	"encoding/base64"
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -18,22 +19,45 @@ const Mark = "REDACTED"
 // minLength is the length of the shortest secret that is replaced inside other text. A "1" would match everywhere.
 const minLength = 4
 
-// Secrets are known values. The longest comes first, since one may begin with another.
-type Secrets []string
+// Secrets are known values.
+type Secrets struct {
+	values  []string                  // the longest comes first, since one may begin with another
+	byStart map[[minLength]byte][]int // their indexes, so that one pass over a text finds them all
+}
 
 // Of returns the Secrets for those values.
 func Of(values []string) Secrets {
 	values = slices.DeleteFunc(slices.Clone(values), func(value string) bool { return value == "" })
 	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
-	return values
+	s := Secrets{values, map[[minLength]byte][]int{}}
+	for i, value := range values {
+		if len(value) >= minLength {
+			s.byStart[startOf(value)] = append(s.byStart[startOf(value)], i)
+		}
+	}
+	return s
+}
+
+func startOf(text string) (start [minLength]byte) {
+	copy(start[:], text)
+	return start
 }
 
 // Text hides each secret in text.
 func (s Secrets) Text(text string) string {
-	for _, value := range s {
-		if len(value) >= minLength {
-			text = strings.ReplaceAll(text, value, Mark)
+	found := map[int]bool{}
+	for rest := text; len(rest) >= minLength; rest = rest[1:] {
+		for _, i := range s.byStart[startOf(rest)] {
+			if strings.HasPrefix(rest, s.values[i]) {
+				found[i] = true
+			}
 		}
+	}
+	if len(found) == 0 {
+		return text
+	}
+	for _, i := range slices.Sorted(maps.Keys(found)) {
+		text = strings.ReplaceAll(text, s.values[i], Mark)
 	}
 	return text
 }
@@ -42,7 +66,7 @@ func (s Secrets) Text(text string) string {
 // argument or follows a flag's "=".
 func (s Secrets) Words(words []string) {
 	for i, word := range words {
-		if value := word[strings.Index(word, "=")+1:]; slices.Contains(s, value) {
+		if value := word[strings.Index(word, "=")+1:]; slices.Contains(s.values, value) {
 			word = strings.TrimSuffix(word, value) + Mark
 		}
 		words[i] = s.Text(word)

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"bufio"
 	"cmp"
 	_ "embed"
 	"fmt"
@@ -28,7 +29,7 @@ type Section struct {
 // page builds HTML. Its markup is all constant, and each value in it is redacted and escaped.
 // html/template would make crib 6 MB larger; see package web.
 type page struct {
-	strings.Builder
+	out      *bufio.Writer // Flush reports its errors
 	redactor redactor
 }
 
@@ -36,14 +37,14 @@ func (p *page) add(markup string, values ...string) {
 	for _, value := range values {
 		var before string
 		before, markup, _ = strings.Cut(markup, "{}")
-		p.WriteString(before + html.EscapeString(strings.ToValidUTF8(p.redactor.All(value), "\uFFFD")))
+		fmt.Fprint(p.out, before, html.EscapeString(strings.ToValidUTF8(p.redactor.All(value), "\uFFFD")))
 	}
-	p.WriteString(markup + "\n")
+	fmt.Fprintln(p.out, markup)
 }
 
 // HTML writes one page that needs no other file.
 func HTML(w io.Writer, results scenario.Results, sections []Section) error {
-	p := &page{redactor: newRedactor(sections)}
+	p := &page{bufio.NewWriter(w), newRedactor(sections)}
 	title := fmt.Sprint(len(sections), " scenarios")
 	isOther := func(s Section) bool { return s.Result.File != sections[0].Result.File }
 	if len(sections) > 0 && !slices.ContainsFunc(sections, isOther) {
@@ -62,8 +63,7 @@ func HTML(w io.Writer, results scenario.Results, sections []Section) error {
 	}
 	p.add(`<footer>Made by <code>crib test</code>. The values of Secrets and of environment variables, and whatever
 looks like a token or a password, are shown as REDACTED.</footer></body></html>`)
-	_, err := io.WriteString(w, p.String())
-	return err
+	return p.out.Flush()
 }
 
 func badge(verdict scenario.Verdict) string {
@@ -137,25 +137,35 @@ func (p *page) addSource(s *scenario.Scenario, failedLine int) {
 
 // addTimeline puts the page of "crib trace --html" in a frame.
 func (p *page) addTimeline(evidence scenario.Evidence, folded bool) error {
-	var inner strings.Builder
-	timeline, err := web.NewPageWriter(&inner)
-	if err != nil {
-		return err
-	}
-	if err := timeline.Write(p.redactor.events(evidence.Trace)); err != nil {
-		return err
-	}
-	if err := timeline.Close(); err != nil {
-		return err
-	}
 	details := `<details open>`
 	if folded {
 		details = `<details>`
 	}
 	// Bypass add, which redacts: a secret such as "true" must not be cut out of the page's script.
-	p.WriteString(details + `<summary>Timeline</summary><iframe title="Timeline" `)
-	p.WriteString(`sandbox="allow-scripts allow-downloads" srcdoc="`)
-	p.WriteString(strings.NewReplacer("&", "&amp;", `"`, "&#34;").Replace(inner.String()))
+	fmt.Fprint(p.out, details, `<summary>Timeline</summary><iframe title="Timeline" `,
+		`sandbox="allow-scripts allow-downloads" srcdoc="`)
+	timeline, err := web.NewPageWriter(attributeWriter{p.out})
+	if err != nil {
+		return err
+	}
+	for events := range slices.Chunk(evidence.Trace, web.BatchEvents) {
+		if err := timeline.Write(p.redactor.events(events)); err != nil {
+			return err
+		}
+	}
+	if err := timeline.Close(); err != nil {
+		return err
+	}
 	p.add(`"></iframe></details>`)
 	return nil
+}
+
+// attributeWriter escapes what goes between the double quotes of an attribute.
+type attributeWriter struct{ out io.Writer }
+
+var attributeEscaper = strings.NewReplacer("&", "&amp;", `"`, "&#34;")
+
+func (w attributeWriter) Write(text []byte) (int, error) {
+	_, err := attributeEscaper.WriteString(w.out, string(text))
+	return len(text), err
 }

@@ -5,16 +5,15 @@ import (
 	"encoding/json"
 	"slices"
 
-	"crib/internal/lazy"
 	"crib/lab/redact"
 	"crib/lab/trace"
 )
 
-// jsonString matches a JSON string, and the colon after it if it is a key.
-var jsonString = lazy.Regexp(`"(?:[^"\\]|\\.)*"(?:\s*:)?`)
-
 // redactor knows the secrets of all the runs in a report.
-type redactor struct{ redact.Secrets }
+type redactor struct {
+	redact.Secrets
+	values map[string][]byte // what each JSON string has become; most of a trace's come again and again
+}
 
 func newRedactor(sections []Section) redactor {
 	var forms []string
@@ -28,7 +27,7 @@ func newRedactor(sections []Section) redactor {
 		}
 	}
 	slices.Sort(forms)
-	return redactor{redact.Of(slices.Compact(forms))}
+	return redactor{redact.Of(slices.Compact(forms)), map[string][]byte{}}
 }
 
 // events redacts the fields into which a pod's spec can leak a secret. The trace has already hidden those that are
@@ -38,16 +37,47 @@ func (r redactor) events(events []trace.Event) []trace.Event {
 	for i := range events {
 		e := &events[i]
 		e.Changes = nil // the text has them too, redacted
-		e.Text, e.Message = r.All(e.Text), jsonString().ReplaceAllFunc(e.Message, r.jsonValue)
+		e.Text, e.Message = r.All(e.Text), r.message(e.Message)
 	}
 	return events
 }
 
-func (r redactor) jsonValue(quoted []byte) []byte {
-	var value string
-	if bytes.HasSuffix(quoted, []byte(":")) || json.Unmarshal(quoted, &value) != nil {
-		return quoted
+// message redacts each string of a JSON value, other than its keys.
+func (r redactor) message(rest json.RawMessage) (redacted json.RawMessage) {
+	for {
+		start := bytes.IndexByte(rest, '"')
+		if start < 0 {
+			return append(redacted, rest...)
+		}
+		end := start + stringLength(rest[start:])
+		quoted := []byte(rest[start:end])
+		if isKey := bytes.HasPrefix(bytes.TrimSpace(rest[end:]), []byte(":")); !isKey {
+			quoted = r.jsonValue(quoted)
+		}
+		redacted, rest = append(append(redacted, rest[:start]...), quoted...), rest[end:]
 	}
-	quoted, _ = json.Marshal(r.All(value)) // any string can be encoded
-	return quoted
+}
+
+// stringLength measures the JSON string at the start of text, with its quotes.
+func stringLength(text []byte) int {
+	for i := 1; i < len(text); i++ {
+		switch text[i] {
+		case '\\':
+			i++
+		case '"':
+			return i + 1
+		}
+	}
+	return len(text)
+}
+
+func (r redactor) jsonValue(quoted []byte) []byte {
+	redacted, isKnown := r.values[string(quoted)]
+	if !isKnown {
+		var value string
+		_ = json.Unmarshal(quoted, &value)       // the message was decoded from JSON
+		redacted, _ = json.Marshal(r.All(value)) // any string can be encoded
+		r.values[string(quoted)] = redacted
+	}
+	return redacted
 }

@@ -72,8 +72,8 @@ func TestSecretsAreRedacted(t *testing.T) {
 
 func TestRedactionKeepsMessagesWhole(t *testing.T) {
 	r := newRedactor([]Section{{Evidence: scenario.Evidence{Secrets: []string{"true", "name"}}}})
-	got := r.events([]trace.Event{{Message: json.RawMessage(`{"name":"true","tty":true}`)}})[0].Message
-	if string(got) != `{"name":"REDACTED","tty":true}` {
+	got := r.events([]trace.Event{{Message: json.RawMessage(`{"name" :"true","tty":true,"a":["\\","\"true\":","true"]}`)}})[0].Message
+	if string(got) != `{"name" :"REDACTED","tty":true,"a":["\\","\"REDACTED\":","REDACTED"]}` {
 		t.Errorf("got %s", got)
 	}
 }

@@ -14,8 +14,8 @@ import (
 	"crib/lab/trace"
 )
 
-// batchEvents is how many events the page parses at a time.
-const batchEvents = 500
+// BatchEvents is how many events the page parses at a time.
+const BatchEvents = 500
 
 //go:embed page
 var files embed.FS
@@ -35,7 +35,7 @@ func NewPageWriter(w io.Writer) (*PageWriter, error) {
 
 // Write adds events to the page.
 func (p *PageWriter) Write(events []trace.Event) error {
-	for batch := range slices.Chunk(events, batchEvents) {
+	for batch := range slices.Chunk(events, BatchEvents) {
 		data, err := json.Marshal(markSecrets(batch)) // this escapes "<", so no event can close the script element
 		if err != nil {
 			return err

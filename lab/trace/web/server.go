@@ -94,7 +94,7 @@ func (source Source) serve(w http.ResponseWriter, r *http.Request) {
 			_ = send(w, "gone", err.Error())
 			return
 		}
-		for part := range slices.Chunk(batch, batchEvents) {
+		for part := range slices.Chunk(batch, BatchEvents) {
 			if err := send(w, "batch", markSecrets(part)); err != nil {
 				return
 			}
