@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"maps"
@@ -70,6 +71,13 @@ func printCapacity(out io.Writer, have, asked spec.Shape) {
 	mark := func(invented bool) string { return ifElse(invented, " (pretended)", "") }
 	printRow(out, "cpus", "%d%s", have.CPUs, mark(asked.CPUs != 0))
 	printRow(out, "numa", "%d%s", have.NUMA, mark(asked.NUMA != 0))
+	if asked.Threads != 0 {
+		printRow(out, "threads", "%d in each core, numbered %s (pretended)",
+			asked.Threads, cmp.Or(asked.Siblings, spec.Apart))
+	}
+	if asked.L3Caches != 0 {
+		printRow(out, "caches", "%d L3 in each NUMA node (pretended)", asked.L3Caches)
+	}
 	printRow(out, "memory", "%v%s", have.Memory, mark(asked.Memory != 0))
 	printRow(out, "swap", "%v%s", have.Swap, mark(asked.Swap != nil))
 	for _, size := range slices.Sorted(maps.Keys(have.HugePages)) {

@@ -135,6 +135,25 @@ func TestShape(t *testing.T) {
 	kubelet.interrupt()
 }
 
+// Each cpuset differs from what the kubelet would choose if it missed the threads, their numbering or the caches.
+func TestCoresAndCaches(t *testing.T) {
+	const (
+		top  = "version: 1\ncluster: false\nnode: {cpus: 16, threads: 2, %s}\n"
+		with = "kubelet: {cpuManagerPolicy: static, reservedSystemCPUs: '0', cpuManagerPolicyOptions: {%s: 'true'}}\nsteps:\n"
+		pod  = "  - apply: {apiVersion: v1, kind: Pod, metadata: {name: p%d}, spec: {containers: [{name: main, " +
+			"image: crib.internal/host, command: [sleep, 1d], resources: {limits: {cpu: %[1]d, memory: 64Mi}}}]}}\n"
+		gets    = `  - expect: {within: 20s, run: 'grep -F ''"main":"%s"'' $KUBELET_DIR/cpu_manager_state'}` + "\n"
+		refused = `  - expect: {within: 20s, object: pod/p3, that: '.status.reason == "SMTAlignmentError"'}` + "\n"
+		status  = "  - expect: {within: 1s, run: 'crib node status | grep -A1 \"2 in each core, numbered apart\" | grep \"2 L3\"'}\n"
+	)
+	newSandbox(t).checkEndings(0, "", []ending{
+		{steps: fmt.Sprintf(top+with, "siblings: adjacent", "full-pcpus-only") +
+			fmt.Sprintf(pod, 3) + refused + fmt.Sprintf(pod, 2) + fmt.Sprintf(gets, "2-3"), verdict: "pass"},
+		{steps: fmt.Sprintf(top+with, "l3-caches: 2", "prefer-align-cpus-by-uncorecache") +
+			fmt.Sprintf(pod, 8) + fmt.Sprintf(gets, "4-7,12-15") + status, verdict: "pass"},
+	}, "--parallel", "2")
+}
+
 func TestLargestShape(t *testing.T) {
 	s := newSandbox(t)
 	s.up("--cpus=1024", "--numa=64", "--memory=4Ti", "--swap=8Gi", "--hugepages=2Mi=512,1Gi=100", "--disk=2Ti")

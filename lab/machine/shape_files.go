@@ -74,8 +74,7 @@ func swaps(size spec.Size) string {
 	return header + fmt.Sprintf("/swapfile\tfile\t%d\t0\t-2\n", size/spec.Kibibyte)
 }
 
-// writeTopology writes the files that describe the CPUs and the NUMA nodes. Each NUMA node is a socket with a run
-// of CPUs, and each CPU is a core of its own.
+// writeTopology writes the files that describe the CPUs and the NUMA nodes. Each NUMA node is a socket.
 func (m *machine) writeTopology() error {
 	s, err := m.shape.Complete()
 	if err != nil {
@@ -86,23 +85,17 @@ func (m *machine) writeTopology() error {
 	t.files[cpuDir+"/online"], t.files[cpuDir+"/present"] = all, all
 	// A pod's memory allocator may keep a slot for each possible CPU, and it runs on the real ones.
 	t.files[cpuDir+"/possible"] = fmt.Sprintf("0-%d\n", max(s.CPUs-1, lastRealCPU()))
-	features := cpuFeatures()
 	t.dirs = append(t.dirs, spec.HugePagesDir)
 	for size, count := range s.HugePages {
 		t.files[hugePagesFile(spec.HugePagesDir, size)] = fmt.Sprintln(count)
 	}
-	var cpuinfo strings.Builder
-	cpu := 0
 	for node := range s.NUMA {
 		addNUMANode(t, s, node)
-		for range spec.Share(s.CPUs, s.NUMA, node) {
-			addCPU(t, cpu, node)
-			fmt.Fprintf(&cpuinfo, "processor\t: %d\nvendor_id\t: crib\ncpu MHz\t\t: 2000.000\n"+
-				"physical id\t: %d\ncore id\t\t: %d\n%s\n", cpu, node, cpu, features)
-			cpu++
-		}
 	}
-	t.files["/proc/cpuinfo"] = cpuinfo.String()
+	addCores(t, s)
+	if s.L3Caches != 0 {
+		addCaches(t, s)
+	}
 	return m.view.writeTree(t)
 }
 
@@ -110,20 +103,6 @@ func lastRealCPU() int {
 	text, _ := os.ReadFile(cpuDir + "/possible") // without it, no program goes by it
 	possible, _ := cpuset.Parse(strings.TrimSpace(string(text)))
 	return slices.Max(append(possible.List(), 0))
-}
-
-// cpuFeatures returns the real CPUs' line in /proc/cpuinfo, from which a pod learns what instructions it may use.
-func cpuFeatures() string {
-	text, _ := os.ReadFile("/proc/cpuinfo")
-	return regexp.MustCompile(`(?m)^(flags|Features)\s.*\n`).FindString(string(text))
-}
-
-func addCPU(t *tree, cpu, node int) {
-	dir := fmt.Sprintf("%s/cpu%d", cpuDir, cpu)
-	t.files[dir+"/topology/core_id"] = fmt.Sprintln(cpu)
-	t.files[dir+"/topology/physical_package_id"] = fmt.Sprintln(node)
-	t.dirs = append(t.dirs, dir+"/cache") // cAdvisor warns of each CPU without one
-	t.links[fmt.Sprintf("%s/node%d/cpu%d", numaDir, node, cpu)] = fmt.Sprintf("../../cpu/cpu%d", cpu)
 }
 
 func addNUMANode(t *tree, s spec.Shape, node int) {

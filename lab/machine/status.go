@@ -22,6 +22,7 @@ const Inspect rpc.Call[rpc.None, Status] = "Inspect"
 type Status struct {
 	BootID string `json:"bootID"`
 	// Capacity is what the kubelet sees: Shape, with the real machine's figures for what that leaves out.
+	// It does not tell of that machine's threads and caches.
 	Capacity spec.Shape `json:"capacity"`
 	Shape    spec.Shape `json:"shape"`
 

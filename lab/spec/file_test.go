@@ -92,9 +92,9 @@ func TestEachExampleSetsItsOwnOption(t *testing.T) {
 		}
 		text := o.Key + ": " + o.Example
 		if o.Group == Node {
-			text = "node: {cpus: 8, memory: 16Gi}\n"
+			text = "node: {cpus: 8, threads: 2, memory: 16Gi}\n"
 			if !strings.Contains(text, o.Key) {
-				text = "node: {cpus: 8, memory: 16Gi, " + o.Key + ": " + o.Example + "}"
+				text = "node: {cpus: 8, threads: 2, memory: 16Gi, " + o.Key + ": " + o.Example + "}"
 			}
 		}
 		if s := mustLoad(t, text); len(o.Values(s)) == 0 || s.Lines[o.Flag] != 1 {

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	maxCPUs = 1024
-	maxNUMA = 64 // the kubelet keeps a set of NUMA nodes in 64 bits
+	maxCPUs    = 1024
+	maxThreads = 8  // as on POWER
+	maxNUMA    = 64 // the kubelet keeps a set of NUMA nodes in 64 bits
 
 	minMemory = 128 * mebibyte // for each NUMA node; the kubelet holds 100Mi back, as its eviction threshold
 	minDisk   = mebibyte
@@ -24,13 +25,16 @@ func (s Shape) NUMANodes() int { return cmp.Or(s.NUMA, 1) }
 // InventsTopology reports whether the kubelet sees invented CPUs and NUMA nodes. They come together,
 // since a NUMA node lists its CPUs, its memory and its huge pages.
 func (s Shape) InventsTopology() bool {
-	return s.CPUs != 0 || s.NUMA != 0 || s.Memory != 0 || len(s.HugePages) > 0
+	return s.CPUs != 0 || s.NUMA != 0 || s.Threads != 0 || s.L3Caches != 0 || s.Memory != 0 || len(s.HugePages) > 0
 }
 
 // Topology returns the flags that give the shape its CPUs and NUMA nodes, for a message.
 func (s Shape) Topology() string {
 	var flags []string
-	topology := Spec{Node: Shape{CPUs: s.CPUs, NUMA: s.NUMA, Memory: s.Memory, HugePages: s.HugePages}}
+	topology := Spec{Node: Shape{
+		CPUs: s.CPUs, NUMA: s.NUMA, Threads: s.Threads, Siblings: s.Siblings, L3Caches: s.L3Caches,
+		Memory: s.Memory, HugePages: s.HugePages,
+	}}
 	for _, d := range Compare(&topology, new(Spec), Node) {
 		flags = append(flags, d.Typed(d.A))
 	}
@@ -47,6 +51,10 @@ func (s Shape) Validate() error {
 		return cause.Invalid.Errorf("--cpus %d: want 1 to %d", s.CPUs, maxCPUs)
 	case s.NUMA < 0 || s.NUMA > maxNUMA:
 		return cause.Invalid.Errorf("--numa %d: want 1 to %d", s.NUMA, maxNUMA)
+	case s.Threads < 0 || s.Threads > maxThreads:
+		return cause.Invalid.Errorf("--threads %d: want 1 to %d", s.Threads, maxThreads)
+	case s.Siblings != "" && s.Threads < 2:
+		return cause.Invalid.Errorf("--siblings %s: a core has only one thread; raise --threads", s.Siblings)
 	case s.Disk != 0 && s.Disk < minDisk:
 		return cause.Invalid.Errorf("--disk %v: want at least %v", s.Disk, minDisk)
 	case !s.InventsTopology():
@@ -58,6 +66,9 @@ func (s Shape) Validate() error {
 	}
 	if full.NUMA > full.CPUs {
 		return cause.Invalid.Errorf("--numa %d: more NUMA nodes than the %d CPUs; raise --cpus", full.NUMA, full.CPUs)
+	}
+	if err := full.checkCores(); err != nil {
+		return err
 	}
 	if full.Memory < Size(full.NUMA)*minMemory {
 		return cause.Invalid.Errorf("--memory %v: want at least %v for each NUMA node", full.Memory, minMemory)

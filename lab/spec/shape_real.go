@@ -13,7 +13,7 @@ import (
 // HugePagesDir is where the kernel lists them.
 const HugePagesDir = "/sys/kernel/mm/hugepages"
 
-// Complete fills in what the shape leaves out, except the disk, with what the kubelet then sees.
+// Complete fills in what the shape leaves out, with what the kubelet then sees, except for disks, threads and caches.
 func (s Shape) Complete() (Shape, error) {
 	var info unix.Sysinfo_t
 	if err := unix.Sysinfo(&info); err != nil {

@@ -27,6 +27,14 @@ func TestImpossibleShapes(t *testing.T) {
 		`{"hugepages": {"1Gi": 9007199254740992}}`:     "raise --memory",
 		`{"memory": "1Gi", "hugepages": {"2Mi": 512}}`: "raise --memory",
 
+		`{"cpus": 8, "numa": 2, "threads": 2, "siblings": "adjacent", "l3-caches": 2}`: "",
+
+		`{"cpus": 18, "threads": 9}`:                            "want 1 to 8",
+		`{"cpus": 7, "threads": 2}`:                             "a multiple of 2",
+		`{"cpus": 4, "threads": 2, "numa": 3}`:                  "more NUMA nodes than the 2 cores",
+		`{"cpus": 10, "threads": 2, "numa": 2, "l3-caches": 3}`: "want 1 to 2",
+		`{"siblings": "adjacent"}`:                              "raise --threads",
+
 		`{"cpus": 2, "numa": 2, "memory": "4Gi", "hugepages": {"1Gi": 3}}`: "a NUMA node's 2Gi",
 		`{"memory": "2Gi", "hugepages": {"1Gi": 1, "2Mi": 600}}`:           "raise --memory",
 	} {

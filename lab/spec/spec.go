@@ -49,6 +49,9 @@ type Spec struct {
 type Shape struct {
 	CPUs      int          `json:"cpus,omitempty"`
 	NUMA      int          `json:"numa,omitempty"`
+	Threads   int          `json:"threads,omitempty"` // of each core
+	Siblings  Siblings     `json:"siblings,omitempty"`
+	L3Caches  int          `json:"l3-caches,omitempty"` // of each NUMA node
 	Memory    Size         `json:"memory,omitempty"`
 	Swap      *Size        `json:"swap,omitempty"`      // 0 hides the machine's
 	HugePages map[Size]int `json:"hugepages,omitempty"` // how many pages of each size
@@ -58,6 +61,14 @@ type Shape struct {
 	// DRADevices are served by a DRA plugin. A name is a driver's, such as gpu.example.com.
 	DRADevices map[string]int `json:"dra-devices,omitempty"`
 }
+
+// Siblings says how the threads of one core are numbered. Without one, they are Apart.
+type Siblings string
+
+const (
+	Apart    Siblings = "apart"    // every core's first thread comes before any second one
+	Adjacent Siblings = "adjacent" // CPUs 0 and 1 are one core
+)
 
 // Time says whether the node's time may jump. Without one, it does so only in a scenario's fast-forward.
 type Time string
@@ -110,6 +121,23 @@ var Table = []Option{
 		Usage:      "spread CPUs, memory and devices over `N` NUMA nodes, up to 64",
 		InScenario: "how many NUMA nodes they are spread over",
 		value:      func(s *Spec) value { return scalar(&s.Node.NUMA, parseCount, "integer") },
+	},
+	{
+		Flag: "threads", Key: "threads", Group: Node, Example: "2",
+		Usage: "make each core of `N` of the CPUs, up to 8", InScenario: "how many of the CPUs make one core",
+		value: func(s *Spec) value { return scalar(&s.Node.Threads, parseCount, "integer") },
+	},
+	{
+		Flag: "siblings", Key: "siblings", Group: Node, Example: "adjacent",
+		Usage:      "`adjacent` numbers the threads of a core in a row; the default is apart",
+		InScenario: "adjacent numbers the threads of a core in a row",
+		value:      func(s *Spec) value { return choice(&s.Node.Siblings, "numbering", Apart, Adjacent) },
+	},
+	{
+		Flag: "l3-caches", Key: "l3-caches", Group: Node, Example: "2",
+		Usage:      "spread each NUMA node's cores over `N` L3 (uncore) caches",
+		InScenario: "how many L3 (uncore) caches each NUMA node has",
+		value:      func(s *Spec) value { return scalar(&s.Node.L3Caches, parseCount, "integer") },
 	},
 	{
 		Flag: "memory", Key: "memory", Group: Node, Example: "16Gi",
