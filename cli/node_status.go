@@ -84,6 +84,9 @@ func printCapacity(out io.Writer, have, asked spec.Shape) {
 		printRow(out, "pages", "%d of %v%s", have.HugePages[size], size, mark(asked.HugePages != nil))
 	}
 	printRow(out, "disk", "%v%s", have.Disk, mark(asked.Disk != 0))
+	if asked.ImageDisk != 0 {
+		printRow(out, "images", "on a disk of their own, of %v (pretended)", asked.ImageDisk)
+	}
 	if asked.InventsTopology() {
 		printRow(out, "cpusets", "recorded and reported through the CRI, but not applied")
 	}

@@ -16,7 +16,7 @@ import (
 type share struct{ Used, Capacity uint64 }
 
 // usage is what scripts may rely on in "crib node status -o json".
-type usage struct{ Memory, Disk, PIDs share }
+type usage struct{ Memory, Disk, ImageDisk, PIDs share }
 
 func (s *sandbox) usageAndPressure() (usage, string) {
 	s.t.Helper()
@@ -36,8 +36,11 @@ func (s *sandbox) summary() usage {
 	s.t.Helper()
 	var summary struct {
 		Node struct {
-			Memory struct{ WorkingSetBytes, AvailableBytes uint64 }
-			Fs     struct{ CapacityBytes, AvailableBytes uint64 }
+			Memory  struct{ WorkingSetBytes, AvailableBytes uint64 }
+			Fs      struct{ CapacityBytes, AvailableBytes uint64 }
+			Runtime struct {
+				ImageFs struct{ CapacityBytes, AvailableBytes uint64 }
+			}
 			Rlimit struct{ MaxPID, CurProc uint64 }
 		}
 	}
@@ -45,11 +48,12 @@ func (s *sandbox) summary() usage {
 	if get.code() == 0 {
 		check(s.t, json.Unmarshal([]byte(get.stdout.String()), &summary))
 	}
-	n := summary.Node
+	n, images := summary.Node, summary.Node.Runtime.ImageFs
 	return usage{
-		Memory: share{n.Memory.WorkingSetBytes, n.Memory.WorkingSetBytes + n.Memory.AvailableBytes},
-		Disk:   share{n.Fs.CapacityBytes - n.Fs.AvailableBytes, n.Fs.CapacityBytes},
-		PIDs:   share{n.Rlimit.CurProc, n.Rlimit.MaxPID},
+		Memory:    share{n.Memory.WorkingSetBytes, n.Memory.WorkingSetBytes + n.Memory.AvailableBytes},
+		Disk:      share{n.Fs.CapacityBytes - n.Fs.AvailableBytes, n.Fs.CapacityBytes},
+		ImageDisk: share{images.CapacityBytes - images.AvailableBytes, images.CapacityBytes},
+		PIDs:      share{n.Rlimit.CurProc, n.Rlimit.MaxPID},
 	}
 }
 
@@ -124,6 +128,11 @@ func TestUsageIsThePodsOwn(t *testing.T) {
 	equal(t, "the limit of pids", status.PIDs.Capacity, seen.PIDs.Capacity)
 	equal(t, "pressure", pressure, "")
 
+	contains(t, s.crib("node", "pressure", "images").ok(), "nodefs.available<1Mi and imagefs.available<1Mi")
+	status, _ = s.usageAndPressure()
+	equal(t, "what is used of the only disk", status.Disk.Used, 1500e6)
+	s.crib("node", "pressure", "none").ok()
+
 	contains(t, s.crib("node", "pressure", "memory").ok(), "memory.available<100Mi")
 	contains(t, s.crib("node", "pressure", "disk").ok(), "nodefs.available<1Mi")
 	pid := s.crib("node", "pressure", "pid")
@@ -146,6 +155,37 @@ func TestUsageIsThePodsOwn(t *testing.T) {
 	})
 	inOrder(t, s.crib("trace", "--no-follow").ok(), "memory pressure begins", "disk pressure begins", "pid pressure begins", "all pressure ends")
 	kubelet.interrupt()
+}
+
+func TestImageDisk(t *testing.T) {
+	const mi = 1 << 20
+	hasHalfOfHog := func(disk share) bool { return disk.Used >= 10*mi && disk.Used < 20*mi }
+	isFull := func(disk share) bool { return disk.Used == disk.Capacity }
+	for name, runtime := range map[string]string{"crib": "crib", "containerd": containerd("runc")} {
+		t.Run(name, func(t *testing.T) {
+			s := newSandbox(t)
+			s.up("--runtime", runtime, "--disk", "1Gi", "--image-disk", "2Gi")
+			s.write("pods/hog.yaml", hog)
+			kubelet := s.crib("kubelet", "--manifests", "pods", "--config-patch", s.write("patch.yaml", readOnlyPort),
+				"--", "--v=3", "--housekeeping-interval=500ms")
+			seen := s.awaitSummary("the volume on one disk, and the layer on the other", func(u usage) bool {
+				return hasHalfOfHog(u.Disk) && hasHalfOfHog(u.ImageDisk)
+			})
+			equal(t, "the disks", [2]uint64{seen.Disk.Capacity, seen.ImageDisk.Capacity}, [2]uint64{1 << 30, 2 << 30})
+			kubelet.stderr.await(t, "DedicatedImageFs=true")
+			status, _ := s.usageAndPressure()
+			equal(t, fmt.Sprintf("the status %+v has the layer", status), hasHalfOfHog(status.ImageDisk), true)
+
+			contains(t, s.crib("node", "pressure", "disk").ok(), "crosses nodefs.available<1Mi.")
+			s.awaitSummary("only the node's disk to be full", func(u usage) bool { return isFull(u.Disk) && !isFull(u.ImageDisk) })
+			s.crib("node", "pressure", "none").ok()
+			contains(t, s.crib("node", "pressure", "images").ok(), "crosses imagefs.available<1Mi.")
+			s.crib("node", "reboot", "--power-cut").ok()
+			s.awaitSummary("only the image disk to be full", func(u usage) bool { return !isFull(u.Disk) && u.ImageDisk.Used == 2<<30 })
+			contains(t, s.crib("node", "status").ok(), "their own, of 2Gi", "2.0 GiB of the image disk", "pressure images")
+			kubelet.interrupt()
+		})
+	}
 }
 
 func TestGuestUsageAndPressure(t *testing.T) {

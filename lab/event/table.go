@@ -32,6 +32,7 @@ const (
 	FastForward     Name = "fast-forward"
 	PressureMemory  Name = "pressure-memory"
 	PressureDisk    Name = "pressure-disk"
+	PressureImages  Name = "pressure-images"
 	PressurePID     Name = "pressure-pid"
 	PressureNone    Name = "pressure-none"
 	DeviceUnhealthy Name = "device-unhealthy"
@@ -128,6 +129,10 @@ var Table = []Row{
 	},
 	{
 		Name: PressureDisk, Help: "The kubelet finds no disk left",
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
+	},
+	{
+		Name: PressureImages, Help: "The kubelet finds no space left on the disk that has the images",
 		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
 	},
 	{

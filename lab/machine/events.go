@@ -22,6 +22,7 @@ func (m *machine) events() event.Handlers {
 		event.Clock:           m.stepClock,
 		event.PressureMemory:  m.addPressure,
 		event.PressureDisk:    m.addPressure,
+		event.PressureImages:  m.addPressure,
 		event.PressurePID:     m.addPressure,
 		event.PressureNone:    m.endPressure,
 		event.DeviceUnhealthy: m.ofOwnPlugin(m.setDeviceHealth),

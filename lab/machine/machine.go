@@ -90,6 +90,11 @@ func (m *machine) loadShape(info api.NodeInfo) (err error) {
 	}
 	m.cgroup, m.hasOtherRuntime = info.Cgroup, runtimes.Of(info.Options).Exists()
 	m.view, m.topologyWritten = kubeletView, sync.OnceValue(m.writeTopology)
+	if m.hasImageDisk() {
+		if err := mountImageDisk(); err != nil {
+			return err
+		}
+	}
 	if _, err := nodeview.BootID(); err == nil {
 		return nil // this role replaces one that has died
 	}

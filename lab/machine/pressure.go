@@ -18,11 +18,12 @@ type Resource string
 const (
 	Memory Resource = "memory"
 	Disk   Resource = "disk"
+	Images Resource = "images" // the disk that has them, which may be the node's only one
 	PID    Resource = "pid"
 )
 
 // Resources lists them all.
-var Resources = []Resource{Memory, Disk, PID}
+var Resources = []Resource{Memory, Disk, Images, PID}
 
 // pressureDir is a folder of the view, with a file for each resource under pressure. So pressure outlasts the role.
 const pressureDir = "/pressure/"
@@ -40,15 +41,16 @@ func (m *machine) addPressure(ctx context.Context, request event.Request) (event
 	}
 	m.record(ctx, request.Do, "%s pressure begins", r) // first, so that it comes before its effects
 	outcome := event.Says(`The node is under %s pressure, until "crib node pressure none".`, r)
+	signals := r.signals(m.hasImageDisk())
 	switch {
 	case eviction == nil:
 		outcome.Warnings = []string{"no kubelet runs; the next one will find the pressure"}
-	case len(eviction.Thresholds(r)) == 0:
+	case len(eviction.Thresholds(signals)) == 0:
 		outcome.Warnings = []string{fmt.Sprintf("the kubelet has no threshold for %s, so it will evict nothing; "+
-			"give it one under evictionHard, with --config-patch", strings.Join(r.Signals(), " or "))}
+			"give it one under evictionHard, with --config-patch", strings.Join(signals, " or "))}
 	default:
 		outcome.Text += fmt.Sprintf("\nThat crosses %s. The kubelet looks every 10 seconds.",
-			strings.Join(eviction.Thresholds(r), " and "))
+			strings.Join(eviction.Thresholds(signals), " and "))
 	}
 	return outcome, m.view.write(pressureDir+string(r), "")
 }

@@ -28,17 +28,23 @@ type Eviction struct {
 // defaultHard is what the kubelet takes if its configuration has no evictionHard, less the signals for inodes.
 var defaultHard = map[string]string{"memory.available": "100Mi", "nodefs.available": "10%", "imagefs.available": "15%"}
 
-// Signals returns the names of the eviction signals that pressure on r takes to zero.
-func (r Resource) Signals() []string {
-	if r == Disk {
-		return []string{"nodefs.available", "imagefs.available"}
+// signals returns the names of the eviction signals that pressure on r takes to zero.
+func (r Resource) signals(hasImageDisk bool) []string {
+	const nodeFS, imageFS = "nodefs.available", "imagefs.available"
+	switch {
+	case r != Disk && r != Images:
+		return []string{string(r) + ".available"}
+	case !hasImageDisk:
+		return []string{nodeFS, imageFS}
+	case r == Disk:
+		return []string{nodeFS}
 	}
-	return []string{string(r) + ".available"}
+	return []string{imageFS}
 }
 
-// Thresholds lists those that pressure on r crosses, such as "memory.available<100Mi".
-func (e Eviction) Thresholds(r Resource) (crossed []string) {
-	for _, signal := range r.Signals() {
+// Thresholds lists those that the signals cross at zero, such as "memory.available<100Mi".
+func (e Eviction) Thresholds(signals []string) (crossed []string) {
+	for _, signal := range signals {
 		if value := e.Hard[signal]; isThreshold(value) {
 			crossed = append(crossed, signal+"<"+value)
 		}

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -33,9 +34,17 @@ func TestThresholds(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		got := strings.Join(slices.Concat(e.Thresholds(Memory), e.Thresholds(Disk), e.Thresholds(PID), []string{e.Transition}), " ")
+		signals := slices.Concat(Memory.signals(false), Disk.signals(false), PID.signals(false))
+		got := strings.Join(append(e.Thresholds(signals), e.Transition), " ")
 		if got != c.want {
 			t.Errorf("%+v: got %q", c, got)
 		}
+	}
+}
+
+func TestSignalsOfDisks(t *testing.T) {
+	got := fmt.Sprint(Images.signals(false), Disk.signals(true), Images.signals(true))
+	if want := "[nodefs.available imagefs.available] [nodefs.available] [imagefs.available]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -130,5 +130,8 @@ func CheckHost(s spec.Shape) error {
 	if s.Disk != 0 && CheckUsage() != nil {
 		return cause.Unsupported.Errorf("--disk cannot work here: %w", CheckUsage())
 	}
+	if s.ImageDisk != 0 && CheckUsage() != nil {
+		return cause.Unsupported.Errorf("--image-disk cannot work here: %w", CheckUsage())
+	}
 	return nil
 }

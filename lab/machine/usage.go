@@ -22,6 +22,8 @@ type Usage struct {
 	Memory Share `json:"memory"` // in bytes of working set
 	Disk   Share `json:"disk"`   // in bytes
 	PIDs   Share `json:"pids"`   // each thread takes one
+
+	ImageDisk Share `json:"imageDisk,omitzero"` // in bytes, if the node has one
 }
 
 // Share is how much of a resource is in use.
@@ -40,8 +42,24 @@ type meter struct {
 type processUsage struct{ workingSet, threads uint64 }
 
 type fileUsage struct {
-	bytes, inodes uint64
-	containers    []string // whose layers are counted
+	ofRuntime, ofNode space
+	containers        []string // whose layers are counted
+}
+
+// space is what some files take of a disk.
+type space struct{ bytes, inodes uint64 }
+
+func spaceOf(dir string) (s space) {
+	s.bytes, s.inodes = du.Measure(dir)
+	return s
+}
+
+func (s space) plus(other space) space { return space{s.bytes + other.bytes, s.inodes + other.inodes} }
+
+// diskUsage is what statfs(2) tells of a disk.
+type diskUsage struct {
+	Share
+	inodes uint64 // in use
 }
 
 func (m *machine) newMeter() *meter {
@@ -62,11 +80,11 @@ func (m *machine) inspectUsage(status *Status) error {
 	if err != nil {
 		return err
 	}
-	disk, _, err := m.diskShare()
+	disk, imageDisk, err := m.diskUsages()
 	if err != nil {
 		return err
 	}
-	status.Usage = &Usage{Memory: memory, Disk: disk, PIDs: pids}
+	status.Usage = &Usage{Memory: memory, Disk: disk.Share, PIDs: pids, ImageDisk: imageDisk.Share}
 	return nil
 }
 
@@ -91,28 +109,45 @@ func (m *machine) processShares() (memory, pids Share, err error) {
 	return m.shareOf(Memory, used.workingSet, maxMemory), m.shareOf(PID, used.threads, maxPIDs), nil
 }
 
-// diskShare shows at once what the kubelet has freed by deleting images and containers.
-// It looks again right after that, and would evict a pod if nothing had changed.
-func (m *machine) diskShare() (disk Share, inodes uint64, err error) {
+// diskUsages returns no imageDisk for a node with one disk. As with containerd, containers' layers go with the images.
+func (m *machine) diskUsages() (disk, imageDisk diskUsage, err error) {
 	capacity, err := m.meter.capacity()
 	if err != nil {
-		return disk, 0, err
+		return disk, imageDisk, err
 	}
+	files, err := m.currentFiles()
+	if err != nil {
+		return disk, imageDisk, err
+	}
+	usage := func(r Resource, used space, size spec.Size) diskUsage {
+		return diskUsage{m.shareOf(r, used.bytes, uint64(size)), used.inodes}
+	}
+	if m.hasImageDisk() {
+		return usage(Disk, files.ofNode, capacity.Disk), usage(Images, files.ofRuntime, capacity.ImageDisk), nil
+	}
+	disk = usage(Disk, files.ofNode.plus(files.ofRuntime), capacity.Disk)
+	disk.Share = m.shareOf(Images, disk.Used, disk.Capacity)
+	return disk, imageDisk, nil
+}
+
+// currentFiles shows at once what the kubelet has freed by deleting images and containers.
+// It looks again right after that, and would evict a pod if nothing had changed.
+func (m *machine) currentFiles() (fileUsage, error) {
 	if m.hasOtherRuntime { // whose folder has its images too
 		m.meter.files.expire()
-		files := m.meter.files.get()
-		return m.shareOf(Disk, files.bytes, uint64(capacity.Disk)), files.inodes, nil
+		return m.meter.files.get(), nil
 	}
 	store, err := images.ReadShownUsage(m.layout.Images())
 	if err != nil {
-		return disk, 0, err
+		return fileUsage{}, err
 	}
 	files := m.meter.files.get()
 	if slices.ContainsFunc(files.containers, func(id string) bool { return !exists(m.layout.Container(id)) }) {
 		m.meter.files.expire()
 		files = m.meter.files.get()
 	}
-	return m.shareOf(Disk, store.Bytes+files.bytes, uint64(capacity.Disk)), store.Inodes + files.inodes, nil
+	files.ofRuntime = files.ofRuntime.plus(space{store.Bytes, store.Inodes})
+	return files, nil
 }
 
 // measureProcesses asks the node, since a CRI call would show in the trace and meet the fault rules.
@@ -143,11 +178,7 @@ func (m *machine) measureFiles() (sum fileUsage, err error) {
 	if m.hasOtherRuntime {
 		containers = runtimes.Root(m.layout)
 	}
-	for _, dir := range []string{containers, m.layout.Disk(), "/var/lib/kubelet"} {
-		bytes, inodes := du.Measure(dir)
-		sum.bytes += bytes
-		sum.inodes += inodes
-	}
+	sum.ofRuntime, sum.ofNode = spaceOf(containers), spaceOf(m.layout.Disk()).plus(spaceOf(KubeletRoot))
 	return sum, nil
 }
 

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"crib/lab/machine/unotify"
+	"crib/lab/nodeview"
 	"crib/sandbox/process/cgroup"
 )
 
@@ -89,7 +90,7 @@ func (m *machine) openat2(call *unotify.Call) error {
 	return call.ReturnFile(fmt.Sprintf(format, memory.Used))
 }
 
-// statfs answers statfs(path, result) for the file system that has the sandbox's data.
+// statfs answers statfs(path, result) for the file system that has the sandbox's data, and for the image disk.
 func (m *machine) statfs(call *unotify.Call) error {
 	path, err := call.Path(call.Args[0])
 	if err != nil || !filepath.IsAbs(path) {
@@ -99,16 +100,23 @@ func (m *machine) statfs(call *unotify.Call) error {
 	if err := unix.Statfs(m.layout.Data, &data); err != nil {
 		return err
 	}
-	found := unix.Statfs(call.Proc("root")+path, &result) == nil
+	path = call.Proc("root") + path
+	if unix.Statfs(path, &result) != nil {
+		return nil //nolint:nilerr // the kernel gives the kubelet that error
+	}
 	// cAdvisor may ask at any mount point of the device. Subvolumes of btrfs differ in the second half of the id.
-	if !found || result.Type != data.Type || result.Fsid.Val[0] != data.Fsid.Val[0] {
+	isImageDisk := m.hasImageDisk() && result.Type == unix.TMPFS_MAGIC && onSameDevice(path, nodeview.ImageDisk)
+	if !isImageDisk && (result.Type != data.Type || result.Fsid.Val[0] != data.Fsid.Val[0]) {
 		return nil
 	}
-	disk, inodes, err := m.diskShare()
+	disk, imageDisk, err := m.diskUsages()
 	if err != nil {
 		return err
 	}
-	setDiskFigures(&result, disk, inodes)
+	if isImageDisk {
+		disk, result.Files = imageDisk, data.Files
+	}
+	setDiskFigures(&result, disk)
 	encoded, err := binary.Append(nil, binary.NativeEndian, result)
 	if err != nil {
 		return err
@@ -117,7 +125,7 @@ func (m *machine) statfs(call *unotify.Call) error {
 }
 
 // setDiskFigures puts the node's figures in place of the real ones.
-func setDiskFigures(s *unix.Statfs_t, disk Share, inodes uint64) {
+func setDiskFigures(s *unix.Statfs_t, disk diskUsage) {
 	block := uint64(4096)
 	for disk.Capacity%block != 0 { // so that --disk is met to the byte
 		block /= 2
@@ -126,5 +134,5 @@ func setDiskFigures(s *unix.Statfs_t, disk Share, inodes uint64) {
 	s.Blocks = disk.Capacity / block
 	s.Bfree = (disk.Capacity - disk.Used) / block
 	s.Bavail = s.Bfree
-	s.Ffree = s.Files - min(inodes, s.Files)
+	s.Ffree = s.Files - min(disk.inodes, s.Files)
 }

@@ -24,6 +24,8 @@ const (
 	Dir = layout.Scratch + "/view"
 	// BootIDFile is how a program learns that the node has rebooted.
 	BootIDFile = "/proc/sys/kernel/random/boot_id"
+	// ImageDisk is the mount point of a node's second disk, if it has one. Nothing is kept there.
+	ImageDisk = layout.Scratch + "/image-disk"
 
 	bootTimeFile = Dir + "/booted.json"
 )

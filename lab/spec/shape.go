@@ -57,6 +57,8 @@ func (s Shape) Validate() error {
 		return cause.Invalid.Errorf("--siblings %s: a core has only one thread; raise --threads", s.Siblings)
 	case s.Disk != 0 && s.Disk < minDisk:
 		return cause.Invalid.Errorf("--disk %v: want at least %v", s.Disk, minDisk)
+	case s.ImageDisk != 0 && s.ImageDisk < minDisk:
+		return cause.Invalid.Errorf("--image-disk %v: want at least %v", s.ImageDisk, minDisk)
 	case !s.InventsTopology():
 		return nil
 	}

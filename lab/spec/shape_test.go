@@ -22,6 +22,7 @@ func TestImpossibleShapes(t *testing.T) {
 		`{"memory": "2Pi"}`:                            "more than the limit",
 		`{"swap": "-1Gi"}`:                             "not a size",
 		`{"disk": "10"}`:                               "want at least 1Mi",
+		`{"image-disk": "10"}`:                         "--image-disk 10: want at least 1Mi",
 		`{"hugepages": {"2M": 1}}`:                     "not a size of huge page",
 		`{"hugepages": {"2Mi": -1}}`:                   "cannot be negative",
 		`{"hugepages": {"1Gi": 9007199254740992}}`:     "raise --memory",

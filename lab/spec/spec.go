@@ -56,6 +56,7 @@ type Shape struct {
 	Swap      *Size        `json:"swap,omitempty"`      // 0 hides the machine's
 	HugePages map[Size]int `json:"hugepages,omitempty"` // how many pages of each size
 	Disk      Size         `json:"disk,omitempty"`
+	ImageDisk Size         `json:"image-disk,omitempty"` // 0 keeps the images on Disk
 	// Devices are served by a device plugin. A name is an extended resource, such as example.com/gpu.
 	Devices map[string]int `json:"devices,omitempty"`
 	// DRADevices are served by a DRA plugin. A name is a driver's, such as gpu.example.com.
@@ -153,6 +154,12 @@ var Table = []Option{
 		Flag: "disk", Key: "disk", Group: Node, Example: "10Gi",
 		Usage: "show the kubelet a disk of this `SIZE`", InScenario: "the size of the node's disk, such as 10Gi",
 		value: func(s *Spec) value { return scalar(&s.Node.Disk, parsePositiveSize, "string", "integer") },
+	},
+	{
+		Flag: "image-disk", Key: "image-disk", Group: Node, Example: "20Gi",
+		Usage:      "show the kubelet a second disk of this `SIZE`, for images and containers' layers",
+		InScenario: "the size of a second disk, for images and containers' layers",
+		value:      func(s *Spec) value { return scalar(&s.Node.ImageDisk, parsePositiveSize, "string", "integer") },
 	},
 	{
 		Flag: "hugepages", Key: "hugepages", Group: Node, Example: "{2Mi: 512}",

@@ -1,7 +1,7 @@
 // Package tap is where the lab attaches to the runtime. It implements the two
 // observers that the runtime declares, and main.go plugs them in:
 //
-//	in the server:  client --> trace --> log --> faults --> clock --> view --> the CRI handler, or another runtime
+//	in the server:  client --> trace --> log --> faults --> clock --> image disk --> view --> the CRI, or another runtime
 //	in the node:    each step and each session --> the trace's hub and the fault rules --> the machine
 //
 // Read tap.go for the server's side and node.go for the node's. plugin.go gives the kubelet's
@@ -17,6 +17,7 @@ import (
 	"crib/lab/clock"
 	"crib/lab/nodes"
 	"crib/lab/runtimes"
+	"crib/lab/spec"
 	"crib/lab/trace"
 	"crib/sandbox/api"
 )
@@ -34,6 +35,8 @@ type serverTap struct {
 	}
 	plugin func() string
 	other  *runtimes.Runtime // the runtime, if it is not crib's own
+
+	hasImageDisk bool
 }
 
 func newServerTap(node *rpc.Client, config api.Config) serverTap {
@@ -48,7 +51,11 @@ func newServerTap(node *rpc.Client, config api.Config) serverTap {
 func Server(node *rpc.Client, runtime *cri.Runtime, images *cri.Images) (_ server.Observer, err error) {
 	info := runtime.Node()
 	t := newServerTap(node, info.Config)
-	t.runtime = runtime
+	shape, err := spec.ShapeOf(info.Options)
+	if err != nil {
+		return nil, err
+	}
+	t.runtime, t.hasImageDisk = runtime, shape.ImageDisk != 0
 	if err := t.clock.Join(); err != nil || !runtimes.Of(info.Options).Exists() {
 		return t, err
 	}
@@ -67,10 +74,13 @@ func (t serverTap) Register(server grpc.ServiceRegistrar) bool {
 // Interceptors has the trace outermost, so that it records what the client sees, and the
 // faults inside the log, so that a fault is logged and traced like a real failure.
 func (t serverTap) Interceptors() ([]grpc.UnaryServerInterceptor, []grpc.StreamServerInterceptor) {
-	lastUnary, lastStream := t.viewUnary, t.viewStream
-	if t.other != nil {
-		lastUnary, lastStream = t.other.Unary, t.other.Stream
+	unary := []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, t.holdUnary, clockUnary}
+	stream := []grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream}
+	if t.hasImageDisk {
+		unary, stream = append(unary, imageDiskUnary), append(stream, imageDiskStream)
 	}
-	return []grpc.UnaryServerInterceptor{t.traceUnary, logUnary, t.faultUnary, t.holdUnary, clockUnary, lastUnary},
-		[]grpc.StreamServerInterceptor{t.traceStream, logStream, t.faultStream, clockStream, lastStream}
+	if t.other != nil {
+		return append(unary, t.other.Unary), append(stream, t.other.Stream)
+	}
+	return append(unary, t.viewUnary), append(stream, t.viewStream)
 }
