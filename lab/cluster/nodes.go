@@ -81,6 +81,7 @@ func (c *cluster) startNode(ctx context.Context, n NodePlan, number int, apiAnsw
 	plan := c.plan
 	plan.Nodes, plan.Joins, plan.Kubelet = nil, &c.info.Addresses, *c.kubelet.Load()
 	plan.Kubelet.Manifests, plan.Kubelet.Wrap = "", "" // a static pod is for one node, and so is a debugger
+	plan.Kubelet.Files = plan.Spec.Files               // which a restart has dropped
 	if n.Programs != nil {
 		plan.Programs, plan.Kubelet.Program = n.Programs, n.Programs[programs.Kubelet]
 	}

@@ -51,13 +51,14 @@ func NewPlan(s spec.Spec, found map[string]programs.Program) Plan {
 		Spec: s, Programs: found, Services: s.Services, API: s.API.AddrPort,
 		Kubelet: node.KubeletOptions{
 			Program: found[programs.Kubelet], Manifests: s.Manifests, Settings: s.Kubelet, ConfigPatch: s.ConfigPatch,
-			Wrap: s.Wrap, Flags: s.KubeletFlags,
+			Wrap: s.Wrap, Flags: s.KubeletFlags, Files: s.Files,
 		},
 	}
 }
 
 // ChangeKubelet returns a kubelet's options, with those that s gives in place of its own. An empty value clears one.
 func ChangeKubelet(ctx context.Context, k node.KubeletOptions, s *spec.Spec) (_ node.KubeletOptions, err error) {
+	k.Files = nil // the next kubelet finds them as this one leaves them
 	if s.Gives("manifests") {
 		k.Manifests = s.Manifests
 	}

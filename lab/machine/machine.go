@@ -106,6 +106,7 @@ func (m *machine) routes() http.Handler {
 	mux := http.NewServeMux()
 	Inspect.Handle(mux, m.inspect)
 	RunKubelet.Handle(mux, m.runKubelet)
+	PutFiles.Handle(mux, m.putFiles)
 	ListDrivers.Handle(mux, m.listDrivers)
 	InspectKubelet.Handle(mux, m.kubelet.inspect)
 	m.events().Handle(mux)

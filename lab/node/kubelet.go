@@ -16,6 +16,8 @@ import (
 	"crib/lab/objects"
 	"crib/lab/pki"
 	"crib/lab/programs"
+	"crib/lab/roles"
+	"crib/lab/spec"
 	"crib/net/dns"
 	"crib/sandbox/api"
 )
@@ -36,6 +38,7 @@ type KubeletOptions struct {
 	// Wrap is the start of a shell command, to which the kubelet and its arguments are added.
 	Wrap  string
 	Flags []string
+	Files spec.Files `json:",omitempty"` // to write before it starts
 }
 
 // ControlPlane is what a node knows of its control plane. It is zero for a lone kubelet.
@@ -102,6 +105,9 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 	if err := saveShape(f, k.Node.Options); err != nil {
 		return nil, err
 	}
+	if err := k.putFiles(ctx); err != nil {
+		return nil, err
+	}
 	hosts := []string{name, k.address(), "127.0.0.1", "localhost"}
 	serving := pki.Identity{File: kubeletServing, Authority: pki.ClusterCA, User: name, Hosts: hosts}
 	if err := k.keys().Issue(serving); err != nil {
@@ -119,6 +125,20 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 		return nil, err
 	}
 	return k.commandLine(), nil
+}
+
+// putFiles follows the folder's lock, which would set a garbled checkpoint aside.
+func (k Kubelet) putFiles(ctx context.Context) error {
+	if len(k.Files) == 0 {
+		return nil
+	}
+	client, err := roles.Machine.Connect(ctx, k.Node.Layout)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	_, err = machine.PutFiles.Do(ctx, client, k.Files)
+	return err
 }
 
 func (k Kubelet) commandLine() []string {

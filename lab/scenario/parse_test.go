@@ -51,6 +51,13 @@ var mistakes = []struct {
 	{top + expects + "node: {cpu: 2}\n", 4, "did you mean cpus?", true},
 	{top + expects + "node: {cpus: many}\n", 4, "cpus", true},
 	{top + expects + "kubelet: maxPods=2\n", 4, "expected settings", true},
+	{top + expects + "files: [/etc/a]\n", 4, "expected text by path", true},
+	{top + expects + "files: {/etc/a: {b: c}}\n", 4, "/etc/a: it takes a single value", true},
+	{top + expects + "files:\n  /etc/a:\n", 5, "the value is missing", true},
+	{top + expects + "files: {etc/a: x}\n", 4, "want the whole path", false},
+	{top + expects + "files: {/etc/../tmp/a: x}\n", 4, "want the whole path", false},
+	{top + expects + "files: {/etc/a: !!binary '%'}\n", 4, "not base64", false},
+	{top + expects + "files:\n  /etc/a/b: x\n  /etc/a: x\n", 6, "conflicts with /etc/a/b", false},
 	{top + expects + "cluster: maybe\n", 4, "want true or false", true},
 	{top + expects + "flags: {kubelet: --v=4}\n", 4, "expected a list", true},
 

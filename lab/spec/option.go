@@ -40,7 +40,7 @@ type Option struct {
 	Group Group
 
 	Key        string
-	Example    string // of its value in a file; empty if Key is another row's, and only comes nearest
+	Example    string // of its value in a config file; empty if that cannot have it, or Key is another row's
 	InScenario string // its description in the schema; empty if a scenario cannot have it
 
 	value     func(*Spec) value

@@ -27,7 +27,8 @@ type Spec struct {
 	Kubelet                 json.RawMessage `json:",omitempty"` // a patch to its configuration
 	ConfigPatch             string          // a file with another, which wins
 	KubeletFlags            []string
-	Time                    Time `json:",omitempty"`
+	Files                   Files `json:",omitempty"`
+	Time                    Time  `json:",omitempty"`
 
 	Gates []Gate
 	Flags []ComponentFlag
@@ -213,6 +214,11 @@ var Table = []Option{
 		Flag: "config-patch", Key: "kubelet", Group: Kubelet,
 		Usage: "merge this YAML `FILE` over the kubelet's generated configuration",
 		value: func(s *Spec) value { return s.path(&s.ConfigPatch, ExistingPath) },
+	},
+	{
+		Flag: "files", Key: "files", Group: Kubelet,
+		InScenario: "the text of files by their paths on the node, in place before the kubelet starts",
+		value:      func(s *Spec) value { return files(&s.Files) },
 	},
 	{
 		Flag: "time", Key: "time", Group: Speed, Example: "fast",
