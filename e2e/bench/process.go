@@ -133,15 +133,19 @@ func memoryOf(pids ...int) (total float64) {
 // runtimeCPU watches for a while, and returns the percentage of one core.
 func runtimeCPU(window time.Duration) float64 {
 	pids := runtimePIDs()
-	used := func() (nanoseconds int64) {
+	used := func() (total time.Duration) {
 		for _, pid := range pids {
-			var clock unix.Timespec
-			check(unix.ClockGettime(int32(^pid<<3|2), &clock)) // as clock_getcpuclockid(3); /proc counts only ticks
-			nanoseconds += clock.Nano()
+			total += cpuOf(pid)
 		}
-		return nanoseconds
+		return total
 	}
 	before := used()
 	time.Sleep(window)
 	return 100 * float64(used()-before) / float64(window)
+}
+
+func cpuOf(pid int) time.Duration {
+	var clock unix.Timespec
+	check(unix.ClockGettime(int32(^pid<<3|2), &clock)) // as clock_getcpuclockid(3); /proc counts only ticks
+	return time.Duration(clock.Nano())
 }

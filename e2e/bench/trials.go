@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -68,6 +69,21 @@ var trials = []trial{
 		{"explore-cluster-ratio", "Those trials, against those runs", timesMore, 0, 4},
 		{"explore-cluster-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
 	}},
+	{
+		name: "large scenarios", run: (*turn).largeScenarios, cribOnly: true, once: true, timeout: 20 * time.Minute,
+		measures: slices.Concat(
+			costsOf("steps", "`crib test` and its commands, for %d steps", stepCounts),
+			costsOf("pods", "`crib test`, for %d pods with `invariants: all`", podCounts),
+			atEachSize("report", "The part of that CPU for `--report`, with %d pods", podCounts)),
+	},
+	{
+		name: "large traces", run: (*turn).largeTraces, cribOnly: true, once: true, timeout: 20 * time.Minute,
+		measures: slices.Concat(
+			costsOf("text", "`crib trace view -o text`, for %d events", eventCounts),
+			costsOf("html", "`crib trace view --html`, for %d events", eventCounts),
+			atEachSize("page", "Until Chromium shows that page, of %d events", eventCounts),
+			costsOf("diff", "`crib trace diff`, for two of about %d events", eventCounts)),
+	},
 	{name: "fast cluster", run: (*turn).fastCluster, cribOnly: true, measures: []measure{
 		{"time-cluster", "The node's time over real time, in a cluster with 10 pods", timesFaster, 0, 20},
 	}},
