@@ -137,7 +137,7 @@ func (a *app) traceView() *cobra.Command {
 			defer saved.Close()
 			events := eventsOf(cmd, args[0], saved)
 			flags.web = flags.html == "" && !cmd.Flags().Changed("output")
-			if flags.web || flags.html != "" { // a mistake must not cost an earlier page, or show only in the browser
+			if flags.web { // a mistake would otherwise show only in the browser
 				for _, err := range events {
 					if err != nil {
 						return err

@@ -26,6 +26,7 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 	defer stop()
 	out := cmd.OutOrStdout()
 	var sink traceSink
+	var page *htmlSink
 	switch {
 	case f.web:
 		server, err := web.Listen(f.port)
@@ -39,16 +40,15 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 		fmt.Fprintln(cmd.ErrOrStderr(), "crib: open that in a browser; Ctrl-C stops it")
 		return server.Serve(ctx, source)
 	case f.html != "":
-		file, err := os.OpenFile(f.html, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err != nil {
+		if err := checkOutput("--html", f.html); err != nil {
 			return err
 		}
-		defer file.Close()
-		page, err := web.NewPageWriter(file)
-		if err != nil {
+		var err error
+		if page, err = newHTMLSink(); err != nil {
 			return err
 		}
-		sink = &htmlSink{page: page}
+		defer page.draft.Close()
+		sink = page
 	case f.output == "json":
 		sink = jsonSink{out}
 	default:
@@ -66,6 +66,9 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 	if errors.Is(err, trace.ErrStopped) {
 		warn(cmd, err.Error())
 		err = nil
+	}
+	if page != nil && (err == nil || live) { // a mistake in a saved trace must not cost an earlier page
+		err = errors.Join(err, page.saveAs(f.html))
 	}
 	if err == nil && seen.events == 0 {
 		warn(cmd, f.whyEmpty(cmd))

@@ -3,8 +3,10 @@ package cli
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"crib/internal/usertext"
@@ -56,18 +58,36 @@ func (jsonSink) Tick(time.Time) error { return nil }
 
 func (jsonSink) Flush() error { return nil }
 
-// maxPageEvents is the most events that --html puts in a page, for the browser's sake. Later ones are only counted.
-const maxPageEvents = 200_000
+// The most that --html puts in a page, for the browser's sake. Later events are only counted.
+const (
+	maxPageEvents = 200_000
+	maxPageBytes  = 256 << 20
+)
 
 // htmlSink writes events as one web page, which is whole after Flush.
 type htmlSink struct {
-	page            *web.PageWriter
-	written, missed int
+	draft                  *os.File // has no name, so it goes with this process
+	page                   *web.PageWriter
+	written, bytes, missed int
+}
+
+func newHTMLSink() (s *htmlSink, err error) {
+	s = &htmlSink{}
+	if s.draft, err = os.CreateTemp("", "crib-page"); err != nil {
+		return nil, err
+	}
+	s.page, err = web.NewPageWriter(s.draft)
+	if err = errors.Join(err, os.Remove(s.draft.Name())); err != nil {
+		return nil, errors.Join(err, s.draft.Close())
+	}
+	return s, nil
 }
 
 func (s *htmlSink) Print(events []trace.Event) error {
-	room := min(len(events), maxPageEvents-s.written)
-	s.written += room
+	room := 0
+	for ; room < len(events) && s.written < maxPageEvents && s.bytes < maxPageBytes; room++ {
+		s.written, s.bytes = s.written+1, s.bytes+trace.Size(&events[room])
+	}
 	s.missed += len(events) - room
 	return s.page.Write(events[:room])
 }
@@ -84,4 +104,16 @@ func (s *htmlSink) Flush() error {
 		}
 	}
 	return s.page.Close()
+}
+
+func (s *htmlSink) saveAs(path string) error {
+	if _, err := s.draft.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, s.draft)
+	return errors.Join(err, file.Close())
 }

@@ -283,15 +283,16 @@ type queue struct {
 	bytes  int
 }
 
-func size(e *Event) int { return len(e.Message) + len(e.Payload) + len(e.Text) }
+// Size counts the bytes of the fields that can make an event large.
+func Size(e *Event) int { return len(e.Message) + len(e.Payload) + len(e.Text) }
 
 func (q *queue) push(e Event) {
 	q.events = append(q.events, e)
-	q.bytes += size(&e)
+	q.bytes += Size(&e)
 }
 
 func (q *queue) dropOldest() {
-	q.bytes -= size(&q.events[0])
+	q.bytes -= Size(&q.events[0])
 	q.events[0] = Event{}
 	q.events = q.events[1:]
 }

@@ -43,16 +43,14 @@ func Remember(ctx context.Context, live Source) Source {
 	return h.replay
 }
 
-func size(e trace.Event) int { return len(e.Message) + len(e.Payload) + len(e.Text) }
-
 func (h *history) add(batch []trace.Event, ended bool, err error) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, e := range batch {
-		h.events, h.bytes = append(h.events, e), h.bytes+size(e)
+		h.events, h.bytes = append(h.events, e), h.bytes+trace.Size(&e)
 	}
 	for len(h.events) > historyEvents || h.bytes > historyBytes {
-		h.bytes -= size(h.events[0])
+		h.bytes -= trace.Size(&h.events[0])
 		h.events[0] = trace.Event{}
 		h.events, h.dropped = h.events[1:], h.dropped+1
 	}

@@ -1,0 +1,32 @@
+package cli
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"crib/lab/trace"
+)
+
+func TestAFullPageCountsTheRest(t *testing.T) {
+	for limit, nearlyFill := range map[string]func(*htmlSink){
+		"events": func(s *htmlSink) { s.written = maxPageEvents - 1 },
+		"bytes":  func(s *htmlSink) { s.bytes = maxPageBytes - 1 },
+	} {
+		sink, err := newHTMLSink()
+		if err != nil {
+			t.Fatal(err)
+		}
+		nearlyFill(sink)
+		path := filepath.Join(t.TempDir(), "page.html")
+		events := []trace.Event{{Text: "it fits"}, {Text: "too late"}}
+		err = errors.Join(sink.Print(events), sink.Print(events[1:]), sink.Flush(), sink.saveAs(path), sink.draft.Close())
+		page, _ := os.ReadFile(path)
+		has := func(text string) bool { return strings.Contains(string(page), text) }
+		if err != nil || !has("it fits") || has("too late") || !has(`"missed":2`) || !has("</html>") {
+			t.Errorf("at the limit of %s: got %v, and a page of %d bytes", limit, err, len(page))
+		}
+	}
+}
