@@ -14,11 +14,13 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/itchyny/gojq"
 
 	"crib/internal/cause"
+	"crib/internal/lazy"
 )
 
 // The bounds of a filter. The time is CPU time, so a busy host does not make a filter fail.
@@ -56,6 +58,16 @@ func Compile(text string) (Filter, error) {
 
 // String is the filter on one line.
 func (f Filter) String() string { return f.text }
+
+var mentionsNow = lazy.Regexp(`(^|[^.\w$"])now\b`)
+
+// At returns the filter with that time as its "now", and whether it may ask. Its own process is not on a node's clock.
+func (f Filter) At(now time.Time) (_ Filter, readsClock bool) {
+	if !mentionsNow().MatchString(f.text) {
+		return f, false
+	}
+	return Filter{fmt.Sprintf("def now: %.3f; %s", float64(now.UnixMilli())/1000, f.text)}, true
+}
 
 // Run returns each value that the filter gives for input, which is one JSON value.
 func (f Filter) Run(ctx context.Context, input json.RawMessage) ([]json.RawMessage, error) {

@@ -95,3 +95,14 @@ func TestBounds(t *testing.T) {
 		t.Errorf("past the deadline: got %v", err)
 	}
 }
+
+func TestNowIsTheCallers(t *testing.T) {
+	for text, want := range map[string]string{"now - .": "1.5", "[(now)]": "[2.5]", "{} | .now": "null"} {
+		filter, _ := Compile(text)
+		filter, readsClock := filter.At(time.UnixMilli(2500))
+		got, err := filter.Run(t.Context(), []byte("1"))
+		if err != nil || string(got[0]) != want || readsClock != (want != "null") {
+			t.Errorf("%s: got %s, %t, %v", text, got, readsClock, err)
+		}
+	}
+}

@@ -107,7 +107,7 @@ func (r *run) atEachEvent(pause time.Duration, take func(context.Context) judge.
 	}
 }
 
-// filterCache runs a filter only when its input has changed. The input comes in parts: events, or objects.
+// filterCache runs a filter only when its answer may have changed. The input comes in parts: events, or objects.
 type filterCache struct {
 	filter  jq.Filter
 	session *jq.Session
@@ -140,9 +140,10 @@ func (f *filterCache) try(ctx context.Context, from time.Time, parts []json.RawM
 		return judge.Look{From: to, To: to, Answer: judge.Away, Err: away}
 	}
 	isSame := func(a, b json.RawMessage) bool { return bytes.Equal(a, b) }
-	if f.latest.Input == nil || !slices.EqualFunc(parts, f.parts, isSame) {
+	filter, readsClock := f.filter.At(to)
+	if readsClock || f.latest.Input == nil || !slices.EqualFunc(parts, f.parts, isSame) {
 		defer f.clock.Hold(clock.Works).Close() // the sandbox cannot see the filter's process
-		holds, err := f.session.Holds(ctx, f.filter, jq.Input{Parts: parts, Whole: f.whole})
+		holds, err := f.session.Holds(ctx, filter, jq.Input{Parts: parts, Whole: f.whole})
 		f.parts, f.latest = parts, judge.Look{Answer: judge.DoesNotHold, Err: err, Input: f.join(parts)}
 		switch {
 		case errors.Is(err, cause.Invalid):
