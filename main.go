@@ -43,7 +43,7 @@ func main() {
 	case runner.RoleName:
 		run(runner.Main)
 	case labnode.NftName:
-		os.Exit(labnode.Nft(os.Args[1:]))
+		os.Exit(labnode.Nft())
 	case runtimes.OCIName, runtimes.HookName, runtimes.CNIName, runtimes.LoopbackName:
 		os.Exit(runtimes.Helper(os.Args))
 	case launch.DryRunName:

@@ -12,18 +12,24 @@ import (
 
 // kube-proxy sends nft all its rules in one transaction, which must fit in a netlink socket's send
 // buffer. Only the real root can enlarge that past net.core.wmem_max, and before nft 1.0.8 nobody else
-// gets more than the default, which a hundred or so Services fill. So kube-proxy finds crib on its PATH
-// as nft, and crib runs the real one, with a transaction in pieces if it is too long.
+// gets more than the default, which a hundred or so Services fill. So the nft on kube-proxy's PATH
+// gives each transaction to crib, which runs the real one, in pieces if it is too long.
 const (
-	// NftName is the argv[0] of that role: kube-proxy passes the path that it has found.
-	NftName = nftDir + "/nft"
+	// NftName is the argv[0] of that role.
+	NftName = nftDir + "/in-pieces"
 	// nftDir comes first on kube-proxy's PATH. The sandbox has a /run of its own.
 	nftDir = "/run/crib-kube"
 	// realNft is the variable that holds the path of the real program.
 	realNft = "CRIB_NFT"
 )
 
-// linkNft makes NftName lead to this process's executable.
+// nftScript passes on the twenty or so other calls of kube-proxy's start, since a shell starts much sooner than crib.
+const nftScript = `#!/bin/sh
+[ "$*" = "-f -" ] && exec ` + NftName + `
+exec "$` + realNft + `" "$@"
+`
+
+// linkNft puts that script in nftDir, and makes NftName lead to this process's executable.
 func linkNft() error {
 	if err := os.RemoveAll(nftDir); err != nil {
 		return err
@@ -31,28 +37,26 @@ func linkNft() error {
 	if err := os.Mkdir(nftDir, 0o700); err != nil {
 		return err
 	}
+	// A child that another thread forks would keep the file open for writing, and execve(2) then refuses it.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := os.WriteFile(nftDir+"/nft", []byte(nftScript), 0o700); err != nil {
+		return err
+	}
 	return os.Symlink(fmt.Sprintf("/proc/%d/exe", os.Getpid()), NftName)
 }
 
 // Nft runs the nft role, and returns its exit code.
-func Nft(args []string) int {
-	if err := runNft(os.Getenv(realNft), args); err != nil {
+func Nft() int {
+	transaction, err := io.ReadAll(os.Stdin)
+	if err == nil {
+		err = applyInPieces(os.Getenv(realNft), slices.Collect(bytes.Lines(transaction)))
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		return 1
 	}
 	return 0
-}
-
-func runNft(nft string, args []string) error {
-	if !slices.Equal(args, []string{"-f", "-"}) {
-		err := syscall.Exec(nft, append([]string{nft}, args...), os.Environ())
-		return fmt.Errorf("run %s: %w", nft, err)
-	}
-	transaction, err := io.ReadAll(os.Stdin)
-	if err != nil {
-		return err
-	}
-	return applyInPieces(nft, slices.Collect(bytes.Lines(transaction)))
 }
 
 // applyInPieces halves a transaction until the pieces fit. kube-proxy writes one command a line, each
