@@ -30,7 +30,7 @@ func (a *app) explore() *cobra.Command {
 	options := explore.Options{Shard: explore.Shard{Count: 1}}
 	run := a.action(func(cmd *cobra.Command, args []string) error {
 		a.stopWatchdog() // each trial has a sandbox of its own, and needs only the images of this one
-		if err := checkSearch(options, args); err != nil {
+		if err := checkSearch(&options, args); err != nil {
 			return err
 		}
 		return a.runSearch(cmd, &flags, options, args[0], confirm)
@@ -39,7 +39,7 @@ func (a *app) explore() *cobra.Command {
 		Use:   "explore [flags] FILE",
 		Short: "Find the upsets that break a scenario, and write each as a scenario of its own",
 		Long: "Run a scenario that passes, and then again with each upset at each of the kubelet's calls.\n" +
-			"Each way in which it then fails is shrunk, and written to a folder as a scenario and a report.\n" +
+			"Each way in which it then fails is shrunk, and written to a folder as a scenario and its reports.\n" +
 			"Run the same command again to go on after an interruption.\n" +
 			"A scenario is a script, and its commands run as you: read one before you run it.\n\n" +
 			"The exit code is 0 if no trial failed and most passed, 1 if there is a finding, and 125 if there is no verdict.",
@@ -54,16 +54,17 @@ func (a *app) explore() *cobra.Command {
 	set.DurationVar(&options.For, "for", 0, "go on to pairs of upsets, and start no trial after this `DURATION`")
 	set.Uint64Var(&options.Seed, "seed", 1, "the `NUMBER` that decides the order of the pairs")
 	set.StringSliceVar(&options.Kinds, "upsets", explore.DefaultKinds,
-		"try these `KINDS`: error, lost-reply, or any event")
+		"try these `KINDS`: error, lost-reply, slow, any event, or the groups crashes, changes, edit, races and all")
+	set.StringVar(&options.Report, "report", "", "write the findings to this `FILE.md`, as Kubernetes' bug reports")
 	set.StringSliceVar(&options.Invariants, "invariants", invariant.Names(), "check only those with these `NAMES`")
 	set.StringVar(&options.Plugin, "plugin", "", "upset only the calls of the plugin or driver with this `NAME`")
 	set.StringVar(&confirm, "confirm", "", "repeat each finding on this `RUNTIME`: containerd, or the path of one")
 	set.Var(&options.Shard, "shard", "do only this part of the trials, counting from 0")
-	set.IntVar(&options.Parallel, "parallel", 0, "run `N` trials at once (default 3 for each CPU, or 6 with no cluster)")
+	set.IntVar(&options.Parallel, "parallel", 0, "run `N` trials at once (default 6 for each CPU, or 14 with no cluster)")
 	return cmd
 }
 
-func checkSearch(options explore.Options, args []string) error {
+func checkSearch(options *explore.Options, args []string) (err error) {
 	switch {
 	case len(args) != 1:
 		return errors.New(`name one scenario that passes; "crib test --init" prints one to start from`)
@@ -71,16 +72,19 @@ func checkSearch(options explore.Options, args []string) error {
 		return errors.New("--for: want a time such as 10m")
 	case options.Parallel < 0 || options.Parallel > maxParallel:
 		return fmt.Errorf("--parallel: want a number from 1 to %d", maxParallel)
+	case options.Report != "" && !isMarkdown(options.Report):
+		return errors.New("--report: want a FILE.md; each finding's page is in the folder of --out")
 	}
-	for _, kind := range options.Kinds {
-		if err := usertext.CheckName("upset", kind, explore.Kinds); err != nil {
-			return fmt.Errorf("--upsets: %w", err)
-		}
+	if options.Kinds, err = explore.ParseKinds(options.Kinds); err != nil {
+		return fmt.Errorf("--upsets: %w", err)
 	}
 	for _, name := range options.Invariants {
 		if err := usertext.CheckName("invariant", name, invariant.Names()); err != nil {
 			return fmt.Errorf("--invariants: %w", err)
 		}
+	}
+	if options.Report != "" {
+		return checkOutput("--report", options.Report)
 	}
 	return nil
 }
@@ -88,9 +92,9 @@ func checkSearch(options explore.Options, args []string) error {
 // trialsAtOnce is as many as keep the CPUs busy, since a trial mostly waits.
 func trialsAtOnce(cluster bool) int {
 	if cluster {
-		return min(3*runtime.NumCPU(), 8)
+		return min(6*runtime.NumCPU(), 24)
 	}
-	return min(6*runtime.NumCPU(), 32)
+	return min(14*runtime.NumCPU(), 64)
 }
 
 func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Options, path, confirm string) error {

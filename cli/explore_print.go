@@ -3,7 +3,6 @@ package cli
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -24,6 +23,7 @@ type searchPrinter struct {
 	began, shown time.Time
 	total        int
 	done         []explore.Trial
+	told         map[string]bool // the causes, and the steps without a verdict
 }
 
 func (p *searchPrinter) printf(format string, args ...any) {
@@ -33,17 +33,23 @@ func (p *searchPrinter) printf(format string, args ...any) {
 }
 
 func (p *searchPrinter) Began(what string, trials int) {
-	p.began, p.shown, p.total, p.done = time.Now(), time.Now(), trials, nil
+	p.began, p.shown, p.total, p.done, p.told = time.Now(), time.Now(), trials, nil, map[string]bool{}
 	p.printf("%s: %d to try\n", what, trials)
 }
 
 // Ended shows the first trial of each cause, and now and then what is left.
 func (p *searchPrinter) Ended(trial explore.Trial) {
-	isKnown := slices.ContainsFunc(p.done, func(earlier explore.Trial) bool {
-		return earlier.Verdict == trial.Verdict && earlier.Cause == trial.Cause && earlier.Step == trial.Step
-	})
-	if (trial.Verdict == scenario.Fail || trial.Verdict == scenario.None) && !isKnown {
+	isNew := func(what string) bool {
+		defer func() { p.told[what] = true }()
+		return !p.told[what]
+	}
+	if (trial.Verdict == scenario.Fail || trial.Verdict == scenario.None) && isNew(trial.Cause+trial.Step) {
 		p.printf("  %s  %s: %s\n", report.Word(trial.Verdict), trial, trial.Why())
+	}
+	for _, race := range trial.DataRaces {
+		if isNew(race.How) {
+			p.printf("  DATA RACE  %s: %s\n", trial, race.How)
+		}
 	}
 	p.done = append(p.done, trial)
 	if time.Since(p.shown) >= progressInterval {

@@ -27,9 +27,9 @@ func (a *app) faultAdd() *cobra.Command {
 	var rule fault.Rule
 	cmd := &cobra.Command{
 		Use:   "add METHOD",
-		Short: "Add a fault to a method of the CRI or of a plugin",
-		Long: "Add a fault to a method of the CRI or of a plugin. It is in force when the command returns, " +
-			"and until \"crib fault clear\" or \"crib down\".",
+		Short: "Add a fault to a method of the CRI, of a plugin or of the API server",
+		Long: "Add a fault to a method of the CRI or of a plugin, or to the kubelet's requests to the API server.\n" +
+			"It is in force when the command returns, and until \"crib fault clear\" or \"crib down\".",
 		Example: `  crib fault add ListContainers --error Internal --times 1
   crib fault add RunPodSandbox --delay 3m --pod 'web-*'
   crib fault add StartContainer --error DeadlineExceeded --after
@@ -40,6 +40,8 @@ func (a *app) faultAdd() *cobra.Command {
   crib fault add ContainerStatus --edit '.status.exitCode = 137'
   crib fault add GetContainerEvents --drop --container main --times 1
   crib fault add NodePrepareResources --error Unavailable --times 1
+  crib fault add CreateContainer --pod web --do force-delete --times 1
+  crib fault add 'patch pods/status' --error Unavailable --times 3
   crib fault add Exec --refuse websocket
   crib fault add PortForward --throttle 64KiB --cut-after 1MB
   crib fault add Status --not-ready network`,

@@ -72,7 +72,8 @@ func (a *app) test() *cobra.Command {
 	set.BoolVar(&flags.keep, "keep", false, "leave each sandbox up, to look at")
 	set.BoolVar(&flags.control, "control", false, `leave out the steps that have "trigger: true"; this should pass`)
 	set.StringVar(&flags.junit, "junit", "", "write the results to this `FILE`, as JUnit XML")
-	set.StringVar(&flags.report, "report", "", "write a page to attach to a bug report to this `FILE.html`")
+	set.StringVar(&flags.report, "report", "",
+		"write a page to attach to a bug report to this `FILE`, or for FILE.md the report's own text")
 	set.StringVar(&flags.trace, "trace", "", "save the trace of one scenario to this `FILE`, for \"crib trace diff\"")
 	set.BoolVar(&flags.starter, "init", false, "print a scenario to start from")
 	set.BoolVar(&flags.schema, "schema", false, "print the JSON Schema of a scenario, for an editor")

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -211,6 +212,9 @@ func (s *suite) checkOutputs() error {
 	if s.flags.trace != "" && len(s.tests) != 1 {
 		return errors.New("--trace takes a single scenario")
 	}
+	if isMarkdown(s.flags.report) && len(s.tests) != 1 {
+		return errors.New("--report FILE.md takes a single scenario")
+	}
 	flagOf := map[string]string{}
 	for _, output := range [][2]string{
 		{"--junit", s.flags.junit}, {"--report", s.flags.report}, {"--trace", s.flags.trace},
@@ -248,12 +252,20 @@ func (s *suite) writeOutputs(stdout io.Writer, results scenario.Results) error {
 	for _, t := range s.tests {
 		sections = append(sections, report.Section{Scenario: t.scenario, Result: t.result, Evidence: t.evidence})
 	}
-	err = writeOutput(s.flags.report, func(w io.Writer) error { return report.HTML(w, results, sections) })
+	err = writeOutput(s.flags.report, func(w io.Writer) error {
+		if !isMarkdown(s.flags.report) {
+			return report.HTML(w, results, sections)
+		}
+		_, err := io.WriteString(w, report.Issue{Versions: results.Versions, Section: sections[0]}.Markdown())
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("--report: %w", err)
 	}
 	return nil
 }
+
+func isMarkdown(path string) bool { return strings.EqualFold(filepath.Ext(path), ".md") }
 
 // writeOutput does nothing for an empty path.
 func writeOutput(path string, write func(io.Writer) error) error {

@@ -1,5 +1,6 @@
-// Package calls is the lab's one table of the methods that a kubelet calls: the CRI's and its plugins'.
-// The log, the trace and the fault rules all read it, so a new method needs only a row here besides its handler.
+// Package calls is the lab's one table of the methods that a kubelet calls: of the CRI, its plugins and the API
+// server. The log, the trace and the fault rules all read it, so a new method needs only a row here besides its
+// handler.
 package calls
 
 import (
@@ -134,13 +135,18 @@ var table = map[string]Method{
 const Events = "GetContainerEvents"
 
 // Named returns a method's row, or a zero one for an unknown name.
-func Named(name string) Method { return table[name] }
+func Named(name string) Method {
+	if IsRequest(name) {
+		return requestRow(name)
+	}
+	return table[name]
+}
 
 // IsQuery reports whether the named method only reads state.
-func IsQuery(name string) bool { return table[name].Effect == Query }
+func IsQuery(name string) bool { return Named(name).Effect == Query }
 
-// Names returns the names of all methods, sorted.
-func Names() []string { return slices.Sorted(maps.Keys(table)) }
+// Names returns the names of all methods: those of gRPC, sorted, and then the API server's.
+func Names() []string { return append(slices.Sorted(maps.Keys(table)), requestNames()...) }
 
 // Check refuses a name that no method has, and suggests the nearest.
 func Check(name string) error { return usertext.CheckName("method", name, Names()) }

@@ -60,7 +60,8 @@ func descriptor(name string) protoreflect.MethodDescriptor {
 
 // OfPlugin reports whether a plugin serves the method, and not the runtime.
 func OfPlugin(name string) bool {
-	return descriptor(name).ParentFile() != new(cri.VersionRequest).ProtoReflect().Descriptor().ParentFile()
+	ofRuntime := new(cri.VersionRequest).ProtoReflect().Descriptor().ParentFile()
+	return !IsRequest(name) && descriptor(name).ParentFile() != ofRuntime
 }
 
 // SampleReply returns a reply of the method that has each nested message, and one item in each list of those.

@@ -48,6 +48,9 @@ func ImageName(image *cri.ImageSpec) string {
 
 // NamesImage reports whether the method's request is about one image, or one container and so its image.
 func NamesImage(name string) bool {
+	if IsRequest(name) {
+		return false
+	}
 	_, ok := NewMessage(descriptor(name).Input()).Interface().(namesImage)
 	return ok || table[name].Subject == Container
 }

@@ -3,8 +3,10 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
+	"crib/lab/cluster/races"
 	"crib/lab/event"
 	"crib/lab/programs"
 	"crib/lab/supervise"
@@ -13,9 +15,11 @@ import (
 
 // events has a handler for each of the role's rows in event.Table.
 func (r *role) events() event.Handlers {
-	return event.Handlers{
+	handlers := event.Handlers{
 		event.KubeStop: r.stopComponent, event.KubeStart: r.startComponent, event.KubeRestart: r.restartComponent,
 	}
+	maps.Copy(handlers, races.Handlers(r.node))
+	return handlers
 }
 
 // withCluster lets no other call change the cluster until do returns.

@@ -17,6 +17,7 @@ import (
 	"crib/internal/cause"
 	"crib/internal/rpc"
 	"crib/lab/clock"
+	"crib/lab/node"
 	"crib/lab/programs"
 	"crib/lab/roles"
 	"crib/sandbox/api"
@@ -117,12 +118,20 @@ func (r *role) start(ctx context.Context, plan Plan, report func(Step)) (*cluste
 	return nil, err
 }
 
-func (r *role) kubeletPods(ctx context.Context, _ rpc.None) ([]json.RawMessage, error) {
+func (r *role) node() (*node.Node, error) {
 	c := r.cluster.Load()
 	if c == nil || c.node == nil {
 		return nil, errNoCluster
 	}
-	return c.node.Pods(ctx)
+	return c.node, nil
+}
+
+func (r *role) kubeletPods(ctx context.Context, _ rpc.None) ([]json.RawMessage, error) {
+	n, err := r.node()
+	if err != nil {
+		return nil, err
+	}
+	return n.Pods(ctx)
 }
 
 func (r *role) inspect(ctx context.Context, _ rpc.None) (Status, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,6 +24,7 @@ type Event struct {
 	Device    string   `json:"device,omitempty"`
 	Index     *int     `json:"index,omitempty"`
 	Component string   `json:"component,omitempty"`
+	Of        string   `json:"of,omitempty"`
 	Node      string   `json:"node,omitempty"`
 }
 
@@ -36,6 +38,7 @@ const (
 	Device    Key = "device"
 	Index     Key = "index"
 	Component Key = "component"
+	Of        Key = "of"
 	Node      Key = "node" // every event takes it
 )
 
@@ -103,6 +106,17 @@ var Params = []Param{
 		Get: func(e Event) string { return e.Component },
 	},
 	{
+		Key: Of, Usage: "the `POD` or POD/CONTAINER to change; each may be a glob",
+		Set: func(e *Event, text string) error {
+			e.Of = text
+			if _, err := path.Match(text, ""); err != nil || strings.Count(text, "/") > 1 || strings.Trim(text, "/") != text {
+				return fmt.Errorf("%.100q is not a pod or a container, such as web or web/main", text)
+			}
+			return nil
+		},
+		Get: func(e Event) string { return e.Of },
+	},
+	{
 		Key: Node, Usage: "the `name` of the node, if it is not the first",
 		Set: func(e *Event, text string) error {
 			e.Node = text
@@ -129,7 +143,7 @@ func (e Event) Check() error {
 		switch takes, has := slices.Contains(e.Do.Row().Takes, p.Key), p.Get(e) != ""; {
 		case has && !takes && p.Key != Node:
 			return fmt.Errorf("%s takes no %s", e.Do, p.Key)
-		case takes && !has && (p.Key == By || p.Key == Device):
+		case takes && !has && (p.Key == By || p.Key == Device || p.Key == Of):
 			return fmt.Errorf("%s needs %q: %s", e.Do, p.Key, strings.ReplaceAll(p.Usage, "`", ""))
 		}
 	}
@@ -147,7 +161,7 @@ func (e Event) String() string {
 		if value == "" {
 			continue
 		}
-		if p.Key == Device || p.Key == Node {
+		if p.Key == Device || p.Key == Of || p.Key == Node {
 			value = usertext.ShellQuote(value)
 		}
 		words = append(words, "--"+string(p.Key), value)

@@ -3,6 +3,7 @@ package event
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -20,6 +21,9 @@ const happen rpc.Call[Request, Outcome] = "Happen"
 
 // DefaultTimeout applies if Request.Timeout is zero.
 const DefaultTimeout = 2 * time.Minute
+
+// ErrNothingToChange is the error of a race that does not apply, as when its pod has gone already.
+var ErrNothingToChange = errors.New("there is nothing to change")
 
 // Request asks for an event.
 type Request struct {

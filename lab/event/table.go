@@ -44,6 +44,14 @@ const (
 	KubeStop        Name = "kube-stop"
 	KubeStart       Name = "kube-start"
 	KubeRestart     Name = "kube-restart"
+
+	Delete        Name = "delete"
+	ForceDelete   Name = "force-delete"
+	Recreate      Name = "recreate"
+	EditImage     Name = "edit-image"
+	EditResources Name = "edit-resources"
+	EditConfig    Name = "edit-config"
+	Exit          Name = "exit"
 )
 
 // Row is all that the lab knows of an event, apart from how to carry it out.
@@ -51,7 +59,7 @@ type Row struct {
 	Name Name
 	Help string
 	Role roles.Role // which has the handler
-	// Takes lists the keys that the event accepts. By and Device are required if listed; the others are optional.
+	// Takes lists the keys that the event accepts. By, Device and Of are required if listed; the others are optional.
 	Takes []Key
 	// Undo is the opposite event, which happens when DownFor is over. If it is empty, the handler implements DownFor
 	// itself.
@@ -66,6 +74,9 @@ type Row struct {
 	// NeedsCalls says that the event cannot finish unless CRI calls go on, as in a graceful shutdown. A fault rule
 	// must then not hold the call that triggered the event, or the two would deadlock.
 	NeedsCalls bool
+
+	// Evicts says that the kubelet may end pods for it.
+	Evicts bool
 
 	// Upset has the values, such as DownFor, with which "crib explore" tries the event. Unless --upsets names the
 	// event, it is tried only if IsDefaultUpset.
@@ -100,7 +111,7 @@ var Table = []Row{
 	},
 	{
 		Name: GracefulReboot, Help: "The kubelet is told of a shutdown, and stops its pods before a reboot",
-		Role: roles.Machine, Takes: []Key{DownFor, Grace}, NeedsCalls: true,
+		Role: roles.Machine, Takes: []Key{DownFor, Grace}, NeedsCalls: true, Evicts: true,
 	},
 	{
 		Name: Disconnect, Help: "The kubelet loses the API server, for a minute by default",
@@ -125,19 +136,19 @@ var Table = []Row{
 	},
 	{
 		Name: PressureMemory, Help: "The kubelet finds no memory left",
-		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted, Evicts: true,
 	},
 	{
 		Name: PressureDisk, Help: "The kubelet finds no disk left",
-		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted, Evicts: true,
 	},
 	{
 		Name: PressureImages, Help: "The kubelet finds no space left on the disk that has the images",
-		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted, Evicts: true,
 	},
 	{
 		Name: PressurePID, Help: "The kubelet finds no pids left",
-		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted,
+		Role: roles.Machine, Takes: []Key{DownFor}, Undo: PressureNone, Upset: untilEvicted, Evicts: true,
 	},
 	{
 		Name: PressureNone, Help: "All pressure ends",
@@ -179,7 +190,42 @@ var Table = []Row{
 		Name: KubeRestart, Help: "The kubelet, or another component, gets SIGTERM and starts as it last ran",
 		Role: roles.Kube, Takes: []Key{Component}, EndsKubelet: true,
 	},
+	{
+		Name: Delete, Help: "A pod is deleted, with its grace period. A static pod's file is removed.",
+		Role: roles.Kube, Takes: []Key{Of},
+	},
+	{
+		Name: ForceDelete, Help: "A pod goes from the API server at once",
+		Role: roles.Kube, Takes: []Key{Of}, NeedsAPI: true,
+	},
+	{
+		Name: Recreate, Help: "A pod goes at once, and one of the same name comes. A static pod keeps its UID.",
+		Role: roles.Kube, Takes: []Key{Of},
+	},
+	{
+		Name: EditImage, Help: "A container's image gets another of its names, so the container must be replaced",
+		Role: roles.Kube, Takes: []Key{Of},
+	},
+	{
+		Name: EditResources, Help: "A container asks for a mebibyte more of memory, or else for more CPU",
+		Role: roles.Kube, Takes: []Key{Of},
+	},
+	{
+		Name: EditConfig, Help: "A ConfigMap that a pod mounts gets one more key",
+		Role: roles.Kube, Takes: []Key{Of}, NeedsAPI: true,
+	},
+	{
+		Name: Exit, Help: "A container's process gets SIGKILL, and not from the runtime",
+		Role: roles.Kube, Takes: []Key{Of},
+	},
 }
+
+// ChangesPods reports whether a workload's pods may rightly end up otherwise than without the event.
+func (r Row) ChangesPods() bool { return r.IsRace() || r.Evicts }
+
+// IsRace reports whether the event changes one pod, and returns once the kubelet has seen that. So in a fault rule,
+// the change arrives while the call is under way.
+func (r Row) IsRace() bool { return slices.Contains(r.Takes, Of) }
 
 // Row returns the event's row in the Table, or the zero Row for an unknown name.
 func (n Name) Row() (row Row) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"crib/internal/usertext"
@@ -34,15 +33,12 @@ func (s *search) confirm(ctx context.Context, f *Finding) error {
 			return nil
 		}
 	}
-	upsets := len(slices.DeleteFunc(slices.Clone(ran.Steps), func(step scenario.Step) bool { return !step.Upset }))
-	how := How{Path: f.File, InRealTime: !f.IsOnlyFast}
-	there := s.prove(ctx, s.Confirm.Run, ran.Source, upsets, f.Cause, how)
+	there := s.proveFile(ctx, s.Confirm.Run, *f, ran)
 	switch {
 	case ctx.Err() != nil:
 		return nil
 	case there.holds():
-		f.Elsewhere = fmt.Sprintf("%s it is confirmed: it failed %d of %d runs, and its control passed.",
-			on, there.failed, repeats)
+		f.Elsewhere = fmt.Sprintf("%s it is confirmed: it %s.", on, there.rate(f.Cause))
 	case there.failed > 0:
 		f.Elsewhere = on + " it has no verdict: its control did not pass."
 		return nil
@@ -54,12 +50,12 @@ func (s *search) confirm(ctx context.Context, f *Finding) error {
 	}
 	here := f.proof
 	if !here.holds() { // an earlier search has written the file, and kept only the page
-		here = s.prove(ctx, s.Run, ran.Source, upsets, f.Cause, how)
+		here = s.withDataRace(s.proveFile(ctx, s.Run, *f, ran), f.Cause)
 	}
 	if ctx.Err() != nil {
 		return nil
 	}
-	if err := s.writeReport(f.File, here.section(ran, f.Elsewhere), there.section(ran, on+":")); err != nil {
+	if err := s.writeReports(*f, here, here.section(ran, f.Elsewhere), there.section(ran, on+":")); err != nil {
 		return err
 	}
 	return os.WriteFile(f.File, fmt.Appendf(nil, "%s\n# %s\n", strings.TrimRight(ran.Source, "\n"), f.Elsewhere), 0o666)

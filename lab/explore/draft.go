@@ -17,6 +17,8 @@ import (
 type draft struct {
 	title      string
 	setup      []*yaml.Node // the keys and values that are kept as they are
+	hasCluster bool
+	tracesAPI  bool // so that the run shows the kubelet's requests; an upset at one of those does that by itself
 	invariants []string
 	upsets     []Upset
 	steps      []*yaml.Node
@@ -24,12 +26,13 @@ type draft struct {
 
 // newDraft makes a draft of a valid scenario. The upsets become its only triggers, so the scenario's own triggers
 // become plain steps, and the steps that only its control takes are dropped.
-func newDraft(source string, invariants []string) (draft, error) {
-	document, err := yamlfile.Document([]byte(source))
+func newDraft(s *scenario.Scenario, invariants []string) (draft, error) {
+	document, err := yamlfile.Document([]byte(s.Source))
 	if err != nil {
 		return draft{}, err
 	}
-	d := draft{invariants: invariants, setup: without(document, "version", "title", "link", "invariants", "steps").Content}
+	d := draft{invariants: invariants, hasCluster: s.Cluster}
+	d.setup = without(document, "version", "title", "link", "invariants", "steps").Content
 	var top struct{ Steps []yaml.Node }
 	if err := document.Decode(&top); err != nil {
 		return draft{}, err
@@ -44,6 +47,12 @@ func newDraft(source string, invariants []string) (draft, error) {
 		}
 	}
 	return d, nil
+}
+
+// showingRequests returns the draft with the kubelet's requests in its trace, unless the scenario itself decides that.
+func (d draft) showingRequests() draft {
+	d.tracesAPI = d.hasCluster && valueAt(&yaml.Node{Kind: yaml.MappingNode, Content: d.setup}, "trace-api").IsZero()
+	return d
 }
 
 // without returns a copy of a mapping that lacks some keys.
@@ -95,14 +104,15 @@ func (d draft) text() string {
 	}
 	steps := &yaml.Node{Kind: yaml.SequenceNode}
 	for _, upset := range d.upsets {
-		steps.Content = append(steps.Content, encode(trigger{upset.rule(), true, true}))
+		steps.Content = append(steps.Content, encode(trigger{upset.rule(d.hasCluster), true, true}))
 	}
 	steps.Content = append(steps.Content, d.steps...)
 	document := encode(struct {
 		Version    int      `yaml:"version"`
 		Title      string   `yaml:"title,omitempty"`
 		Invariants []string `yaml:"invariants,flow,omitempty"`
-	}{1, d.title, d.invariants})
+		TraceAPI   bool     `yaml:"trace-api,omitempty"`
+	}{1, d.title, d.invariants, d.tracesAPI})
 	document.Content = slices.Concat(document.Content, d.setup, []*yaml.Node{encode("steps"), steps})
 
 	return asText(document)

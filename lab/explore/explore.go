@@ -4,7 +4,7 @@
 //	one clean run --> its calls are the points --> a trial for each upset at each point --> pairs of upsets
 //	                                                       +--> each new cause is shrunk, repeated and written down
 //
-// Read explore.go first, then upset.go and finding.go.
+// Read explore.go first, then point.go, upset.go and finding.go.
 package explore
 
 import (
@@ -13,11 +13,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"crib/lab/event"
 	"crib/lab/fault"
 	"crib/lab/scenario"
 	"crib/lab/scenario/runner"
@@ -29,9 +31,10 @@ import (
 type Options struct {
 	Scenario          *scenario.Scenario
 	Versions          scenario.Versions
-	Kinds, Invariants []string
-	Plugin            string // if set, only the calls to this one are points
+	Kinds, Invariants []string // Kinds are from ParseKinds
+	Plugin            string   // if set, only the calls to this one are points
 	Out               string
+	Report            string // if set, a file for all findings, in Markdown
 	Shard             Shard
 	Parallel          int
 	Seed              uint64
@@ -85,55 +88,6 @@ type Observer interface {
 	PoolDropped(reason string)
 }
 
-// Result covers all the trials in the folder, also those of earlier searches and of other shards.
-type Result struct {
-	Trials   []Trial
-	Left     int // single upsets that are still to be tried
-	Findings []Finding
-}
-
-// Verdict returns the search's verdict. It is None if no failure could be repeated, or if most trials have shown
-// nothing.
-func (r Result) Verdict() scenario.Verdict {
-	switch {
-	case slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.File != "" }):
-		return scenario.Fail
-	case len(r.Findings) > 0 || !r.MostPassed():
-		return scenario.None
-	}
-	return scenario.Pass
-}
-
-// MostPassed reports whether most trials passed. It does not count a pair whose call never came, since the calls of a
-// recovery vary from run to run.
-func (r Result) MostPassed() bool {
-	var passed, others int
-	for _, trial := range r.Trials {
-		switch {
-		case trial.Verdict == scenario.Pass:
-			passed++
-		case trial.Verdict != Missed || len(trial.Upsets) == 1:
-			others++
-		}
-	}
-	return passed > others
-}
-
-// WithoutVerdict groups the trials that had none by the step at which they stopped.
-func (r Result) WithoutVerdict() (groups [][]Trial) {
-	for _, trial := range r.Trials {
-		if trial.Verdict != scenario.None {
-			continue
-		}
-		i := slices.IndexFunc(groups, func(group []Trial) bool { return group[0].Step == trial.Step })
-		if i < 0 {
-			i, groups = len(groups), append(groups, nil)
-		}
-		groups[i] = append(groups[i], trial)
-	}
-	return groups
-}
-
 // NotPassingError says that the scenario does not pass without any upset.
 type NotPassingError struct{ Outcome scenario.Outcome }
 
@@ -143,10 +97,11 @@ func (e *NotPassingError) Error() string {
 
 type search struct {
 	Options
-	draft    draft
-	upsets   []Upset       // to try at each point
-	slots    chan struct{} // one for each run that is going on
-	deadline time.Time
+	draft          draft
+	upsets         []Upset // to try at each point
+	seeksDataRaces bool
+	slots          chan struct{} // one for each run that is going on
+	deadline       time.Time
 
 	mu      sync.Mutex
 	journal *journal
@@ -156,7 +111,8 @@ type search struct {
 func Search(ctx context.Context, options Options) (result Result, err error) {
 	s := &search{Options: options, slots: make(chan struct{}, options.Parallel), deadline: time.Now().Add(options.For)}
 	s.upsets = upsetsOf(s.Scenario, s.Kinds)
-	s.draft, err = newDraft(s.Scenario.Source, s.Invariants)
+	s.setDataRacesAside()
+	s.draft, err = newDraft(s.Scenario, s.Invariants)
 	if err != nil {
 		return result, err
 	}
@@ -170,7 +126,11 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 	}
 	defer s.journal.file.Close()
 
-	singles, err := s.singles(ctx)
+	var singles [][]Upset
+	plain, err := s.runPlain(ctx)
+	if err == nil {
+		singles, err = s.singles(plain)
+	}
 	if err == nil {
 		err = s.tryAll(ctx, "single upsets", singles)
 	}
@@ -180,27 +140,42 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 	if err := errors.Join(err, s.closePool()); err != nil {
 		return result, err
 	}
-	result.Trials, result.Left = s.journal.trials, len(slices.DeleteFunc(singles, s.journal.has))
-	result.Findings, err = s.writeFindings(ctx)
-	return result, err
+	result.Trials = slices.DeleteFunc(slices.Clone(s.journal.trials), func(t Trial) bool { return len(t.Upsets) == 0 })
+	result.Left = len(slices.DeleteFunc(singles, s.journal.has))
+	if result.Findings, err = s.writeFindings(ctx); err != nil {
+		return result, err
+	}
+	return result, s.joinReports(ctx, result.Findings)
 }
 
-// singles runs the scenario as it is, and returns this shard's upsets at the points of that run.
-func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
-	outcome, evidence := s.run(ctx, s.draft)
+// runPlain runs the scenario as it is, and returns the points of that run.
+func (s *search) runPlain(ctx context.Context) ([]Moment, error) {
+	d := s.draft
+	if s.Plugin == "" {
+		d = d.showingRequests()
+	}
+	outcome, evidence := s.run(ctx, d)
 	if outcome.Verdict != scenario.Pass && s.Pool != nil { // as when a step stops the API server
 		if err := s.closePool(); err != nil {
 			return nil, err
 		}
 		pooled := outcome
-		if outcome, evidence = s.run(ctx, s.draft); outcome.Verdict == scenario.Pass {
+		if outcome, evidence = s.run(ctx, d); outcome.Verdict == scenario.Pass {
 			s.Observer.PoolDropped(pooled.Problem.Reason)
 		}
 	}
 	if outcome.Verdict != scenario.Pass {
 		return nil, &NotPassingError{outcome}
 	}
-	points := pointsOf(evidence.Trace)
+	var err error
+	if races := s.dataRacesIn(evidence); len(races) > 0 {
+		err = s.journal.add(Trial{Upsets: []Upset{}, Verdict: scenario.Pass, DataRaces: races})
+	}
+	return momentsOf(evidence.Trace), err
+}
+
+// singles returns this shard's upsets at the points of the plain run.
+func (s *search) singles(points []Moment) (trials [][]Upset, _ error) {
 	upsets := s.upsetsAt(points)
 	if s.Plugin != "" && len(upsets) == 0 {
 		if err := checkPlugin(s.Plugin, points); err != nil {
@@ -219,21 +194,6 @@ func (s *search) singles(ctx context.Context) (trials [][]Upset, _ error) {
 	return trials, nil
 }
 
-// pairs combines each upset that did no harm with a second one. The second's point comes from the trace of the first's
-// trial, so it can be a call that the kubelet makes only to recover.
-func (s *search) pairs() (trials [][]Upset) {
-	for _, first := range s.journal.trials {
-		if len(first.Upsets) == 1 && s.Shard.has(first.Upsets[0]) && slices.Contains(s.Kinds, first.Upsets[0].Kind) {
-			for _, second := range s.upsetsAt(first.Next) {
-				trials = append(trials, []Upset{first.Upsets[0], second})
-			}
-		}
-	}
-	rank := func(pair []Upset) uint64 { return hash(fmt.Sprint(s.Seed, describe(pair))) }
-	slices.SortFunc(trials, func(a, b []Upset) int { return cmp.Compare(rank(a), rank(b)) })
-	return trials
-}
-
 func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) error {
 	trials = slices.DeleteFunc(slices.Clone(trials), s.journal.hasVerdict)
 	isOver := func() bool { return ctx.Err() != nil || s.For > 0 && time.Now().After(s.deadline) }
@@ -244,6 +204,9 @@ func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) erro
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(s.Parallel)
 	for _, upsets := range trials {
+		if isOver() {
+			break
+		}
 		group.Go(func() error {
 			if isOver() {
 				return nil
@@ -256,27 +219,34 @@ func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) erro
 
 func (s *search) try(ctx context.Context, upsets []Upset) error {
 	d := s.draft
-	d.upsets = upsets
+	if d.upsets = upsets; len(upsets) == 1 && s.For > 0 && s.Plugin == "" {
+		d = d.showingRequests() // for the points of pairs
+	}
 	outcome, evidence := s.run(ctx, d)
 	if ctx.Err() != nil {
 		return nil // leave the trial to the next search
 	}
-	trial := Trial{Upsets: upsets, Verdict: outcome.Verdict}
+	trial := Trial{Upsets: upsets, Verdict: outcome.Verdict, DataRaces: s.dataRacesIn(evidence)}
 	if outcome.Problem != nil {
 		trial.Cause, trial.Reason = outcome.Problem.Cause, outcome.Problem.Reason
 	}
 	switch {
-	case outcome.Problem != nil && outcome.Problem.Missed && !allHit(len(upsets), evidence.Trace):
+	case outcome.Problem != nil && outcome.Problem.Missed && !allHit(len(upsets), evidence.Trace),
+		outcome.Verdict != scenario.Fail && slices.ContainsFunc(evidence.Trace, hadNothingToChange):
 		trial.Verdict, trial.Reason = Missed, ""
 	case outcome.Verdict == scenario.None:
 		trial.Step = stepAt(outcome)
 	case outcome.Verdict == scenario.Pass && len(upsets) == 1:
-		trial.Next = pointsOf(evidence.Trace)
+		trial.Next = momentsOf(evidence.Trace)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.Observer.Ended(trial)
 	return s.journal.add(trial)
+}
+
+func hadNothingToChange(e trace.Event) bool {
+	return e.Rule >= fault.FirstUpsetID && strings.Contains(fault.ProblemIn(e), event.ErrNothingToChange.Error())
 }
 
 // stepAt names the step that a problem is about. Its line is of no use, since the user never sees a trial's file.

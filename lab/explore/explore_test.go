@@ -83,8 +83,9 @@ func options(t *testing.T, out string) Options {
 	if err != nil {
 		t.Fatal(err)
 	}
+	kinds, _ := ParseKinds([]string{failure, lostReply, "crashes"})
 	return Options{
-		Scenario: s, Kinds: DefaultKinds, Invariants: []string{"init-order", "converges"}, Out: out,
+		Scenario: s, Kinds: kinds, Invariants: []string{"init-order", "converges"}, Out: out,
 		Shard: Shard{0, 1}, Parallel: 4, Run: fakeRun,
 	}
 }
@@ -297,7 +298,7 @@ func TestAFindingIsConfirmedElsewhere(t *testing.T) {
 		if f.Elsewhere != c.want {
 			t.Errorf("got %q, want %q", f.Elsewhere, c.want)
 		}
-		for _, path := range []string{f.File, strings.TrimSuffix(f.File, "yaml") + "html"} {
+		for _, path := range []string{f.File, beside(f.File, ".html"), beside(f.File, ".md")} {
 			if text, err := os.ReadFile(path); err != nil || strings.Contains(string(text), c.want) != c.isWritten {
 				t.Errorf("%s: %v; want it to have %q: %v", path, err, c.want, c.isWritten)
 			}
@@ -337,5 +338,75 @@ func TestAJournalFromBeforeTheDriversInvariantsGoesOn(t *testing.T) {
 	o.Invariants = append(o.Invariants, "released")
 	if _, trials := searched(t, o); trials != 0 {
 		t.Errorf("it ran %d trials again", trials)
+	}
+}
+
+func TestTheReportHasEachFinding(t *testing.T) {
+	o := options(t, t.TempDir())
+	o.For, o.Report = time.Hour, filepath.Join(t.TempDir(), "bugs.md")
+	for range 2 {
+		result, _ := searched(t, o)
+		text, err := os.ReadFile(o.Report)
+		if err != nil || strings.Count(string(text), "### What happened?") != 2 || !strings.Contains(string(text), "converges: pair") {
+			t.Errorf("%v:\n%s", err, text)
+		}
+		if err := os.Remove(beside(result.Findings[1].File, ".md")); err != nil { // as in a folder of version 1
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestADataRaceIsAFindingThatHidesNoOther(t *testing.T) {
+	race := func(one, other string) string {
+		return "WARNING: DATA RACE\nRead at 0x1 by goroutine 1:\n  k8s.io/" + one + "()\n      a.go:1\n\n" +
+			"Previous write at 0x1 by goroutine 2:\n  k8s.io/" + other + "()\n      a.go:2\n==================\n"
+	}
+	o := options(t, t.TempDir())
+	o.Invariants = append(o.Invariants, "no-race")
+	o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+		outcome, evidence := fakeRun(ctx, source, how)
+		evidence.KubeletLog = race("always.A", "always.B")
+		if strings.Contains(source, "kill-kubelet") && !strings.Contains(source, "no-race") {
+			evidence.KubeletLog = race("always.B", "always.A") + race("rare.A", "rare.B")
+		}
+		return outcome, evidence
+	}
+	for range 2 {
+		result, _ := searched(t, o)
+		var got []string
+		for _, f := range result.Findings {
+			text, _ := os.ReadFile(beside(f.File, ".md"))
+			got = append(got, fmt.Sprint(f.Cause, " ", len(f.Trials), " ", strings.Contains(string(text), "Previous write")))
+		}
+		slices.Sort(got)
+		want := []string{
+			"init-order: single 2 false",
+			"no-race: a data race between always.A and always.B 31 true",
+			"no-race: a data race between rare.A and rare.B 6 true",
+		}
+		if !slices.Equal(got, want) || len(result.Trials) != singles {
+			t.Errorf("got %d trials, and %q", len(result.Trials), got)
+		}
+	}
+}
+
+func TestPairsGoByTheSeedAndTakeWhatIsNewFirst(t *testing.T) {
+	order := func(seed uint64, parallel int) (names []string) {
+		o := options(t, t.TempDir())
+		o.Seed, o.Parallel = seed, parallel
+		result, _ := searched(t, o)
+		s := &search{Options: o, upsets: upsetsOf(o.Scenario, o.Kinds), journal: &journal{trials: result.Trials}}
+		for _, upsets := range s.pairs() {
+			names = append(names, describe(upsets))
+		}
+		return names
+	}
+	names := order(1, 1)
+	if !slices.Equal(names, order(1, 8)) || slices.Equal(names, order(2, 1)) {
+		t.Error("the order must depend on the seed, and on nothing else")
+	}
+	// Only a reboot at the first call leads to RemoveContainer.
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.Contains(name, "error at RemoveContainer") }); i < 0 || i > len(names)/2 {
+		t.Errorf("the new call is pair %d of %d", i, len(names))
 	}
 }

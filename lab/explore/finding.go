@@ -16,7 +16,6 @@ import (
 	"crib/internal/lazy"
 	"crib/lab/invariant"
 	"crib/lab/scenario"
-	"crib/lab/scenario/report"
 )
 
 const (
@@ -59,14 +58,13 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 	trials := slices.Clone(s.journal.trials)
 	slices.SortStableFunc(trials, func(a, b Trial) int { return len(a.Upsets) - len(b.Upsets) })
 	for _, trial := range trials {
-		if trial.Verdict != scenario.Fail {
-			continue
+		for _, cause := range trial.Causes() {
+			i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == cause })
+			if i < 0 {
+				i, findings = len(findings), append(findings, Finding{Cause: cause})
+			}
+			findings[i].Trials = append(findings[i].Trials, trial)
 		}
-		i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == trial.Cause })
-		if i < 0 {
-			i, findings = len(findings), append(findings, Finding{Cause: trial.Cause})
-		}
-		findings[i].Trials = append(findings[i].Trials, trial)
 	}
 	var group errgroup.Group
 	for i := range findings {
@@ -89,8 +87,11 @@ func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 	if ctx.Err() == nil {
 		s.Observer.Shrinking(f.Cause)
 	}
+	if isDataRace(f.Cause) {
+		return s.writeDataRace(ctx, f)
+	}
 	for _, trial := range f.Trials[:min(len(f.Trials), maxCandidates)] {
-		whole := s.draftFor(trial)
+		whole := s.draftFor(trial, f.Cause)
 		for _, d := range slices.CompactFunc([]draft{s.shrink(ctx, whole, f.Cause), whole}, sameSize) {
 			p := s.prove(ctx, s.Run, d.text(), len(d.upsets), f.Cause, How{})
 			if p.holds() && p.outcome.Jumped > 0 && p.onNode() < maxRealProof {
@@ -108,9 +109,9 @@ func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 func sameSize(a, b draft) bool { return a.parts() == b.parts() }
 
 // draftFor returns a failed trial's draft, which checks only the invariant that the trial broke.
-func (s *search) draftFor(trial Trial) draft {
+func (s *search) draftFor(trial Trial, cause string) draft {
 	d := s.draft
-	name, how, _ := strings.Cut(trial.Cause, ": ")
+	name, how, _ := strings.Cut(cause, ": ")
 	d.upsets, d.invariants, d.title = trial.Upsets, nil, how
 	for _, broken := range invariant.All {
 		if broken.Name == name {
@@ -150,92 +151,4 @@ func (s *search) shrink(ctx context.Context, d draft, cause string) draft {
 
 func failsFor(outcome scenario.Outcome, cause string) bool {
 	return outcome.Verdict == scenario.Fail && outcome.Problem.Cause == cause
-}
-
-// proof is what repeating a draft, and running its control, have shown.
-type proof struct {
-	failed        int
-	controlPasses bool
-	outcome       scenario.Outcome // of a run that failed, or else of any
-	evidence      scenario.Evidence
-}
-
-func (p proof) holds() bool { return p.failed > 0 && p.controlPasses }
-
-// onNode returns how long the run that failed would take in real time.
-func (p proof) onNode() time.Duration {
-	return time.Duration(p.outcome.Seconds+p.outcome.Jumped) * time.Second
-}
-
-// prove repeats a scenario that has that many upsets.
-func (s *search) prove(ctx context.Context, run RunFunc, source string, upsets int, cause string, how How) (p proof) {
-	var runs sync.WaitGroup
-	var mu sync.Mutex
-	for range repeats {
-		runs.Go(func() {
-			outcome, evidence := s.inTurn(ctx, run, source, how)
-			mu.Lock()
-			defer mu.Unlock()
-			// Without a hit of each upset, the file would blame the wrong thing.
-			isFailure := failsFor(outcome, cause) && allHit(upsets, evidence.Trace)
-			if isFailure {
-				p.failed++
-			}
-			if isFailure || p.failed == 0 {
-				p.outcome, p.evidence = outcome, evidence
-			}
-		})
-	}
-	control, _ := s.inTurn(ctx, run, source, How{Control: true, InRealTime: how.InRealTime, Path: how.Path})
-	runs.Wait()
-	p.controlPasses = control.Verdict == scenario.Pass
-	return p
-}
-
-func (p proof) section(ran *scenario.Scenario, note string) report.Section {
-	result := scenario.Result{File: filepath.Base(ran.Path), Title: ran.Title}
-	result.Add(p.outcome)
-	return report.Section{Scenario: ran, Result: result, Evidence: p.evidence, Note: note}
-}
-
-func (s *search) writeReport(file string, sections ...report.Section) error {
-	var page bytes.Buffer
-	if err := report.HTML(&page, scenario.Results{Verdict: scenario.Fail, Versions: s.Versions}, sections); err != nil {
-		return err
-	}
-	return os.WriteFile(strings.TrimSuffix(file, ".yaml")+".html", page.Bytes(), 0o666)
-}
-
-// write writes the report first, since a scenario's file marks its finding as done.
-func (s *search) write(path string, d draft, f Finding, p proof) error {
-	source, err := d.textAt(filepath.Dir(s.Scenario.Path), s.Out)
-	if err != nil {
-		return err
-	}
-	ran, err := scenario.Parse(path+".yaml", source)
-	if err != nil {
-		return err
-	}
-	if err := s.writeReport(ran.Path, p.section(ran, "")); err != nil {
-		return err
-	}
-
-	// The comment goes last, so that the report's line numbers are the file's.
-	text := bytes.NewBufferString(ran.Source)
-	fmt.Fprintf(text, "\n# With kubelet %q this failed %d of %d runs, and its control passed.\n",
-		s.Versions.Kubelet, p.failed, repeats)
-	if s.Versions.Runtime != "" {
-		fmt.Fprintf(text, "# Its runtime was %s.\n", s.Versions.Runtime)
-	}
-	if f.IsOnlyFast {
-		fmt.Fprintf(text, "%s, where it would take %v. Run it with --time fast.\n", notInRealTime, p.onNode())
-	}
-	fmt.Fprintf(text, "# %q\n# The search saw that after:\n", f.Cause)
-	for _, trial := range f.Trials[:min(len(f.Trials), maxListed)] {
-		fmt.Fprintf(text, "#   %s\n", describe(trial.Upsets))
-	}
-	if more := len(f.Trials) - maxListed; more > 0 {
-		fmt.Fprintf(text, "#   and %d more\n", more)
-	}
-	return os.WriteFile(ran.Path, text.Bytes(), 0o666)
 }

@@ -2,6 +2,7 @@ package explore
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,12 +13,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"crib/lab/invariant"
 	"crib/lab/scenario"
 )
 
 const journalVersion = 1
 
-// Missed is the verdict of a trial in which the kubelet never made the call that an upset waited for.
+// Missed is the verdict of a trial in which the kubelet never made the call that an upset waited for, or a race had
+// nothing to change there.
 const Missed scenario.Verdict = "missed"
 
 // Trial is a line of the journal. Fields may be added, but never changed.
@@ -31,10 +34,12 @@ type Trial struct {
 	Reason  string           `json:"reason,omitempty"`
 	Step    string           `json:"step,omitempty"` // at which a trial with no verdict has stopped
 	// Next has the points that follow a single upset, at which a pair can have its second.
-	Next []Point `json:"next,omitempty"`
+	Next []Moment `json:"next,omitempty"`
+	// DataRaces are what a kubelet built with -race has reported, whatever the verdict.
+	DataRaces []invariant.DataRace `json:"dataRaces,omitempty"`
 }
 
-func (t Trial) String() string { return describe(t.Upsets) }
+func (t Trial) String() string { return cmp.Or(describe(t.Upsets), "no upset") }
 
 // Why says why the trial did not pass.
 func (t Trial) Why() string { return strings.TrimPrefix(t.Step+": "+t.Reason, ": ") }
@@ -54,14 +59,15 @@ type journal struct {
 	digests []string // of this search; see Options.digests
 	kubelet string
 	trials  []Trial
-	index   map[string]int // into trials, by what describe returns
+	index   map[string]int    // into trials, by what describe returns
+	reports map[string]string // of each data race, by its How
 }
 
 func openJournal(dir string, shard Shard, digests []string, kubelet string) (_ *journal, err error) {
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return nil, err
 	}
-	j := &journal{digests: digests, kubelet: kubelet, index: map[string]int{}}
+	j := &journal{digests: digests, kubelet: kubelet, index: map[string]int{}, reports: map[string]string{}}
 	own := filepath.Join(dir, fmt.Sprintf("trials-%d-of-%d.jsonl", shard.Index, shard.Count))
 	j.file, err = os.OpenFile(own, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o666)
 	if err != nil {
@@ -115,6 +121,9 @@ func (j *journal) read(path string) error {
 // note adds a trial in memory. Of several with the same upsets it keeps the first that has a verdict, or else the
 // last.
 func (j *journal) note(trial Trial) {
+	for _, race := range trial.DataRaces {
+		j.reports[race.How] = cmp.Or(j.reports[race.How], race.Report)
+	}
 	key := describe(trial.Upsets)
 	switch i, isKnown := j.index[key]; {
 	case !isKnown:
@@ -132,11 +141,18 @@ func (j *journal) has(upsets []Upset) bool {
 // hasVerdict reports whether a trial need not run again. One without a verdict must, since the host may have been at
 // fault.
 func (j *journal) hasVerdict(upsets []Upset) bool {
-	return j.has(upsets) && j.trials[j.index[describe(upsets)]].Verdict != scenario.None
+	i, isKnown := j.index[describe(upsets)]
+	return isKnown && j.trials[i].Verdict != scenario.None
 }
 
 func (j *journal) add(trial Trial) error {
 	trial.Version, trial.Search, trial.Kubelet = journalVersion, j.digests[0], j.kubelet
+	trial.DataRaces = slices.Clone(trial.DataRaces)
+	for i, race := range trial.DataRaces {
+		if j.reports[race.How] != "" { // which is long, and would be in many lines
+			trial.DataRaces[i].Report = ""
+		}
+	}
 	j.note(trial)
 	return json.NewEncoder(j.file).Encode(trial)
 }

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -10,105 +11,16 @@ import (
 	"crib/internal/usertext"
 	"crib/lab/calls"
 	"crib/lab/event"
-	"crib/lab/fault"
-	"crib/lab/nodes"
 	"crib/lab/scenario"
 	"crib/lab/trace"
 )
-
-// Point is one of the kubelet's calls, named so that it is found again in another run.
-type Point struct {
-	Method    string `json:"method"`
-	Pod       string `json:"pod,omitempty"` // a pattern, if the pod's name is generated
-	Container string `json:"container,omitempty"`
-	Plugin    string `json:"plugin,omitempty"`
-	Node      string `json:"node,omitempty"` // a pattern, unless it is the first
-	Skip      int    `json:"skip,omitempty"` // how many such calls come before it
-}
-
-// changesState lists the methods whose calls are points. An ExecSync counts if it runs a hook, but not a probe.
-var changesState = []string{
-	"PullImage", "RunPodSandbox", "StopPodSandbox", "RemovePodSandbox", "CreateContainer", "StartContainer",
-	"UpdateContainerResources", "ExecSync", "StopContainer", "RemoveContainer",
-	"Allocate", "PreStartContainer", "NodePrepareResources", "NodeUnprepareResources",
-	"NodeStageVolume", "NodePublishVolume", "NodeExpandVolume", "NodeUnpublishVolume", "NodeUnstageVolume",
-}
-
-// anyNode is for a call about a pod, which the scheduler may put elsewhere in the next run.
-const anyNode = "*"
-
-// register is the one point that is not a call of the kubelet's.
-const register = "Register"
-
-// registers lists those of a registration, which are points too for a user's own driver.
-var registers = []string{register, "GetDevicePluginOptions", "GetInfo", "NodeGetInfo", "NotifyRegistrationStatus"}
-
-// pointsOf returns the points of a trace that come after the last hit of an upset, or all if there is none.
-func pointsOf(events []trace.Event) (points []Point) {
-	seen := map[Point]int{}
-	isAdded := func(e trace.Event) bool { return e.Node != "" && e.Node != nodes.First }
-	hasNodes := slices.ContainsFunc(events, isAdded)
-	for _, e := range events {
-		if e.Kind == trace.Fault && e.Rule >= fault.FirstUpsetID {
-			points = nil
-		}
-		// Skip a call that a fault has failed, or whose process it kills: the next upset's rule would not count that
-		// call either.
-		isPoint := slices.Contains(changesState, e.Method) || slices.Contains(registers, e.Method)
-		if e.Kind != trace.Reply || e.Faulted || !isPoint || e.Caller != trace.Kubelet && e.Method != register {
-			continue
-		}
-		point, subject := Point{Method: e.Method, Plugin: e.Plugin}, calls.Named(e.Method).Subject
-		if subject != calls.Node {
-			point.Pod = trace.RandomEnding().ReplaceAllString(e.PodName, "-?????")
-		}
-		if hasNodes && subject != calls.Node {
-			point.Node = anyNode
-		} else if isAdded(e) {
-			point.Node = e.Node
-		}
-		if subject == calls.Container {
-			point.Container = e.ContainerName
-		}
-		skip := seen[point]
-		seen[point]++
-		isKnown := subject == calls.Node || e.PodName != "" // else it was removed before, and the call changes nothing
-		if isKnown && !e.Probe {
-			point.Skip = skip
-			points = append(points, point)
-		}
-	}
-	return points
-}
-
-// The kinds of upset that are not in event.Table.
-const (
-	failure   = "error"
-	lostReply = "lost-reply"
-)
-
-// Kinds are the values of --upsets.
-var Kinds = kindsWhere(func(event.Row) bool { return true })
-
-// DefaultKinds are those that a search tries without --upsets.
-var DefaultKinds = kindsWhere(func(row event.Row) bool { return row.IsDefaultUpset })
-
-// kindsWhere returns the kinds that are not events, and then the events that keep accepts.
-func kindsWhere(keep func(event.Row) bool) []string {
-	kinds := []string{failure, lostReply}
-	for _, row := range event.Table {
-		if keep(row) {
-			kinds = append(kinds, string(row.Name))
-		}
-	}
-	return kinds
-}
 
 // Upset is something that goes wrong at a point.
 type Upset struct {
 	Point
 	Kind   string `json:"kind"`
 	Device string `json:"device,omitempty"` // for an event that takes one
+	Of     string `json:"of,omitempty"`     // for a race, unless it changes the call's own pod
 	After  bool   `json:"after,omitempty"`  // the call's work is done first
 }
 
@@ -137,19 +49,25 @@ func upsetsOf(s *scenario.Scenario, kinds []string) (upsets []Upset) {
 	return upsets
 }
 
-func (s *search) upsetsAt(points []Point) (upsets []Upset) {
+func (s *search) upsetsAt(moments []Moment) (upsets []Upset) {
 	cribsOwn := s.Scenario.Devices()
-	for _, point := range points {
-		_, isCribs := cribsOwn[point.Plugin]
+	for _, moment := range moments {
+		_, isCribs := cribsOwn[moment.Plugin]
 		// crib's own plugins register before the first step, when no upset is in place.
-		if isCribs && slices.Contains(registers, point.Method) || s.Plugin != "" && point.Plugin != s.Plugin {
+		if isCribs && slices.Contains(registers, moment.Method) || s.Plugin != "" && moment.Plugin != s.Plugin {
 			continue
 		}
 		for _, upset := range s.upsets {
-			needsDriver := event.Name(upset.Kind).Row().EndsDriver && upset.Device == ""
-			// A driver can be ended only once crib knows where it listens.
-			if !needsDriver || point.Plugin != "" && !isCribs && (upset.After || !isFirstCall(point)) {
-				upset.Point = point
+			upset.Point = moment.Point
+			switch row := event.Name(upset.Kind).Row(); {
+			case row.IsRace():
+				upsets = append(upsets, upset.racesAt(moment)...)
+			case upset.Kind == slow && !hasTimeout(upset.Method):
+			case upset.Kind == lostReply && calls.IsQuery(upset.Method): // to the kubelet, that is one more error
+			case row.EndsDriver && upset.Device == "" &&
+				// A driver can be ended only once crib knows where it listens.
+				(moment.Plugin == "" || isCribs || !upset.After && isFirstCall(moment.Point)):
+			default:
 				upsets = append(upsets, upset)
 			}
 		}
@@ -157,11 +75,36 @@ func (s *search) upsetsAt(points []Point) (upsets []Upset) {
 	return upsets
 }
 
+// hasTimeout reports whether the kubelet ever gives such a call up.
+func hasTimeout(method string) bool {
+	endless := []string{"PullImage", "ExecSync", "Allocate", "GetDevicePluginOptions", register}
+	return !slices.Contains(endless, method) && !calls.IsRequest(method)
+}
+
+// racesAt returns the race for each thing that it can change at a moment.
+func (u Upset) racesAt(m Moment) (upsets []Upset) {
+	pod := cmp.Or(m.Of, m.Pod)
+	u.Of = m.Of
+	switch kind := event.Name(u.Kind); {
+	case pod == "", kind == event.EditResources && !m.Resizable, kind == event.EditConfig && !m.HasConfig:
+		return nil
+	case kind != event.Exit:
+		return []Upset{u}
+	}
+	for _, name := range m.Running {
+		isDown := m.Method == "StartContainer" && !u.After || m.Method == "StopContainer" && u.After
+		if u.Of = pod + "/" + name; name != m.Container || !isDown {
+			upsets = append(upsets, u)
+		}
+	}
+	return upsets
+}
+
 // checkPlugin refuses a name that none of the points has.
-func checkPlugin(name string, points []Point) error {
+func checkPlugin(name string, moments []Moment) error {
 	called := map[string]bool{}
-	for _, point := range points {
-		called[point.Plugin] = true
+	for _, moment := range moments {
+		called[moment.Plugin] = true
 	}
 	if delete(called, ""); len(called) == 0 {
 		return errors.New("--plugin: the kubelet has called no plugin")
@@ -179,8 +122,9 @@ func (u Upset) String() string {
 	case u.After:
 		when = "after"
 	}
-	what := strings.TrimSuffix(u.Kind+" of "+u.Device, " of ")
+	what := strings.TrimSuffix(u.Kind+" of "+u.Device+u.Of, " of ")
 	text := strings.Join([]string{what, when, u.Method, strings.Trim(u.Pod+"/"+u.Container, "/") + u.Plugin}, " ")
+	text = strings.TrimSpace(text)
 	if u.Node != "" && u.Node != anyNode {
 		text += " on " + u.Node
 	}
@@ -201,13 +145,19 @@ type rule struct {
 	Skip      int    `yaml:"skip,omitempty"`
 	Times     int    `yaml:"times"`
 	After     bool   `yaml:"after,omitempty"`
+	Hold      bool   `yaml:"hold,omitempty"`
+	Delay     string `yaml:"delay,omitempty"`
 	Error     string `yaml:"error,omitempty"`
 	Do        string `yaml:"do,omitempty"`
 
 	Values map[string]string `yaml:",inline"` // the event's
 }
 
-func (u Upset) rule() rule {
+// untilListed is the delay before a race changes a lone kubelet's pod. The invariants know only the pods that have been
+// in the kubelet's list, which they read four times a second.
+const untilListed = "500ms"
+
+func (u Upset) rule(hasCluster bool) rule {
 	r := rule{
 		Method: u.Method, Pod: u.Pod, Container: u.Container, Plugin: u.Plugin, Caller: trace.Kubelet,
 		Node: u.Node, Skip: u.Skip, Times: 1, After: u.After,
@@ -220,9 +170,15 @@ func (u Upset) rule() rule {
 		r.Error = "Unavailable"
 	case lostReply:
 		r.Error = "DeadlineExceeded"
+	case slow:
+		r.Hold = true
 	default:
-		e := event.Name(u.Kind).Row().Upset
-		r.Do, r.Values, e.Device = u.Kind, map[string]string{}, u.Device
+		row := event.Name(u.Kind).Row()
+		if row.IsRace() && row.Name != event.Exit && !hasCluster {
+			r.Delay = untilListed
+		}
+		e := row.Upset
+		r.Do, r.Values, e.Device, e.Of = u.Kind, map[string]string{}, u.Device, u.Of
 		for _, p := range event.Params {
 			if value := p.Get(e); value != "" {
 				r.Values[string(p.Key)] = value

@@ -51,11 +51,14 @@ func (r Rule) ends(call Call) bool {
 	return r.EndsKubelet() && call.Kubelet != 0 || r.Do.Row().EndsRuntime && call.Server != 0
 }
 
-// eventAt returns the rule's event, for a call to the named plugin.
-func (r Rule) eventAt(plugin string) event.Event {
+// eventAt returns the rule's event for a call. Unless it names another, it is about that call's plugin or pod.
+func (r Rule) eventAt(call trace.Scope) event.Event {
 	e := r.Event
 	if e.Do.Row().EndsDriver && calls.OfPlugin(r.Method) {
-		e.Device = cmp.Or(e.Device, plugin)
+		e.Device = cmp.Or(e.Device, call.Plugin)
+	}
+	if e.Do.Row().IsRace() && calls.Named(r.Method).Subject != calls.Node {
+		e.Of = cmp.Or(e.Of, call.PodName)
 	}
 	return e
 }
@@ -64,7 +67,7 @@ func (r Rule) eventAt(plugin string) event.Event {
 // call.
 func (r *Rules) startActionLocked(ctx context.Context, e *entry, call Call) (over <-chan struct{}) {
 	action, scope := &runningAction{failed: make(chan struct{})}, trace.ScopeOf(ctx)
-	on, what := r.dyingLocked(scope.Node), e.eventAt(scope.Plugin)
+	on, what := r.dyingLocked(scope.Node), e.eventAt(scope)
 	what.Node = scope.Node
 	if e.EndsKubelet() && call.Kubelet != 0 {
 		on.kubelet = dyingProcess{call.Kubelet, action}

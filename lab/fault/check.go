@@ -7,6 +7,7 @@ import (
 
 	"crib/lab/calls"
 	"crib/lab/event"
+	"crib/lab/trace"
 )
 
 // Check refuses a rule that contradicts itself, or has a part that could never take effect.
@@ -18,7 +19,7 @@ func (r Rule) Check() error {
 		return errors.New(r.Method + ": " + problem)
 	}
 	if r.Do != "" {
-		if err := r.eventAt(cmp.Or(r.Plugin, "any")).Check(); err != nil {
+		if err := r.eventAt(trace.Scope{Plugin: "any", PodName: "any"}).Check(); err != nil {
 			return fmt.Errorf("%s: %w", r.Method, err)
 		}
 	}
@@ -40,6 +41,8 @@ func (r Rule) wrongEffect() string {
 			"not-ready, refuse, throttle or cut-after"
 	case r.OnSession() && reply != calls.Session:
 		return "refuse, throttle and cut-after are for Exec, Attach and PortForward, which have sessions"
+	case calls.IsRequest(r.Method) && (r.Edit != "" || r.Drop || r.Each):
+		return "edit, drop and each are not for the API server; a rule on a watch hits its start"
 	case r.NotReady != "" && r.Method != "Status":
 		return "not-ready is only for Status"
 	case r.Drop && reply != calls.Stream:
@@ -70,7 +73,7 @@ func (r Rule) contradiction() string {
 	case r.After && r.Edit != "" && r.onMessages():
 		return "with after, the message has been sent before edit could change it: make two rules"
 	case r.Do == "" && r.Event != event.Event{Node: r.Node}:
-		return "down-for, grace, by, device, index and component need do"
+		return "down-for, grace, by, device, index, component and of need do"
 	case r.Message != "" && r.Error == "" && r.NotReady == "" && r.Refuse == "":
 		return "message needs error, not-ready or refuse"
 	case r.Seed != nil && r.Rate == 0:
@@ -96,7 +99,7 @@ func (r Rule) wrongTarget() string {
 	case r.Image != "" && !hasImage:
 		return "the call is not about one image or container, so image would never match"
 	case r.Plugin != "" && !calls.OfPlugin(r.Method):
-		return "the call is for the runtime, so plugin would never match"
+		return "the call is not for a plugin, so plugin would never match"
 	}
 	return ""
 }

@@ -2,6 +2,7 @@ package fault
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,7 +36,7 @@ func TestEditChangesOnlyWhatItNames(t *testing.T) {
 }
 
 func TestEveryReplySurvivesItsJSON(t *testing.T) {
-	for _, method := range calls.Names() {
+	for _, method := range slices.DeleteFunc(calls.Names(), calls.IsRequest) {
 		reply := calls.SampleReply(method)
 		got, err := State{Rule: Rule{Method: method, Edit: "."}}.change(t.Context(), reply)
 		if err != nil || len(got) != 1 || !proto.Equal(got[0], reply) {

@@ -83,7 +83,8 @@ func (o Option) Set(r *Rule, value string) error {
 // Keys returns all the keys of a rule in a file: "method", which it must have, and then Options.
 func Keys() []Option {
 	method := Option{
-		Name: "method", Usage: "the method of the CRI or of a plugin", Choices: calls.Names(), noun: "method",
+		Name: "method", Choices: calls.Names(), noun: "method",
+		Usage: "the method of the CRI or of a plugin, or a verb and a resource of the API server",
 		set: func(r *Rule, name string) error {
 			r.Method = name
 			return nil

@@ -27,13 +27,19 @@ const (
 // Ref is a rule's name, or its id.
 type Ref string
 
+// Ref returns the rule's id as one.
+func (s State) Ref() Ref { return Ref(strconv.Itoa(s.ID)) }
+
 func (s State) is(ref Ref) bool {
-	return string(ref) == strconv.Itoa(s.ID) || ref != "" && string(ref) == s.Name
+	return ref == s.Ref() || ref != "" && string(ref) == s.Name
 }
 
 // AddUpset adds a rule that "crib explore" has put into a user's scenario. It must not disturb the scenario's own
 // rules, so it gets an id from a separate range, and a call for all rules, such as Clear, skips it.
 const AddUpset rpc.Call[Rule, State] = "FaultAddUpset"
+
+// ListUpsets is List for the rules from AddUpset.
+const ListUpsets rpc.Call[rpc.None, []State] = "FaultListUpsets"
 
 // FirstUpsetID is the id of the first rule from AddUpset. The others count up from it.
 const FirstUpsetID = maxRules + 1
@@ -100,6 +106,7 @@ func (r *Rules) Handle(mux *http.ServeMux) {
 	Apply.Handle(mux, r.apply)
 	AddUpset.Handle(mux, r.addUpset)
 	List.Handle(mux, r.list)
+	ListUpsets.Handle(mux, func(context.Context, rpc.None) ([]State, error) { return r.states(true), nil })
 	Release.Handle(mux, r.release)
 	Clear.Handle(mux, r.clear)
 	Wait.Handle(mux, r.wait)
@@ -186,16 +193,19 @@ func (r *Rules) addLocked(rule Rule, nodes string, id int) *entry {
 	return e
 }
 
-func (r *Rules) list(context.Context, rpc.None) ([]State, error) {
+func (r *Rules) list(context.Context, rpc.None) ([]State, error) { return r.states(false), nil }
+
+func (r *Rules) states(ofUpsets bool) []State {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	all, _ := r.selectLocked(nil) // only a Ref can be wrong
-	states := make([]State, len(all))
-	for i, e := range all {
-		states[i] = e.State
-		states[i].Waiting = len(e.waiters)
+	states := []State{} // and not null, in JSON
+	for _, e := range r.entries {
+		if state := e.State; e.isUpset == ofUpsets {
+			state.Waiting = len(e.waiters)
+			states = append(states, state)
+		}
 	}
-	return states, nil
+	return states
 }
 
 func (r *Rules) release(_ context.Context, refs []Ref) (calls int, _ error) {

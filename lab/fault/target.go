@@ -7,12 +7,13 @@ import (
 
 	"github.com/distribution/reference"
 
+	"crib/lab/calls"
 	"crib/lab/trace"
 )
 
 // matches reports whether the rule is for a call, a message or a session, leaving aside its counts.
 func (r Rule) matches(scope trace.Scope) bool {
-	return r.Method == scope.Method &&
+	return calls.Matches(r.Method, scope.Method) &&
 		(r.Pod == "" || scope.IsPod(r.Pod)) &&
 		(r.Container == "" || scope.IsContainer(r.Container)) &&
 		(r.Image == "" || isImage(r.Image, scope.Image)) &&

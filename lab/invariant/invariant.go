@@ -2,7 +2,8 @@
 // History, so it starts nothing and waits for nothing.
 //
 // Read invariant.go first, then history.go and replay.go. The checks are in lifecycle.go, policy.go, grace.go,
-// status.go, resources.go, drivers.go and nodes.go. What excuses a kubelet is in due.go and blocked.go.
+// status.go, resources.go, drivers.go, nodes.go and data_race.go.
+// What excuses a kubelet is in due.go and blocked.go.
 package invariant
 
 import (
@@ -31,6 +32,10 @@ var All = []Invariant{
 	{
 		Name: "no-panic", check: noPanic,
 		Promise: "the kubelet does not crash by itself",
+	},
+	{
+		Name: NoRace, check: noRace,
+		Promise: "the kubelet has no data race",
 	},
 	{
 		Name: "init-order", check: initOrder, NeedsPod: true,
@@ -101,6 +106,7 @@ type Breach struct {
 	How            string
 	Pod, Container string
 	Events         []trace.Event // that show it
+	Output         string        // of the kubelet's, that shows it
 	Driver         string        // the one that is to blame, or "" for the kubelet
 	isFinal        bool          // nothing can put it right, although its invariant is eventual
 

@@ -75,6 +75,7 @@ const (
 	probedSide  = "pod a {spec: {initContainers: [{name: side, restartPolicy: Always, startupProbe: {}}, {name: init}], containers: [{name: main}]}}"
 	resizable   = "restartPolicy: Never, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}], resources: {limits: {cpu: "
 	execHooks   = "lifecycle: {postStart: {exec: {command: [hello]}}, preStop: {exec: {command: [bye]}}}"
+	oldImage    = ` ,"image": {"userSpecifiedImage": "old"}`
 	stuck       = plain + ";" + start + ";" + runs + ";exit 1 1"
 )
 
@@ -83,6 +84,10 @@ var cases = map[string][]struct {
 	want  string
 	lines []string
 }{
+	NoRace: {
+		{"", []string{"log I0102 10:00:00.000000 all is well"}},
+		{"a data race between an access whose stack is lost and", []string{"log WARNING: DATA RACE\nRead\n==================\n"}},
+	},
 	"volume-order": {
 		{"", []string{"Stage v;Publish v a;Publish v b;Unpublish v a;Unpublish v b;Unstage v;Stage v;Publish v a"}},
 		{"publishes a volume that is not staged", []string{"Publish v a"}},
@@ -228,6 +233,8 @@ var cases = map[string][]struct {
 
 		// Stuck by design.
 		{"", []string{plain, "sandbox a1", waiting("ImagePullBackOff")}},
+		{"", []string{spec("", "image: old"), start + oldImage, runs}},
+		{"runs on with its old image (a/main).", []string{spec("", "image: old"), start + oldImage, runs, spec("", "image: new")}},
 		{"", []string{plain, "sandbox a1", waiting("InvalidImageName")}},
 		{"", []string{plain, "sandbox a1", waiting("RunContainerError")}},
 		{"", []string{plain, "sandbox a1", waiting(`CreateContainerConfigError, message: 'configmap "x" not found'`)}},

@@ -42,6 +42,9 @@ func converges(r *replay, pod Pod) *Breach {
 	case isFinished(now) || now.DeletionTimestamp != nil:
 		return nil
 	}
+	if i := slices.IndexFunc(instances, func(c *instance) bool { return hasOldImage(now, c) }); i >= 0 {
+		return r.eventualBreach("a container runs on with its old image", pod, instances[i].name, instances[i].started)
+	}
 	how, container := r.stuckContainer(pod)
 	if how == "" || unmetNeed().MatchString(r.lastSetupError(pod)) {
 		return nil
@@ -76,6 +79,12 @@ func statusMismatch(pod *core.Pod, instances []*instance) (how, container string
 		}
 	}
 	return "", ""
+}
+
+// hasOldImage leaves out an init container, which is not replaced while it runs.
+func hasOldImage(pod *core.Pod, c *instance) bool {
+	spec, isInit := specOf(pod, c.name)
+	return c.isRunning() && !isInit && spec.Image != "" && c.image != "" && c.image != spec.Image
 }
 
 // isRejected reports whether the kubelet has refused a pod at admission.

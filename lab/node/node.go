@@ -38,6 +38,9 @@ func (n *Node) Name() string { return nodes.Name(n.Info.Config) }
 
 // Kubelet sets the sandbox up for a kubelet, and returns its command. The caller holds the folder's lock.
 func (n *Node) Kubelet(ctx context.Context, o KubeletOptions, caller supervise.Caller) (supervise.Command, error) {
+	if err := n.traceAPI(); err != nil {
+		return supervise.Command{}, fmt.Errorf("trace the kubelet's requests: %w", err)
+	}
 	o.Flags = slices.Concat(n.Spec.FlagsOf(programs.Kubelet), o.Flags)
 	args, err := Kubelet{KubeletOptions: o, Node: n.Info, ControlPlane: n.ControlPlane}.configure(ctx, n.Sandbox)
 	return supervise.Command{

@@ -137,6 +137,11 @@ func (c *Client) Patch(ctx context.Context, path string, patch []byte) error {
 	return ignoreNotFound(c.send(ctx, http.MethodPatch, path, "application/merge-patch+json", patch))
 }
 
+// JSONPatch applies a list of operations (RFC 6902) to the object at an API path.
+func (c *Client) JSONPatch(ctx context.Context, path string, operations []byte) error {
+	return c.send(ctx, http.MethodPatch, path, "application/json-patch+json", operations)
+}
+
 // Delete deletes the object at an API path, if there still is one.
 func (c *Client) Delete(ctx context.Context, path string) error {
 	return ignoreNotFound(c.send(ctx, http.MethodDelete, path, "application/json", nil))

@@ -11,6 +11,7 @@ import (
 
 	"crib/internal/usertext"
 	"crib/internal/yamlfile"
+	"crib/lab/calls"
 	"crib/lab/invariant"
 	"crib/lab/programs"
 	"crib/lab/spec"
@@ -149,6 +150,9 @@ func (s *Scenario) checkSteps(steps []Step) error {
 		}
 		if s.Cluster {
 			continue
+		}
+		if calls.IsRequest(step.Rule.Method) {
+			return yamlfile.AtLine(step.Line, fmt.Errorf("%s, which has no API server to ask", onlyKubelet))
 		}
 		ref := step.Condition.Object
 		if s.RuntimeOnly && (ref.Kind != "" || step.Action == Apply) {

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"crib/internal/yamlfile"
+	"crib/lab/calls"
 	"crib/lab/event"
 	"crib/lab/fault"
 )
@@ -49,7 +50,7 @@ func (s *Scenario) readStep(node *yaml.Node) error {
 	case step.Action != Run && fields.Find("timeout") != nil:
 		return errors.New("timeout is only for run; a condition takes within")
 	case step.Action != Do && step.Event != event.Event{}:
-		return errors.New("down-for, grace, by, device, index, component and node are for do; " +
+		return errors.New("down-for, grace, by, device, index, component, of and node are for do; " +
 			"in a fault, indent them further")
 	case step.Action == Expect && step.Condition.Fault != "":
 		return errors.New("a fault is the scenario's own doing, so wait for it, and expect what Kubernetes does then")
@@ -66,6 +67,7 @@ func (s *Scenario) readStep(node *yaml.Node) error {
 	if err := step.checkStatic(); err != nil {
 		return err
 	}
+	s.TraceAPI = s.TraceAPI || calls.IsRequest(step.Rule.Method)
 	s.Steps = append(s.Steps, step)
 	return nil
 }

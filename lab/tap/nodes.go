@@ -6,7 +6,9 @@ import (
 	"log/slog"
 	"path"
 
+	"crib/internal/cause"
 	"crib/internal/rpc"
+	"crib/lab/calls"
 	"crib/lab/fault"
 	"crib/lab/nodes"
 	"crib/lab/runtimes"
@@ -17,6 +19,10 @@ import (
 
 // nodesOf implements fault.Rules.Resolve.
 func (t *nodeTap) nodesOf(ctx context.Context, rule fault.Rule) (pattern string, _ error) {
+	if calls.IsRequest(rule.Method) && !t.hub.Flags.IsSet(TracesAPI) {
+		return "", cause.WrongState.Errorf(`%s: the kubelet's requests do not pass through crib; `+
+			`start a cluster with "crib kube up --trace-api"`, rule.Method)
+	}
 	pattern = rule.Node
 	if !trace.IsGlob(pattern) {
 		l, err := nodes.Find(t.layout, pattern)

@@ -3,6 +3,8 @@ package trace
 import (
 	"maps"
 	"slices"
+
+	"crib/lab/calls"
 )
 
 // maxOpenCalls bounds openCalls. A call whose reply was dropped from a full queue would otherwise stay in it for ever.
@@ -42,7 +44,7 @@ func (h *Hub) AbandonCalls() {
 	var abandoned []Scope
 	h.mu.Lock()
 	for _, number := range slices.Sorted(maps.Keys(h.open)) {
-		if call := h.open[number]; call.Plugin == "" && call.Node == h.Node {
+		if call := h.open[number]; call.Plugin == "" && !calls.IsRequest(call.Method) && call.Node == h.Node {
 			abandoned = append(abandoned, call.Scope)
 			delete(h.open, number)
 		}

@@ -1,7 +1,7 @@
 // Package report writes down the results of scenarios: as text for a terminal, as JUnit XML
-// for CI, and as one web page to attach to a bug report.
+// for CI, as Markdown to paste into a bug report, and as one web page to attach to that.
 //
-// Read text.go first. The other two formats reuse its wording.
+// Read text.go first. The other formats reuse its wording.
 package report
 
 import (

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -84,8 +85,12 @@ func (r *run) awaitDevices(ctx context.Context) error {
 func (r *run) plan() cluster.Plan {
 	s := r.scenario
 	p := cluster.NewPlan(s.Spec, r.Programs)
-	// Level 2 is what most clusters run at, and says why the kubelet acts. The scenario's flags come later, and win.
-	p.Spec.Flags = append([]spec.ComponentFlag{{Component: programs.Kubelet, Flag: "--v=2"}}, s.Flags...)
+	// Level 2 is what most clusters run at, and says why the kubelet acts.
+	defaults := []spec.ComponentFlag{{Component: programs.Kubelet, Flag: "--v=2"}}
+	if !r.Keep { // the data ends with the run, so it need not survive a crash of the computer
+		defaults = append(defaults, spec.ComponentFlag{Component: programs.Etcd, Flag: "--unsafe-no-fsync"})
+	}
+	p.Spec.Flags = slices.Concat(defaults, s.Flags) // the scenario's come later, and win
 	// A step's "crib kube restart --config-patch" replaces the scenario's settings, so they go in a file.
 	p.Kubelet.Settings, p.Kubelet.ConfigPatch = nil, r.patchFile()
 	p.Spec.Time = ""

@@ -22,10 +22,13 @@ func (r *run) addFault(ctx context.Context, step scenario.Step) error {
 		add = fault.AddUpset
 	}
 	rule, err := add.Do(ctx, r.node, step.Rule)
-	if err == nil {
-		r.faults = append(r.faults, addedFault{step, rule.ID})
+	if err != nil {
+		return err
 	}
-	return err
+	if r.faults = append(r.faults, addedFault{step, rule.ID}); step.Upset {
+		r.followUpset(context.WithoutCancel(ctx), rule)
+	}
+	return nil
 }
 
 // faultOutcomes says whether each fault step's rule has hit. It asks both the node and the trace, since the node
@@ -37,7 +40,9 @@ func (r *run) faultOutcomes(ctx context.Context) (outcomes []judge.Fault) {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	rules, _ := fault.List.Do(ctx, r.node, rpc.None{}) // a step may have stopped the sandbox
+	podsHaveChanged := r.hasUpset(ctx, upset.changesPods)
 	for _, f := range r.faults {
+		f.Optional = f.Optional || podsHaveChanged && !f.Upset
 		traced := r.timeline.hitsOf(f.id)
 		outcome := judge.Fault{Line: f.Line, Optional: f.Optional, Hit: traced.any, Problem: traced.problem}
 		if i := slices.IndexFunc(rules, func(rule fault.State) bool { return rule.ID == f.id }); i >= 0 {

@@ -22,6 +22,7 @@ import (
 	"crib/lab/invariant"
 	"crib/lab/machine"
 	"crib/lab/roles"
+	"crib/lab/scenario"
 	"crib/lab/scenario/judge"
 	"crib/lab/trace"
 	"crib/sandbox/layout"
@@ -56,7 +57,7 @@ func (r *run) check(ctx context.Context, checker *invariant.Checker, pods knownP
 	all := invariant.History{Events: events, Pods: pods.all, FromAPI: r.scenario.Cluster, Faults: r.faultRules(ctx)}
 	var histories []invariant.History
 	for _, l := range append([]layout.Layout{r.layout}, r.layout.AllAdded()...) {
-		history := complete(l, checker.On(all, cmp.Or(l.Node, NodeName), NodeName))
+		history := r.complete(l, checker.On(all, cmp.Or(l.Node, NodeName), NodeName))
 		c.Err = cmp.Or(c.Err, r.addDrivers(ctx, l, &history))
 		histories, c.HasPods = append(histories, history), c.HasPods || len(history.Pods) > 0
 	}
@@ -74,17 +75,22 @@ func (r *run) faultRules(ctx context.Context) []fault.State {
 	ctx, cancel := context.WithTimeout(ctx, gatherTimeout)
 	defer cancel()
 	rules, _ := fault.List.Do(ctx, r.node, rpc.None{}) // a sandbox that has stopped has none
-	return rules
+	if !slices.ContainsFunc(r.scenario.Steps, func(step scenario.Step) bool { return step.Upset }) {
+		return rules
+	}
+	upsets, _ := fault.ListUpsets.Do(ctx, r.node, rpc.None{})
+	return append(rules, upsets...)
 }
 
 var panicLine = lazy.Regexp(`(?m)^(panic|fatal error): [^\[\n]{1,100}`)
 
 // complete adds to a node's history what neither the trace nor the API server tells.
-func complete(l layout.Layout, h invariant.History) invariant.History {
+func (r *run) complete(l layout.Layout, h invariant.History) invariant.History {
 	hasCrashed := slices.ContainsFunc(h.Events, func(e trace.Event) bool {
 		return e.Action == trace.KubeletEnded && e.Failed
 	})
-	if hasCrashed || !h.FromAPI { // with no API server, the kubelet's Events are only in its log
+	// With no API server, the kubelet's Events are only in its log.
+	if hasCrashed || !h.FromAPI || slices.Contains(r.scenario.Invariants, invariant.NoRace) {
 		h.KubeletLog = kubeletLog(l)
 	}
 	if hasCrashed {

@@ -36,7 +36,7 @@ func (p *Pool) Run(ctx context.Context, source string) (scenario.Outcome, scenar
 	}
 	job.APIFrom = &server.layout
 	outcome, evidence := Run(ctx, job, func(scenario.StepTaken) {})
-	if outcome.Verdict == scenario.None { // the API server may be the cause
+	if outcome.Verdict == scenario.None && !outcome.Problem.Missed { // the API server may be the cause
 		p.discard(server)
 		return outcome, evidence
 	}

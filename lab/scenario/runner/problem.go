@@ -35,7 +35,7 @@ func (r *run) explain(ctx context.Context, ruling judge.Ruling) *scenario.Proble
 	if breach := ruling.Breach; breach != nil {
 		r.pod.Name = breach.Pod
 		problem.Invariant, problem.Cause = breach.Name, breach.Name+": "+breach.How
-		problem.Driver = breach.Driver
+		problem.Driver, problem.Output = breach.Driver, breach.Output
 		problem.Expected, problem.Breach = breach.Promise, asLines(breach.Events)
 	} else if ruling.Verdict == scenario.Fail {
 		problem.Cause = "expect: " + r.step.Summary()

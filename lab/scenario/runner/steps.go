@@ -51,15 +51,18 @@ func (r *run) takeAll(ctx context.Context) (all judge.Run) {
 func (r *run) takeSteps(ctx context.Context) (_ judge.Ruling, lastChange time.Time) {
 	for _, step := range r.scenario.StepsOf(r.Control) {
 		r.begin(step.Line, step.Action, step.Summary())
-		ruling := r.take(ctx, step)
+		ruling, isVoid := r.takeDespiteUpsets(ctx, step)
 		if !step.OnlyLooks() {
 			lastChange = time.Now()
+		}
+		if isVoid {
+			break
 		}
 		if ruling.Verdict != scenario.Pass {
 			return ruling, lastChange
 		}
 	}
-	return judge.Passed, lastChange
+	return rulingOn(r.awaitUpsets(ctx)), lastChange
 }
 
 // Release returns a program's version, or the path of a build that reports none.

@@ -43,6 +43,7 @@ type run struct {
 	step      scenario.Step // the last that has begun
 	pod       objects.Ref   // the one that a step has named last
 	faults    []addedFault
+	upsets    []upset
 	manifests []*manifest
 
 	variables []string // the environment variables that point a command at the sandbox
