@@ -11,7 +11,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 )
 
 var quietRuns = flag.Int("quiet-runs", 1, "how often to run each workload of examples/explore with no upset")
@@ -21,12 +20,14 @@ const initWorkload = "/examples/explore/init-containers.yaml"
 func TestWorkloadsBreakNothingWithoutAnUpset(t *testing.T) {
 	s := exclusiveSandbox(t)
 	workloads := must(filepath.Glob(binDir + "/examples/explore/*.yaml"))(t) // those of drivers need their images
-	p := s.crib(append([]string{"test", "--parallel", "8", "--repeat", fmt.Sprint(*quietRuns)}, workloads...)...)
-	if p.codeWithin(time.Duration(*quietRuns)*5*testTimeout) != 0 {
-		t.Fatalf("%s%s", &p.stdout, &p.stderr)
+	if *quietRuns > 1 {                                                      // other tests run these once
+		s.copyExampleDriver()
+		workloads = append(workloads, s.dir+"/workload.yaml", binDir+"/examples/nodes/stateful-set.yaml")
 	}
-	contains(t, p.stdout.String(), "8 passed, 0 failed")
-	t.Logf("explore: each workload passed %d runs with no upset", *quietRuns)
+	for _, run := range s.checkVerdicts(workloads, *quietRuns, passes, "--parallel", "8") {
+		t.Error("no verdict:", run)
+	}
+	t.Logf("explore: %d workloads ran %d times each with no upset", len(workloads), *quietRuns)
 }
 
 // The kubelet forgets that a container has run once that is removed, as in the gallery's 51142.
@@ -62,7 +63,8 @@ func TestAScenarioChecksItsInvariants(t *testing.T) {
 func TestExploreFindsABugAndResumes(t *testing.T) {
 	s := newSandbox(t)
 	explore := func() *process {
-		return s.crib("explore", "--upsets", "power-cut", "--parallel", "6", "--out", "found", binDir+initWorkload)
+		return s.crib("explore", "--upsets", "power-cut", "--parallel", "6", "--out", "found", "--report", "bugs.md",
+			binDir+initWorkload)
 	}
 	journal := func() int {
 		text, _ := os.ReadFile(s.dir + "/found/trials-0-of-1.jsonl") // it may not be there yet
@@ -89,6 +91,8 @@ func TestExploreFindsABugAndResumes(t *testing.T) {
 		t.Fatalf("exit code %d, and %q:\n%s%s", code, found, &p.stdout, &p.stderr)
 	}
 	contains(t, string(must(os.ReadFile(strings.TrimSuffix(found[0], "yaml")+"html"))(t)), "an init container is skipped")
+	inOrder(t, string(must(os.ReadFile(s.dir+"/bugs.md"))(t)), `### What happened\?`, "an init container is skipped",
+		"### How can we reproduce it", "do: power-cut", "its control passed", "### Kubernetes version", s.kubeletRelease())
 	s.cribTest(1, found[0])
 	s.cribTest(0, found[0], "--control")
 }
@@ -109,6 +113,7 @@ func TestExploreRefusesBadInput(t *testing.T) {
 	s.crib("explore").fails(125, "name one scenario")
 	s.crib("explore", workload, "--upsets", "powercut").fails(125, "did you mean power-cut?")
 	s.crib("explore", workload, "--invariants", "init").fails(125, "did you mean init-order?")
+	s.crib("explore", workload, "--report", "bugs.html").fails(125, "want a FILE.md")
 	s.crib("explore", workload, "--shard", "4/4").fails(125, "from 0 to N-1")
 	s.crib("explore", s.write("typo.yaml", loneKubelet+"  - expcet: {run: ls}\n")).fails(125, "typo.yaml:4", "did you mean expect?")
 	s.crib("explore", s.write("bad.yaml", loneKubelet+"  - expect: {run: 'false', within: 1s}\n")).fails(125, "must pass without an upset")
@@ -135,7 +140,7 @@ steps:
 
 func TestExploreKeepsAnAPIServerAndNoObject(t *testing.T) {
 	s := newSandbox(t)
-	p := s.crib("explore", "--upsets", "restart-runtime", "--shard", "0/3", "--parallel", "1", s.write("spoils.yaml", spoilsItsCluster))
+	p := s.crib("explore", "--upsets", "restart-runtime", "--shard", "0/5", "--parallel", "1", s.write("spoils.yaml", spoilsItsCluster))
 	if p.codeWithin(5*testTimeout) != 0 {
 		t.Fatalf("%s%s", &p.stdout, &p.stderr)
 	}

@@ -9,6 +9,7 @@ steps:
       kind: Pod
       metadata: {name: web}
       spec:
+        terminationGracePeriodSeconds: 2
         initContainers:
           - {name: one, image: crib.internal/host, imagePullPolicy: IfNotPresent, command: ["true"]}
           - {name: two, image: crib.internal/host, imagePullPolicy: IfNotPresent, command: ["true"]}
