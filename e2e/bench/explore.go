@@ -14,9 +14,7 @@ import (
 func (t *turn) explore() {
 	const baselineRuns = 3
 	t.setEnv()
-	workload := filepath.Join(binDir, "init-containers.yaml")
-	inCluster := filepath.Join(t.home, "cluster.yaml")
-	check(os.WriteFile(inCluster, bytes.Replace(must(os.ReadFile(workload)), []byte("cluster: false"), nil, 1), 0o644))
+	workload, inCluster := t.initWorkloads()
 	took := timed(func() { t.crib("test", "--repeat", fmt.Sprint(baselineRuns), inCluster) })
 	baseline := baselineRuns / took * float64(time.Hour.Milliseconds())
 	t.record("explore-baseline", baseline)
@@ -24,13 +22,27 @@ func (t *turn) explore() {
 	t.search("explore-cluster", inCluster, baseline)
 }
 
+func (t *turn) initWorkloads() (alone, inCluster string) {
+	alone, inCluster = filepath.Join(binDir, "init-containers.yaml"), filepath.Join(t.home, "cluster.yaml")
+	check(os.WriteFile(inCluster, bytes.Replace(must(os.ReadFile(alone)), []byte("cluster: false"), nil, 1), 0o644))
+	return alone, inCluster
+}
+
 // search records three measures, whose names start with name.
 func (t *turn) search(name, workload string, baseline float64) {
 	if !t.wants(name+"-rate", name+"-ratio", name+"-memory") {
 		return
 	}
-	out := filepath.Join(t.home, name)
-	cmd := exec.CommandContext(t.ctx, crib, "explore", "--out", out, workload)
+	rate, memory := t.searchRate(crib, workload)
+	t.record(name+"-rate", rate)
+	t.record(name+"-ratio", rate/baseline)
+	t.record(name+"-memory", memory)
+}
+
+// searchRate returns the trials an hour, and the peak of memory in MiB.
+func (t *turn) searchRate(program string, args ...string) (rate, memory float64) {
+	out := t.tempDir(t.home)
+	cmd := exec.CommandContext(t.ctx, program, append([]string{"explore", "--out", out}, args...)...)
 	cmd.Env, cmd.Stderr = t.env, os.Stderr
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) } // it then deletes its sandboxes
 	began, free := time.Now(), availableMiB()
@@ -53,10 +65,7 @@ func (t *turn) search(name, workload string, baseline float64) {
 	// The journal's last line marks the end of the trials. Shrinking the findings comes after that.
 	journal := filepath.Join(out, "trials-0-of-1.jsonl")
 	trials := bytes.Count(must(os.ReadFile(journal)), []byte("\n"))
-	rate := float64(trials) / must(os.Stat(journal)).ModTime().Sub(began).Hours()
-	t.record(name+"-rate", rate)
-	t.record(name+"-ratio", rate/baseline)
-	t.record(name+"-memory", free-least)
+	return float64(trials) / must(os.Stat(journal)).ModTime().Sub(began).Hours(), free - least
 }
 
 // availableMiB is the whole machine's, since a search has hundreds of processes that come and go.

@@ -69,6 +69,12 @@ var trials = []trial{
 		{"explore-cluster-ratio", "Those trials, against those runs", timesMore, 0, 4},
 		{"explore-cluster-memory", "Memory of that search, at its peak", mebibytes, 0, 4096},
 	}},
+	{name: "base", run: (*turn).base, cribOnly: true, once: true, timeout: time.Hour, measures: slices.Concat(
+		againstBase("search", "Trials of the init-container workload, with `cluster: false`", perHour, 2),
+		againstBase("cluster-search", "Trials of it in a cluster", perHour, 3),
+		againstBase("first-step", "From `crib test` to the first step, with a cluster", ms, 2),
+		againstBase("gallery", "A file of the gallery", ms, 3),
+	)},
 	{
 		name: "large scenarios", run: (*turn).largeScenarios, cribOnly: true, once: true, timeout: 20 * time.Minute,
 		measures: slices.Concat(
