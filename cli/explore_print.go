@@ -97,14 +97,14 @@ func (p *searchPrinter) summary(result explore.Result) {
 	for _, f := range result.Findings {
 		switch {
 		case f.File == "" && f.IsOnlyFast:
-			p.printf("NOT IN REAL TIME  %s\n  in %d of the trials, such as: %s\n", f.Cause, len(f.Trials), f.Trials[0])
+			p.printf("NOT IN REAL TIME  %s\n  in %d of the trials, such as: %s\n", f, len(f.Trials), f.Trials[0])
 		case f.File == "":
-			p.printf("NOT REPEATED  %s\n  in %d of the trials, such as: %s\n", f.Cause, len(f.Trials), f.Trials[0])
+			p.printf("NOT REPEATED  %s\n  in %d of the trials, such as: %s\n", f, len(f.Trials), f.Trials[0])
 		case f.IsOnlyFast:
 			p.printf("FINDING  %s\n  in %d of the trials, and too long to repeat in real time; run it with: "+
-				"crib test --time fast %s\n", f.Cause, len(f.Trials), f.File)
+				"crib test --time fast %s\n", f, len(f.Trials), f.File)
 		default:
-			p.printf("FINDING  %s\n  in %d of the trials; run it with: crib test %s\n", f.Cause, len(f.Trials), f.File)
+			p.printf("FINDING  %s\n  in %d of the trials; run it with: crib test %s\n", f, len(f.Trials), f.File)
 		}
 		if f.Elsewhere != "" {
 			p.printf("  %s\n", f.Elsewhere)

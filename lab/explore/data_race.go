@@ -2,7 +2,6 @@ package explore
 
 import (
 	"context"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -55,7 +54,7 @@ func (s *search) writeDataRace(ctx context.Context, f *Finding) error {
 	if ctx.Err() != nil {
 		return nil //nolint:nilerr // the next search writes it
 	}
-	path := filepath.Join(s.Out, fileName(f.Cause))
+	path := f.path(s.Out)
 	f.File, f.proof = path+".yaml", s.withDataRace(p, f.Cause)
 	return s.write(path, d, *f, f.proof)
 }

@@ -410,3 +410,16 @@ func TestPairsGoByTheSeedAndTakeWhatIsNewFirst(t *testing.T) {
 		t.Errorf("the new call is pair %d of %d", i, len(names))
 	}
 }
+
+func TestARaceHasAFindingOfItsOwn(t *testing.T) {
+	o := options(t, t.TempDir())
+	o.Kinds = []string{"power-cut", "delete"}
+	o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+		return fakeRun(ctx, strings.Replace(source, "do: delete", "do: power-cut", 1), how)
+	}
+	result, _ := searched(t, o)
+	files, _ := filepath.Glob(o.Out + "/init-order-single-*.yaml")
+	if len(result.Findings) != 2 || len(files) != 2 {
+		t.Errorf("got %v, in %q", result.Findings, files)
+	}
+}

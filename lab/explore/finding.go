@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"crib/internal/lazy"
+	"crib/lab/event"
 	"crib/lab/invariant"
 	"crib/lab/scenario"
 )
@@ -31,7 +32,9 @@ const (
 
 // Finding is the trials that failed in one way.
 type Finding struct {
-	Cause  string
+	Cause string
+	// Race is the kind of the trials' race, if they have one. A race and a crash with one symptom are seldom one bug.
+	Race   string
 	Trials []Trial // the shortest first
 	File   string  // the scenario, or empty if none of the trials could be repeated
 	// IsOnlyFast says that it was repeated in fast time alone: with a File, since real time would take too long, and
@@ -47,10 +50,22 @@ const notInRealTime = "# It was not repeated in real time"
 
 var notInName = lazy.Regexp(`[^a-z0-9]+`)
 
-// fileName derives a finding's name from its cause alone, so that all shards choose the same.
-func fileName(cause string) string {
-	words := strings.Trim(fmt.Sprintf("%.50s", notInName().ReplaceAllString(strings.ToLower(cause), "-")), "-")
-	return fmt.Sprintf("%s-%04x", words, uint16(hash(cause)))
+func (f Finding) String() string { return strings.TrimSuffix(f.Cause+", after "+f.Race, ", after ") }
+
+// path is that of the finding's files, less their extension. It depends on no trial, so all shards choose the same.
+func (f Finding) path(dir string) string {
+	words := strings.Trim(fmt.Sprintf("%.50s", notInName().ReplaceAllString(strings.ToLower(f.Cause), "-")), "-")
+	return filepath.Join(dir, fmt.Sprintf("%s-%04x", strings.TrimSuffix(words+"-"+f.Race, "-"), uint16(hash(f.Cause))))
+}
+
+// raceOf returns the kind of a trial's last race. For a data race it is empty, since its stacks say where it is.
+func raceOf(trial Trial, cause string) (kind string) {
+	for _, upset := range trial.Upsets {
+		if event.Name(upset.Kind).Row().IsRace() && !isDataRace(cause) {
+			kind = upset.Kind
+		}
+	}
+	return kind
 }
 
 // writeFindings groups the failed trials, and writes a scenario for each group that has none yet.
@@ -59,9 +74,15 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 	slices.SortStableFunc(trials, func(a, b Trial) int { return len(a.Upsets) - len(b.Upsets) })
 	for _, trial := range trials {
 		for _, cause := range trial.Causes() {
-			i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == cause })
+			race := raceOf(trial, cause)
+			i := slices.IndexFunc(findings, func(f Finding) bool { return f.Cause == cause && f.Race == race })
+			if i < 0 && len(trial.Upsets) > 1 { // a pair fails mostly for its second upset alone, which has a finding
+				i = slices.IndexFunc(findings, func(f Finding) bool {
+					return f.Cause == cause && f.Race == raceOf(Trial{Upsets: trial.Upsets[1:]}, cause)
+				})
+			}
 			if i < 0 {
-				i, findings = len(findings), append(findings, Finding{Cause: cause})
+				i, findings = len(findings), append(findings, Finding{Cause: cause, Race: race})
 			}
 			findings[i].Trials = append(findings[i].Trials, trial)
 		}
@@ -79,13 +100,13 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 }
 
 func (s *search) writeFinding(ctx context.Context, f *Finding) error {
-	path := filepath.Join(s.Out, fileName(f.Cause))
+	path := f.path(s.Out)
 	if text, err := os.ReadFile(path + ".yaml"); err == nil {
 		f.File, f.IsOnlyFast = path+".yaml", bytes.Contains(text, []byte(notInRealTime))
 		return nil
 	}
 	if ctx.Err() == nil {
-		s.Observer.Shrinking(f.Cause)
+		s.Observer.Shrinking(f.String())
 	}
 	if isDataRace(f.Cause) {
 		return s.writeDataRace(ctx, f)

@@ -29,6 +29,7 @@ type Moment struct {
 	Running   []string `json:"running,omitempty"` // the pod's containers, at any time during the call
 	Resizable bool     `json:"resizable,omitempty"`
 	HasConfig bool     `json:"hasConfig,omitempty"` // the pod mounts a ConfigMap
+	InAPI     string   `json:"inAPI,omitempty"`     // trace.Deleting or trace.Deleted, once the pod is so
 }
 
 // changesState lists the methods whose calls are points. An ExecSync counts if it runs a hook, but not a probe.
@@ -135,13 +136,17 @@ func (p pods) named(name string) *Moment {
 	return p[name]
 }
 
-// follow keeps Running up to date.
+// follow keeps Running and InAPI up to date.
 func (p pods) follow(e trace.Event) {
 	switch pod := p.named(e.PodName); {
 	case e.Kind == trace.Node && e.Action == trace.Boot:
 		for _, pod := range p {
 			pod.Running = nil
 		}
+	case e.Kind == trace.Object && e.Action == trace.Added:
+		pod.InAPI = ""
+	case e.Kind == trace.Object && e.Action != trace.Status:
+		pod.InAPI = e.Action
 	case e.Kind == trace.Step && e.Action == trace.Started:
 		pod.Running = append(pod.Running, e.ContainerName)
 	case e.Kind == trace.Step && e.Action == trace.Exited:

@@ -86,7 +86,8 @@ func (u Upset) racesAt(m Moment) (upsets []Upset) {
 	pod := cmp.Or(m.Of, m.Pod)
 	u.Of = m.Of
 	switch kind := event.Name(u.Kind); {
-	case pod == "", kind == event.EditResources && !m.Resizable, kind == event.EditConfig && !m.HasConfig:
+	case pod == "", kind == event.EditResources && !m.Resizable, kind == event.EditConfig && !m.HasConfig,
+		m.InAPI == trace.Deleted, m.InAPI == trace.Deleting && (kind == event.Delete || u.After && m.Method == "delete pods"):
 		return nil
 	case kind != event.Exit:
 		return []Upset{u}
