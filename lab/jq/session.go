@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"crib/internal/cause"
+	"crib/internal/guard"
 )
 
 // childEnv is a child's whole environment. In a build with the race detector, the detector may run out of memory
@@ -81,7 +82,7 @@ func (s *Session) try(ctx context.Context, f Filter, input Input) (values []json
 		}
 	}
 	c := s.child
-	defer context.AfterFunc(ctx, c.kill)()
+	defer context.AfterFunc(ctx, guard.Func(c.kill))()
 	if values, err = c.ask(f, input); err == nil && ctx.Err() == nil {
 		return values, nil
 	}
@@ -118,10 +119,10 @@ func startChild() (*child, error) {
 		return nil, err
 	}
 	c.requests, c.replies = bufio.NewWriterSize(stdin, pipeSize), bufio.NewReader(stdout)
-	go func() {
+	guard.Go(func() {
 		defer close(c.ended)
 		c.exit = c.cmd.Wait()
-	}()
+	})
 	return c, nil
 }
 
