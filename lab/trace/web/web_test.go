@@ -8,6 +8,7 @@ import (
 	"iter"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -31,11 +32,11 @@ func TestGlossaryHasTwoSentencesForEverything(t *testing.T) {
 			}
 		}
 	}
-	covers(glossary.Methods, calls.Names()...)
+	covers(glossary.Methods, slices.DeleteFunc(calls.Names(), calls.IsRequest)...)
 	covers(glossary.Frames, "open", "accept", "data", "resize", "status", "close", "reset", "ping", "pong", "goodbye", "control")
 	covers(glossary.Streams, "stdin", "stdout", "stderr", "error", "resize", "data")
 	covers(glossary.Transports, "spdy", "websocket", "tunnel")
-	covers(glossary.Others, "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed),
+	covers(glossary.Others, "request", "offer", "answer", "polling", string(trace.Session), string(trace.Step), string(trace.Fault), string(trace.Node), string(trace.Missed),
 		string(trace.Notice), string(trace.Log))
 	covers(glossary.Actions, trace.Namespaces, trace.Address, trace.Released, trace.Mounted, trace.Unmounted, trace.Started, trace.Exited,
 		trace.Unanswered, trace.Answered, trace.ExecStarted, trace.ExecExited, trace.Attached, trace.Detached, trace.Dialled,

@@ -85,6 +85,7 @@ function purpose({ event, polls }) {
   if (polls) return explain("others", "polling");
   if (frame) return (frame.type === "data" && explain("streams", frame.stream)) || explain("frames", frame.type);
   if (upgrade) return explain("others", upgrade.status ? "answer" : "offer");
+  if (["call", "reply"].includes(kind) && [event.from, event.to].includes("api")) return explain("others", "request");
   if (["call", "reply", "message"].includes(kind)) return explain("methods", event.method);
   return (kind !== "event" && explain("actions", event.action)) || explain("others", kind);
 }
