@@ -49,7 +49,8 @@ func (r Requests) RoundTrip(request *http.Request) (*http.Response, error) {
 	if calls.Named(named.Method).Subject == calls.Pod {
 		scope.Namespace, scope.PodName = named.Namespace, named.Name
 	}
-	polling, began := calls.IsQuery(named.Method) || strings.HasSuffix(named.Method, " leases"), time.Now()
+	_, resource, _ := strings.Cut(named.Method, " ")
+	polling, began := calls.IsQuery(named.Method) || resource == "leases" || resource == "events", time.Now()
 	r.tap.record(trace.Event{
 		Kind: trace.Call, From: trace.Client, To: trace.API, Scope: scope, Polling: polling,
 		Text: strings.TrimSpace(named.Name + " " + request.URL.Query().Get("fieldSelector")),
