@@ -34,9 +34,9 @@ func costsOf(name, title string, sizes []int) (all []measure) {
 	return all
 }
 
-func atEachSize(name, title string, sizes []int) (all []measure) {
+func atEachSize(name, title string, u unit, sizes []int) (all []measure) {
 	for _, size := range sizes {
-		all = append(all, measure{sized(name, size), fmt.Sprintf(title, size), ms, 0, 0})
+		all = append(all, measure{sized(name, size), fmt.Sprintf(title, size), u, 0, 0})
 	}
 	return all
 }

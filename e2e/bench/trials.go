@@ -80,15 +80,21 @@ var trials = []trial{
 		measures: slices.Concat(
 			costsOf("steps", "`crib test` and its commands, for %d steps", stepCounts),
 			costsOf("pods", "`crib test`, for %d pods with `invariants: all`", podCounts),
-			atEachSize("report", "The part of that CPU for `--report`, with %d pods", podCounts)),
+			atEachSize("report", "The part of that CPU for `--report`, with %d pods", ms, podCounts)),
 	},
 	{
 		name: "large traces", run: (*turn).largeTraces, cribOnly: true, once: true, timeout: 20 * time.Minute,
 		measures: slices.Concat(
 			costsOf("text", "`crib trace view -o text`, for %d events", eventCounts),
 			costsOf("html", "`crib trace view --html`, for %d events", eventCounts),
-			atEachSize("page", "Until Chromium shows that page, of %d events", eventCounts),
+			atEachSize("page", "Until Chromium shows that page, of %d events", ms, eventCounts),
 			costsOf("diff", "`crib trace diff`, for two of about %d events", eventCounts)),
+	},
+	{
+		name: "large searches", run: (*turn).largeSearches, cribOnly: true, once: true, timeout: 20 * time.Minute,
+		measures: slices.Concat(
+			atEachSize("resume", "Until `crib explore` goes on, after %d trials", ms, trialCounts),
+			atEachSize("resume-memory", "Memory of that search, after %d", mebibytes, trialCounts)),
 	},
 	{name: "fast cluster", run: (*turn).fastCluster, cribOnly: true, measures: []measure{
 		{"time-cluster", "The node's time over real time, in a cluster with 10 pods", timesFaster, 0, 20},

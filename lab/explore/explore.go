@@ -132,10 +132,11 @@ func Search(ctx context.Context, options Options) (result Result, err error) {
 		singles, err = s.singles(plain)
 	}
 	if err == nil {
-		err = s.tryAll(ctx, "single upsets", singles)
+		left := slices.DeleteFunc(slices.Clone(singles), s.journal.hasVerdict)
+		err = s.tryAll(ctx, "single upsets", len(left), func(i int) []Upset { return left[i] })
 	}
 	if err == nil && s.For > 0 {
-		err = s.tryAll(ctx, "pairs", s.pairs())
+		err = s.tryPairs(ctx)
 	}
 	if err := errors.Join(err, s.closePool()); err != nil {
 		return result, err
@@ -194,16 +195,15 @@ func (s *search) singles(points []Moment) (trials [][]Upset, _ error) {
 	return trials, nil
 }
 
-func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) error {
-	trials = slices.DeleteFunc(slices.Clone(trials), s.journal.hasVerdict)
+func (s *search) tryAll(ctx context.Context, what string, trials int, upsets func(trial int) []Upset) error {
 	isOver := func() bool { return ctx.Err() != nil || s.For > 0 && time.Now().After(s.deadline) }
 	if isOver() {
 		return nil
 	}
-	s.Observer.Began(what, len(trials))
+	s.Observer.Began(what, trials)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(s.Parallel)
-	for _, upsets := range trials {
+	for trial := range trials {
 		if isOver() {
 			break
 		}
@@ -211,7 +211,7 @@ func (s *search) tryAll(ctx context.Context, what string, trials [][]Upset) erro
 			if isOver() {
 				return nil
 			}
-			return s.try(ctx, upsets)
+			return s.try(ctx, upsets(trial))
 		})
 	}
 	return group.Wait()

@@ -396,8 +396,8 @@ func TestPairsGoByTheSeedAndTakeWhatIsNewFirst(t *testing.T) {
 		o.Seed, o.Parallel = seed, parallel
 		result, _ := searched(t, o)
 		s := &search{Options: o, upsets: upsetsOf(o.Scenario, o.Kinds), journal: &journal{trials: result.Trials}}
-		for _, upsets := range s.pairs() {
-			names = append(names, describe(upsets))
+		for _, pair := range s.pairs() {
+			names = append(names, describe(pair.upsets()))
 		}
 		return names
 	}
