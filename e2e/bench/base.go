@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 
 	"crib/lab/scenario"
 )
@@ -73,7 +74,16 @@ func (t *turn) base() {
 			files = append(files, path)
 		}
 	}
-	t.compare("gallery", ms, func(program string) float64 {
-		return timed(func() { test(program, files...) }) / float64(len(files))
-	})
+	perFile := func(program string, flags ...string) float64 {
+		return timed(func() { test(program, append(flags, files...)...) }) / float64(len(files))
+	}
+	then := sync.OnceValue(func() float64 { return perFile(filepath.Join(baseDir, crib)) })
+	for name, flags := range map[string][]string{"gallery": nil, "fast-gallery": {"--time", "fast"}} {
+		t.compare(name, ms, func(program string) float64 {
+			if program != crib { // it has no fast time
+				return then()
+			}
+			return perFile(crib, flags...)
+		})
+	}
 }

@@ -74,6 +74,7 @@ var trials = []trial{
 		againstBase("cluster-search", "Trials of it in a cluster", perHour, 3),
 		againstBase("first-step", "From `crib test` to the first step, with a cluster", ms, 2),
 		againstBase("gallery", "A file of the gallery", ms, 3),
+		againstBase("fast-gallery", "That file, in fast time where there is any", ms, 3),
 	)},
 	{
 		name: "large scenarios", run: (*turn).largeScenarios, cribOnly: true, once: true, timeout: 20 * time.Minute,
