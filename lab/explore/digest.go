@@ -14,8 +14,8 @@ import (
 )
 
 // digests returns the value of Trial.Search, and then those that the same search had before there were invariants of
-// nodes, and of drivers. For stored journals to match, it must go on leaving out a version's suffix, such as -alpha.1,
-// and add nothing for a scenario that has no other files.
+// probes, of nodes, and of drivers. For stored journals to match, it must go on leaving out a version's suffix, such as
+// -alpha.1, and add nothing for a scenario that has no other files.
 func (o Options) digests() ([]string, error) {
 	release := o.Versions.Kubelet // a path, for a build that reports no version
 	parts := []string{strings.TrimSuffix(release, programs.ParseVersion(release).Suffix), o.Versions.Runtime}
@@ -30,16 +30,18 @@ func (o Options) digests() ([]string, error) {
 	digest := func(invariants []string) string {
 		return fmt.Sprintf("%016x", hash(fmt.Sprint(o.Scenario.Source, slices.Sorted(slices.Values(invariants)), tested)))
 	}
-	without := func(isLater func(invariant.Invariant) bool) string {
-		return digest(slices.DeleteFunc(slices.Clone(o.Invariants), func(name string) bool {
+	digests, names := []string{digest(o.Invariants)}, slices.Clone(o.Invariants)
+	for _, isLater := range []func(invariant.Invariant) bool{
+		func(i invariant.Invariant) bool { return i.Name == invariant.Probes },
+		func(i invariant.Invariant) bool { return i.OfNodes },
+		func(i invariant.Invariant) bool { return i.OfDrivers },
+	} {
+		names = slices.DeleteFunc(names, func(name string) bool {
 			return slices.ContainsFunc(invariant.All, func(i invariant.Invariant) bool { return i.Name == name && isLater(i) })
-		}))
+		})
+		digests = append(digests, digest(names))
 	}
-	return []string{
-		digest(o.Invariants),
-		without(func(i invariant.Invariant) bool { return i.OfNodes }),
-		without(func(i invariant.Invariant) bool { return i.OfNodes || i.OfDrivers }),
-	}, nil
+	return digests, nil
 }
 
 // sumOf takes a file, or an OCI layout, whose index has the digests of all the rest.

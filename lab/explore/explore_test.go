@@ -332,12 +332,14 @@ func TestASearchGoesByTheScenariosFiles(t *testing.T) {
 	}
 }
 
-func TestAJournalFromBeforeTheDriversInvariantsGoesOn(t *testing.T) {
+func TestAJournalFromBeforeAnInvariantGoesOn(t *testing.T) {
 	o := options(t, t.TempDir())
 	searched(t, o)
-	o.Invariants = append(o.Invariants, "released")
-	if _, trials := searched(t, o); trials != 0 {
-		t.Errorf("it ran %d trials again", trials)
+	for _, later := range []string{"released", "one-identity", "probes"} {
+		o.Invariants = append(o.Invariants, later)
+		if _, trials := searched(t, o); trials != 0 {
+			t.Errorf("with %s, it ran %d trials again", later, trials)
+		}
 	}
 }
 

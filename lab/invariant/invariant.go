@@ -2,7 +2,7 @@
 // History, so it starts nothing and waits for nothing.
 //
 // Read invariant.go first, then history.go and replay.go. The checks are in lifecycle.go, policy.go, grace.go,
-// status.go, resources.go, drivers.go, nodes.go and data_race.go.
+// probes.go, status.go, resources.go, drivers.go, nodes.go and data_race.go.
 // What excuses a kubelet is in due.go and blocked.go.
 package invariant
 
@@ -56,6 +56,10 @@ var All = []Invariant{
 	{
 		Name: "monotonic", check: monotonic, NeedsAPI: true, NeedsPod: true,
 		Promise: "a restart count never falls, and a finished pod never leaves its phase",
+	},
+	{
+		Name: Probes, check: probes, NeedsPod: true,
+		Promise: "a container is neither started nor ready before its probe has passed",
 	},
 	{
 		Name: "exclusive", check: exclusive, NeedsPod: true,

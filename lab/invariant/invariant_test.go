@@ -50,6 +50,11 @@ func spec(ofPod, ofMain string) string {
 	return "pod a {spec: {containers: [{name: main, " + ofMain + "}], " + ofPod + "}}"
 }
 
+// probed is a pod whose container has that kind of probe, and a liveness probe with another command.
+func probed(kind string) string {
+	return spec("", kind+"Probe: {exec: {command: [it]}}, livenessProbe: {exec: {command: [alive]}}")
+}
+
 func hash(digest string) string {
 	return ` ,"annotations": {"io.kubernetes.container.hash": "` + digest + `"}`
 }
@@ -76,6 +81,8 @@ const (
 	resizable   = "restartPolicy: Never, resizePolicy: [{resourceName: cpu, restartPolicy: RestartContainer}], resources: {limits: {cpu: "
 	execHooks   = "lifecycle: {postStart: {exec: {command: [hello]}}, preStop: {exec: {command: [bye]}}}"
 	oldImage    = ` ,"image": {"userSpecifiedImage": "old"}`
+	poll        = "ListContainers"
+	ready       = "pod a {status: {containerStatuses: [{name: main, containerID: 'crib://1', state: {running: {}}, started: true, ready: true}]}}"
 	stuck       = plain + ";" + start + ";" + runs + ";exit 1 1"
 )
 
@@ -87,6 +94,18 @@ var cases = map[string][]struct {
 	NoRace: {
 		{"", []string{"log I0102 10:00:00.000000 all is well"}},
 		{"a data race between an access whose stack is lost and", []string{"log WARNING: DATA RACE\nRead\n==================\n"}},
+	},
+	Probes: {
+		{"is ready before its readiness probe", []string{probed("readiness"), start, ready, poll}},
+		{"", []string{probed("readiness"), start, ready}}, // the trace may lag
+		{"", []string{probed("readiness"), start, "probe 1 it", ready, "probe 1 it fails"}},
+		{"is ready before", []string{probed("readiness"), start, "probe 1 it fails;probe 1 alive", ready, "probe 1 it"}},
+		{"is ready before", []string{probed("readiness"), "sandbox a1;start 2 main;probe 2 it;start 1 main", ready, poll}},
+		{"", []string{probed("readiness"), start, "probe 1 expanded", ready, poll}},
+		{"", []string{spec("", "readinessProbe: {tcpSocket: {port: 80}}"), start, ready, poll}},
+		{"", []string{plain, start, ready, probed("readiness"), poll}},
+		{"counts as started before its startup probe", []string{probed("startup"), start, ready, poll}},
+		{"", []string{probed("startup"), start, runs, "probe 1 it", ready, poll}},
 	},
 	"volume-order": {
 		{"", []string{"Stage v;Publish v a;Publish v b;Unpublish v a;Unpublish v b;Unstage v;Stage v;Publish v a"}},

@@ -38,6 +38,7 @@ type instance struct {
 
 	stops, hooks []*call // the kubelet's
 	probeFailed  time.Time
+	passes       []pass
 	exitCode     int
 	byShutdown   bool // it ended while the node was going down
 	wasCutOff    bool // the kubelet could not reach the API server at stopAsked
@@ -88,8 +89,9 @@ type replay struct {
 	// The kubelet's last start and reconnection. It may have learnt of an earlier deletion only then.
 	kubeletStarted, reconnected time.Time
 
-	byID  map[string]*instance
-	calls map[uint64]*call
+	byID       map[string]*instance
+	calls      map[uint64]*call
+	openProbes map[uint64]json.RawMessage // the request of each, by its call
 
 	// A check is for one pod, so it must not read all that the others have done.
 	byPodUID    map[string][]*instance
@@ -105,7 +107,7 @@ const theNode, theKubelet, theRuntime, theConnection = "node", "kubelet", "runti
 func newReplay() *replay {
 	return &replay{
 		sandboxes: map[string]*sandbox{}, down: map[string]string{}, partitioned: map[string]bool{},
-		byID: map[string]*instance{}, calls: map[uint64]*call{},
+		byID: map[string]*instance{}, calls: map[uint64]*call{}, openProbes: map[uint64]json.RawMessage{},
 		byPodUID: map[string][]*instance{}, byPodName: map[podName][]int{}, byKind: map[trace.Kind][]int{},
 	}
 }
@@ -136,6 +138,9 @@ func (r *replay) advance(history History) {
 }
 
 func (r *replay) addCall(i int, e trace.Event) {
+	if e.Probe {
+		r.openProbes[e.Call] = e.Message
+	}
 	if e.IsRoutine() {
 		return
 	}
@@ -185,8 +190,8 @@ func (r *replay) addReply(i int, e trace.Event) {
 	}
 	r.addDriverAnswer(i, e)
 	switch {
-	case e.Probe && e.IsFailure() && c != nil:
-		c.probeFailed = e.Time
+	case e.Probe && c != nil:
+		r.addProbeReply(c, e)
 	case e.IsFailure():
 	case e.Method == "ContainerStatus" && c != nil && c.ended < i:
 		c.reported = min(c.reported, i)

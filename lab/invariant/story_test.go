@@ -26,6 +26,7 @@ import (
 //	start ID NAME [JSON]       a container in the latest sandbox, with more of its config
 //	exit ID CODE, move ID CPUS
 //	stop ID SECONDS, hook ID COMMAND, pull   calls that stay open; "reply" ends the latest
+//	probe ID COMMAND [fails]   an exec probe, and its reply
 //	METHOD [ID]                any other call, and its reply
 //	event POD[/NAME] REASON TEXT, change FIELD, log TEXT
 //	fault POD YAML             a rule that has hit once; the pod "-" is none
@@ -85,6 +86,10 @@ func (s *teller) tell(verb, subject, rest string) {
 		s.call("StopContainer", `{"timeout": %q}`, rest)
 	case "hook":
 		s.call("ExecSync", `{"cmd": [%q]}`, rest)
+	case "probe":
+		s.scope.Probe = true
+		s.call("ExecSync", `{"cmd": [%q]}`, first)
+		s.add(trace.Reply, "").Failed = others == "fails"
 	case "pull":
 		s.call("PullImage", "{}")
 	case "reply":
