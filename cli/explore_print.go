@@ -96,6 +96,8 @@ func (p *searchPrinter) summary(result explore.Result) {
 	}
 	for _, f := range result.Findings {
 		switch {
+		case f.IsUnfinished:
+			p.printf("UNFINISHED  %s\n  in %d of the trials; the same command goes on to repeat it\n", f, len(f.Trials))
 		case f.File == "" && f.IsOnlyFast:
 			p.printf("NOT IN REAL TIME  %s\n  in %d of the trials, such as: %s\n", f, len(f.Trials), f.Trials[0])
 		case f.File == "":

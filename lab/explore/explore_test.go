@@ -158,6 +158,28 @@ func TestAFindingOfFastTimeIsProvedInRealTime(t *testing.T) {
 	}
 }
 
+// interrupter presses Ctrl-C when the trials are over.
+type interrupter struct {
+	counter
+	cancel func()
+}
+
+func (i *interrupter) Shrinking(string) { i.cancel() }
+
+func TestAnInterruptedFindingIsLeftToTheNextSearch(t *testing.T) {
+	o := options(t, t.TempDir())
+	ctx, cancel := context.WithCancel(t.Context())
+	o.Observer = &interrupter{cancel: cancel}
+	result, err := Search(ctx, o)
+	if err != nil || !result.Findings[0].IsUnfinished {
+		t.Fatalf("got %+v, %v", result.Findings, err)
+	}
+	result, trials := searched(t, o)
+	if f := result.Findings[0]; trials != 0 || f.IsUnfinished || f.File == "" {
+		t.Errorf("after %d more trials, got %+v", trials, f)
+	}
+}
+
 func TestShardsSplitTheTrialsAndMerge(t *testing.T) {
 	merged, total := t.TempDir(), 0
 	for index := range 3 {

@@ -40,6 +40,8 @@ type Finding struct {
 	// IsOnlyFast says that it was repeated in fast time alone: with a File, since real time would take too long, and
 	// without one, since it did not happen then.
 	IsOnlyFast bool
+	// IsUnfinished says that it has no File only because the search was interrupted.
+	IsUnfinished bool
 	// Elsewhere says what has come of it on the runtime of Options.Confirm.
 	Elsewhere string
 
@@ -93,6 +95,7 @@ func (s *search) writeFindings(ctx context.Context) (findings []Finding, _ error
 			if err := s.writeFinding(ctx, &findings[i]); err != nil {
 				return err
 			}
+			findings[i].IsUnfinished = findings[i].File == "" && ctx.Err() != nil
 			return s.confirm(ctx, &findings[i])
 		})
 	}
