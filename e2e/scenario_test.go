@@ -106,6 +106,14 @@ func TestScenarioVerdicts(t *testing.T) {
 	contains(t, string(must(os.ReadFile(s.dir+"/junit.xml"))(t)), `tests="9" failures="2" errors="6"`)
 }
 
+func TestScenarioGivesNoCommandForADeletedSandbox(t *testing.T) {
+	s := newSandbox(t)
+	s.write("gate.yaml", "feature-gates: {NoSuchGate: true}\n"+loneKubelet+expectTrue)
+	printed := s.cribTest(125, "gate.yaml").stdout.String()
+	contains(t, printed, "unrecognized feature gate: NoSuchGate")
+	equal(t, "a command in "+printed, strings.Contains(printed, "--name"), false)
+}
+
 func TestScenarioNeedsEvidence(t *testing.T) {
 	const (
 		misspelt  = "  - fault: {method: StartContainer, container: mian, error: Internal}\n"

@@ -57,6 +57,14 @@ func (r *run) explain(ctx context.Context, ruling judge.Ruling) *scenario.Proble
 	return problem
 }
 
+// withoutAdvice drops an error's last line if that gives a command for the run's sandbox, which is about to be deleted.
+func (r *run) withoutAdvice(reason string) string {
+	if i := strings.LastIndexByte(reason, '\n'); i >= 0 && strings.Contains(reason[i:], " --name "+r.layout.Name) {
+		return reason[:i]
+	}
+	return reason
+}
+
 // isAboutPod reports whether something that names a pod belongs in a Problem.
 func (r *run) isAboutPod(name string) bool { return r.pod.Name == "" || isNamed(name, r.pod.Name) }
 

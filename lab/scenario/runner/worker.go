@@ -111,6 +111,8 @@ func (r *run) toVerdict(ctx context.Context) (last update) {
 	keep := r.Keep && !interrupted && r.timeline != nil
 	if keep {
 		outcome.Kept = r.layout.Name
+	} else if outcome.Problem != nil {
+		outcome.Problem.Reason = r.withoutAdvice(outcome.Problem.Reason)
 	}
 	if err := r.finish(context.WithoutCancel(ctx), keep); err != nil {
 		outcome.Verdict = scenario.Worse(outcome.Verdict, scenario.None)
