@@ -54,7 +54,7 @@ func galleryFiles(t *testing.T, dir string) (files []string) {
 type galleryRow struct {
 	file, report, title, upstream string
 	verdicts                      []string // in the order of the table's releases
-	onContainerd                  string   // with the oldest of those
+	onContainerd                  string   // with the oldest of those that fails
 }
 
 // galleryTable reads the gallery's table, and the releases that head its last columns, oldest first.
@@ -108,7 +108,7 @@ func TestGalleryTableAgreesWithItsFiles(t *testing.T) {
 			t.Errorf("%s: the column Upstream has no value %q", row.file, row.upstream)
 		}
 		equal(t, row.file+": has the table's title", has("title: "+row.title+"\n"), true)
-		equal(t, row.file+": fails on the oldest release", row.verdicts[0], "fail")
+		equal(t, row.file+": fails on some release", slices.Contains(row.verdicts, "fail"), true)
 		equal(t, row.file+": fails on containerd too", row.onContainerd, "fail")
 		equal(t, row.file+": passes on the newest release", row.verdicts[len(row.verdicts)-1] == "pass", fixed)
 		equal(t, row.file+": names a fix", has("# Fixed "), fixed)
@@ -134,7 +134,7 @@ func (s *sandbox) kubeletRelease() string {
 }
 
 // checkVerdicts runs each file that many times. Runs without a verdict are for the caller to judge: it returns their reasons.
-// On a host with no cgroup, a file that needs one must have no verdict, and say why.
+// A file that needs a cgroup on a host with none, or whose wanted verdict is "none", must have no verdict, and say why.
 func (s *sandbox) checkVerdicts(files []string, times int, want func(file string) string, flags ...string) (undecided []string) {
 	t := s.t
 	t.Helper()
@@ -148,9 +148,15 @@ func (s *sandbox) checkVerdicts(files []string, times int, want func(file string
 	for _, r := range results.Scenarios {
 		file := filepath.Base(r.File)
 		what := fmt.Sprintf("%s %q: %+v", file, flags, r.Runs)
-		if needsCgroup(t, r.File) && !s.hasCgroup() {
+		var lacks string
+		if want(file) == "none" {
+			lacks = "feature gate"
+		} else if needsCgroup(t, r.File) && !s.hasCgroup() {
+			lacks = "cgroup"
+		}
+		if lacks != "" {
 			equal(t, what+": runs without a verdict", r.NoVerdict, times)
-			contains(t, r.Runs[0].Problem.Reason, "cgroup")
+			contains(t, r.Runs[0].Problem.Reason, lacks)
 			continue
 		}
 		if count := map[string]int{"pass": r.Passed, "fail": r.Failed}[want(file)]; count+r.NoVerdict != times {
@@ -163,6 +169,9 @@ func (s *sandbox) checkVerdicts(files []string, times int, want func(file string
 }
 
 func passes(string) string { return "pass" }
+
+// controlVerdict gives the verdict of a file's control, from that of the file.
+func controlVerdict(verdict string) string { return strings.Replace(verdict, "fail", "pass", 1) }
 
 func needsCgroup(t testing.TB, file string) bool {
 	return strings.Contains(string(must(os.ReadFile(file))(t)), "\nneeds: [cgroup]\n")
@@ -202,6 +211,6 @@ func TestGallery(t *testing.T) {
 		flags = append(flags, "--runtime", containerd(*onRuntime))
 	}
 	test(*runs, func(file string) string { return verdicts[file] }, flags...)
-	test(controls, passes, append(flags, "--control")...)
+	test(controls, func(file string) string { return controlVerdict(verdicts[file]) }, append(flags, "--control")...)
 	t.Logf("gallery: on kubelet %s, %d scenarios ran %d times each, and their controls %d", release, len(files), *runs, controls)
 }

@@ -36,7 +36,7 @@ func TestLaptopGallery(t *testing.T) {
 	verdicts := galleryVerdicts(t, dir, exclusiveSandbox(t).kubeletRelease())
 	for _, file := range must(filepath.Glob(dir + "/*.yaml"))(t) {
 		checkSlowly(t, scenarioName(file), file, verdicts[filepath.Base(file)])
-		checkSlowly(t, scenarioName(file)+"-control", file, "pass", "--control")
+		checkSlowly(t, scenarioName(file)+"-control", file, controlVerdict(verdicts[filepath.Base(file)]), "--control")
 	}
 }
 

@@ -3,7 +3,7 @@
 # stays on hold. RestartAllContainers then runs the container again. AddPod (prober/prober_manager.go) would make new workers, but skips
 # a container whose startup worker exists. With no worker, it counts as ready, and is never probed for liveness.
 # kubernetes#138930 changed that skip from the whole pod to one container, as a cleanup that "does not actually lead to a bug in practice".
-# The action came with 1.35, and is on by default since 1.36. Where the API server drops the rule, this passes and shows nothing.
+# The action came with 1.35, and is on by default since 1.36.
 #
 # Breaks: ready is "whether the container is currently passing its readiness check" (https://pkg.go.dev/k8s.io/api@v0.37.2/core/v1#ContainerStatus).
 #   The action restarts all containers, "including those that previously completed successfully or failed"
@@ -11,6 +11,7 @@
 # Against: none that we found. KEP-5532 says "Probes are not deactivated during the restart".
 version: 1
 title: A container that had ended has its readiness probe again after RestartAllContainers
+feature-gates: {RestartAllContainersOnContainerExits: true}
 without: [storage, metrics, load-balancer]
 steps:
   - apply:
@@ -37,6 +38,6 @@ steps:
     trigger: true
   - {do: exit, of: job/leader}
   - name: the worker runs again
-    wait: {object: pod/job, that: '.spec.containers[0].restartPolicyRules == null or (.status.containerStatuses[1] | .restartCount > 0 and .started)'}
+    wait: {object: pod/job, that: '.status.containerStatuses[1] | .restartCount > 0 and .started'}
   - name: its readiness probe always fails, so it is not ready
     expect: {object: pod/job, that: '.status.containerStatuses[1].ready | not', within: 10s, for: 5s}

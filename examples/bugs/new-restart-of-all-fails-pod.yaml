@@ -2,7 +2,7 @@
 # RestartAllContainers stops each container and then removes it. If the kubelet restarts in between, or the removal fails, the next sync
 # finds a container that has exited. getPhase (kubelet_pods.go) asks only whether that one may restart, and ignores both the sidecar's
 # rule and the condition AllContainersRestarting. So under Never the pod fails, of the kubelet's own kill. The docs' example is such a pod.
-# The action came with 1.35, and is on by default since 1.36. Where the API server drops the rule, this passes and shows nothing.
+# The action came with 1.35, and is on by default since 1.36.
 #
 # Breaks: "When a container's exit matches a rule with this action, the entire Pod is terminated and restarted in-place", and the action
 #   "overrides any configured container-level or Pod-level restartPolicy" (https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-all-containers).
@@ -11,6 +11,7 @@
 # Against: the docs warn that a restart of the kubelet may lose state, so that a container runs once too often. No state is lost here.
 version: 1
 title: A sidecar's RestartAllContainers goes on after a restart of the kubelet
+feature-gates: {RestartAllContainersOnContainerExits: true}
 without: [storage, metrics, load-balancer]
 steps:
   - apply:
@@ -28,13 +29,8 @@ steps:
         containers: [{name: main, image: crib.internal/host, command: [sleep, 1d]}]
   - wait: {object: pod/job, that: '.status.containerStatuses[0].ready'}
   - fault: {method: StopContainer, container: main, after: true, do: kill-kubelet, times: 1}
-    optional: true # it is not hit where the rule is dropped
     trigger: true
   - {do: exit, of: job/watcher}
   - name: the pod has failed, or has been restarted
-    wait:
-      object: pod/job
-      that: |
-        .spec.initContainers[0].restartPolicyRules == null or
-          (.status | .phase == "Failed" or (.containerStatuses[0] | .restartCount > 0 and .ready))
+    wait: {object: pod/job, that: '.status | .phase == "Failed" or (.containerStatuses[0] | .restartCount > 0 and .ready)'}
   - expect: {object: pod/job, that: '.status.phase != "Failed"', for: 2s}

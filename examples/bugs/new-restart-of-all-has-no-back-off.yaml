@@ -1,7 +1,7 @@
 # We found this by reading the kubelet's code, and know of no report.
 # doBackOff (kuberuntime/kuberuntime_manager.go) backs off only if the runtime has an exited container of that name. RestartAllContainers
 # removes them all first. So a container that crashes at once restarts its pod as fast as the runtime allows, for good.
-# The action came with 1.35, and is on by default since 1.36. Where the API server drops the rule, this passes and shows nothing.
+# The action came with 1.35, and is on by default since 1.36.
 #
 # Breaks: "After containers in a Pod exit, the kubelet restarts them with an exponential backoff delay (10s, 20s, 40s, …)"
 #   (https://kubernetes.io/docs/concepts/workloads/pods/pod-lifecycle/#restart-policy).
@@ -10,6 +10,7 @@
 # Against: the docs' sentence is about the restart policy, which this action "overrides", and the action is meant to be fast.
 version: 1
 title: A container that keeps crashing is backed off, even if its rule is RestartAllContainers
+feature-gates: {RestartAllContainersOnContainerExits: true}
 without: [storage, metrics, load-balancer]
 steps:
   - apply:

@@ -12,11 +12,13 @@ title: No pod is evicted for disk once enough is reclaimed, while a soft memory 
 node: {disk: 100Mi}
 without: [storage, metrics, load-balancer]
 kubelet:
+  containerLogMaxSize: 50Mi
   evictionHard: {memory.available: null, nodefs.available: 50Mi}
   evictionSoft: {memory.available: 100Mi}
   evictionSoftGracePeriod: {memory.available: 1h}
 steps:
-  - run: kubectl run job --image crib.internal/host --restart Never -- sh -c 'head -c 40M /dev/zero >/junk'
+  - name: a dead container with a large log # the kubelet deletes a log itself, while containerd may free a layer only later
+    run: kubectl run job --image crib.internal/host --restart Never -- head -c 40M /dev/zero
   - run: kubectl run web --image crib.internal/host -- sleep 1d
   - wait: {object: pods, that: '[.items[].status.phase] == ["Succeeded", "Running"]'}
   - do: pressure-memory
