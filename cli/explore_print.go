@@ -19,6 +19,8 @@ const progressInterval = 10 * time.Second
 type searchPrinter struct {
 	mu  sync.Mutex
 	out io.Writer
+	// deadline is the end of --for, or zero.
+	deadline time.Time
 
 	began, shown time.Time
 	total        int
@@ -55,6 +57,9 @@ func (p *searchPrinter) Ended(trial explore.Trial) {
 	if time.Since(p.shown) >= progressInterval {
 		p.shown = time.Now()
 		left := time.Since(p.began) / time.Duration(len(p.done)) * time.Duration(p.total-len(p.done))
+		if !p.deadline.IsZero() {
+			left = min(left, max(0, time.Until(p.deadline)))
+		}
 		p.printf("  %d of %d: %s; about %v left\n", len(p.done), p.total, tally(p.done), left.Round(time.Second))
 	}
 }
