@@ -28,3 +28,5 @@ steps:
   - wait: {object: pod/watch, that: '.status.containerStatuses[0].ready'}
   - run: kubectl delete pod train --wait=false
   - wait: {object: pod/train, that: '. == null'}
+  - run: kubectl delete pod watch --wait=false
+  - wait: {object: pod/watch, that: '. == null'}
