@@ -11,7 +11,6 @@ import (
 	"slices"
 	"strings"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -109,9 +108,6 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 		return exitError{code: exitNoVerdict}
 	}
 	printer := &searchPrinter{out: cmd.OutOrStdout()}
-	if options.For > 0 {
-		printer.deadline = time.Now().Add(options.For)
-	}
 	options.Scenario, options.Versions, options.Observer = s.tests[0].scenario, s.results().Versions, printer
 	job := runner.Job{Path: path, Programs: s.programs, Config: config, Time: flags.options.Time, Evidence: true}
 	options.Run = explore.RunWith(job)

@@ -19,10 +19,9 @@ const progressInterval = 10 * time.Second
 type searchPrinter struct {
 	mu  sync.Mutex
 	out io.Writer
-	// deadline is the end of --for, or zero.
-	deadline time.Time
 
 	began, shown time.Time
+	deadline     time.Time
 	total        int
 	done         []explore.Trial
 	told         map[string]bool // the causes, and the steps without a verdict
@@ -34,7 +33,8 @@ func (p *searchPrinter) printf(format string, args ...any) {
 	fmt.Fprint(p.out, printable(fmt.Sprintf(format, args...)))
 }
 
-func (p *searchPrinter) Began(what string, trials int) {
+func (p *searchPrinter) Began(what string, trials int, deadline time.Time) {
+	p.deadline = deadline
 	p.began, p.shown, p.total, p.done, p.told = time.Now(), time.Now(), trials, nil, map[string]bool{}
 	p.printf("%s: %d to try\n", what, trials)
 }

@@ -80,8 +80,8 @@ func RunWith(job runner.Job) RunFunc {
 // Observer is told how a search goes.
 type Observer interface {
 	// Began is called before the single upsets, and before the pairs. trials leaves out those that the journal already
-	// has.
-	Began(what string, trials int)
+	// has. The deadline is the end of Options.For, or zero.
+	Began(what string, trials int, deadline time.Time)
 	Ended(Trial)
 	Shrinking(cause string)
 	// PoolDropped is called if the scenario does not pass in the Pool, so that the search goes on without it.
@@ -109,7 +109,10 @@ type search struct {
 
 // Search runs the trials that the folder's journal does not have yet. If ctx ends, it returns the result so far.
 func Search(ctx context.Context, options Options) (result Result, err error) {
-	s := &search{Options: options, slots: make(chan struct{}, options.Parallel), deadline: time.Now().Add(options.For)}
+	s := &search{Options: options, slots: make(chan struct{}, options.Parallel)}
+	if s.For > 0 {
+		s.deadline = time.Now().Add(s.For)
+	}
 	s.upsets = upsetsOf(s.Scenario, s.Kinds)
 	s.setDataRacesAside()
 	s.draft, err = newDraft(s.Scenario, s.Invariants)
@@ -200,7 +203,7 @@ func (s *search) tryAll(ctx context.Context, what string, trials int, upsets fun
 	if isOver() {
 		return nil
 	}
-	s.Observer.Began(what, trials)
+	s.Observer.Began(what, trials, s.deadline)
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(s.Parallel)
 	for trial := range trials {

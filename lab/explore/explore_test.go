@@ -73,10 +73,10 @@ func fakeRun(_ context.Context, source string, how How) (scenario.Outcome, scena
 // counter counts the trials of one search.
 type counter struct{ trials int }
 
-func (*counter) Began(string, int)  {}
-func (*counter) Shrinking(string)   {}
-func (*counter) PoolDropped(string) {}
-func (c *counter) Ended(Trial)      { c.trials++ }
+func (*counter) Began(string, int, time.Time) {}
+func (*counter) Shrinking(string)             {}
+func (*counter) PoolDropped(string)           {}
+func (c *counter) Ended(Trial)                { c.trials++ }
 
 func options(t *testing.T, out string) Options {
 	s, err := scenario.Parse("workload.yaml", workload)
