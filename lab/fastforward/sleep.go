@@ -3,12 +3,13 @@ package fastforward
 import (
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"crib/lab/clock/ptrace"
 )
 
 // A container that does "sleep 30" should end after 30 s of the node's time. So the role notes each thread that waits
@@ -102,26 +103,13 @@ func (p *process) endSleeps(skip time.Duration) {
 
 // interruptSleep stops a thread, and makes its nanosleep return as if the time were up.
 func interruptSleep(id int) error {
-	runtime.LockOSThread() // a tracer is a thread
-	defer runtime.UnlockOSThread()
-	if err := unix.PtraceSeize(id); err != nil {
-		return err
-	}
-	_ = unix.PtraceInterrupt(id) // if the thread has ended, wait4 says so
-	var status unix.WaitStatus
-	_, err := unix.Wait4(id, &status, unix.WALL, nil)
-	if err != nil || !status.Stopped() {
-		return err
-	}
-	var signal unix.Signal
-	var regs unix.PtraceRegs
-	if status>>16 != unix.PTRACE_EVENT_STOP {
-		signal = status.StopSignal() // one came first, and must still be delivered
-	} else if unix.PtraceGetRegs(id, &regs) == nil && finishSleep(id, &regs) {
-		err = unix.PtraceSetRegs(id, &regs)
-	}
-	_, _, _ = unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_DETACH, uintptr(id), 0, uintptr(signal), 0, 0)
-	return err
+	return ptrace.WhileStopped(id, func(bySignal bool) error {
+		var regs unix.PtraceRegs
+		if bySignal || unix.PtraceGetRegs(id, &regs) != nil || !finishSleep(id, &regs) {
+			return nil
+		}
+		return unix.PtraceSetRegs(id, &regs)
+	})
 }
 
 func isSleep(number uint64) bool {

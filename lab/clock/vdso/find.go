@@ -12,8 +12,13 @@ import (
 	"unsafe"
 )
 
-// goMagic starts the build information that Go's linker puts among a program's variables.
-const goMagic = "\xff Go buildinf:"
+const (
+	// goMagic starts the build information that Go's linker puts first among a program's variables. It is for tools that
+	// read the file: the program itself never looks at it. The last byte is the size of a pointer.
+	goMagic = "\xff Go buildinf:\x08"
+	// spareInBuildInfo is where 16 bytes begin that the build information has in every release of Go.
+	spareInBuildInfo = 16
+)
 
 type span struct{ start, end int64 }
 

@@ -18,10 +18,11 @@ TEXT ·shim(SB), NOSPLIT|NOFRAME, $0
 	JNZ   done
 	CMPL  DI, $1 // CLOCK_REALTIME is 0, and CLOCK_MONOTONIC 1. The others stay real.
 	JHI   done
+	MOVQ  data_Skip(BX), DX
 
 skip:
-	MOVQ  data_Skip(BX), AX
-	CMPQ  AX, (data_Skip+8)(BX)
+	MOVQ  0(DX), AX
+	CMPQ  AX, 8(DX)
 	JNE   skip
 	TESTL DI, DI
 	JNZ   add

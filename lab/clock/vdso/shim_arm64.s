@@ -21,9 +21,10 @@ entry:
 	CBNZW R0, done
 	CMPW  $1, R3 // CLOCK_REALTIME is 0, and CLOCK_MONOTONIC 1. The others stay real.
 	BHI   done
+	MOVD  data_Skip(R2), R6
 
 skip:
-	LDP   data_Skip(R2), (R4, R5)
+	LDP   (R6), (R4, R5)
 	CMP   R4, R5
 	BNE   skip
 	CBNZW R3, add

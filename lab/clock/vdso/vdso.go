@@ -4,11 +4,13 @@
 // into every process. This package copies a function of its own, the shim, to the unused end of a process's vDSO,
 // and makes the process call that one. The shim calls the real one, and adds two offsets to the result.
 //
-//	the vDSO:  | symbols | the kernel's code | ...unused... | data | shim |
+//	the vDSO:                 | symbols | the kernel's code | ...unused... | data | shim |
+//	the program's variables:  | goMagic | skip | ...
 //
-// All writes go through /proc/PID/mem, as a debugger's do. They give the process a private copy of the page.
+// All writes go through /proc/PID/mem, as a debugger's do. They give the process a private copy of the page. The skip
+// changes at each jump, and a write to the vDSO can be dear, so that offset is kept in memory that is writable anyway.
 //
-// Read vdso.go first, then shim_amd64.s. find.go says where things are in a process.
+// Read vdso.go first, then shim_amd64.s. find.go says where things are in a process, and code.go how to write to the vDSO.
 package vdso
 
 import (
@@ -16,9 +18,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
-	"syscall"
 	"time"
 	"unsafe"
 )
@@ -27,15 +29,16 @@ import (
 type data struct {
 	Magic uint64
 	Real  uint64 // the address of the kernel's clock_gettime
-	// Skip is added to the monotonic clock and to the wall clock, and Step only to the wall clock.
-	Skip, Step offset
+	// Skip is the address of an offset for the monotonic clock and the wall clock. Step is added only to the wall clock.
+	Skip int64
+	Step offset
 }
 
 // offset holds one value twice. A write from outside is not atomic, so the shim reads until the two agree.
 type offset [2]time.Duration
 
 const (
-	magic    = 0x6b6c_6362_6972_6301
+	magic    = 0x6b6c_6362_6972_6302
 	dataSize = int64(unsafe.Sizeof(data{}))
 	// room is for the data and the shim. It is less than the section headers with which the vDSO's image ends.
 	room = 384
@@ -62,6 +65,7 @@ type Clock struct {
 	Mem  *os.File // the process's /proc/PID/mem
 	Data int64    // the address of the shim's data, whether or not that is there yet
 
+	pid int
 	mappings
 }
 
@@ -79,27 +83,32 @@ func Open(pid int) (*Clock, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Clock{Mem: mem, Data: m.vdso.end - room, mappings: m}, nil
+	return &Clock{Mem: mem, Data: m.vdso.end - room, pid: pid, mappings: m}, nil
 }
 
 // Close leaves the process's clock as it is.
 func (c *Clock) Close() error { return c.Mem.Close() }
 
 // HasShim reports whether the shim is installed.
-func (c *Clock) HasShim() bool {
-	var found [8]byte
-	_, err := c.Mem.ReadAt(found[:], c.Data)
-	return err == nil && binary.NativeEndian.Uint64(found[:]) == magic
+func (c *Clock) HasShim() bool { return c.readData().Magic == magic }
+
+// readData returns zeroes for a process that has ended.
+func (c *Clock) readData() (d data) {
+	_ = binary.Read(io.NewSectionReader(c.Mem, c.Data, dataSize), binary.NativeEndian, &d)
+	return d
 }
 
 // SetSkip sets how far both clocks are ahead. It must never get smaller.
 func (c *Clock) SetSkip(d time.Duration) error {
-	return write(c.Mem, c.Data+int64(unsafe.Offsetof(data{}.Skip)), offset{d, d})
+	return write(c.Mem, c.readData().Skip, offset{d, d})
 }
 
 // SetStep sets how far the wall clock is ahead of that.
 func (c *Clock) SetStep(d time.Duration) error {
-	return write(c.Mem, c.Data+int64(unsafe.Offsetof(data{}.Step)), offset{d, d})
+	if c.readData().Step == (offset{d, d}) {
+		return nil
+	}
+	return c.writeCode(func(mem *os.File) error { return write(mem, c.Data+int64(unsafe.Offsetof(data{}.Step)), offset{d, d}) })
 }
 
 // ErrNotGo is the error for a program whose calls could not be led to the shim.
@@ -108,7 +117,8 @@ var ErrNotGo = errors.New("it is not a Go program")
 // Install puts the shim in place. Go looks up clock_gettime once, at its start, and keeps the address in a variable.
 // So Install changes the vDSO's symbol, for a process that has yet to look, and that variable, for one that has.
 func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
-	if c.search([]byte(goMagic)) == 0 {
+	buildInfo := c.search([]byte(goMagic))
+	if buildInfo == 0 {
 		return ErrNotGo
 	}
 	symbol, err := c.findSymbol()
@@ -116,14 +126,18 @@ func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
 		return err
 	}
 	original, entry := uint64(c.vdso.start)+symbol.value, uint64(c.Data+dataSize)
-	if err := errors.Join(
-		write(c.Mem, c.Data+dataSize, shimCode()),
-		write(c.Mem, c.Data, data{magic, original, offset{skip, skip}, offset{step, step}}),
-		write(c.Mem, symbol.address, entry-uint64(c.vdso.start)),
-	); errors.Is(err, syscall.EIO) {
-		return errors.New("the kernel refuses to write to code through /proc/PID/mem; " +
-			"boot it with proc_mem.force_override=always")
-	} else if err != nil || !isRunning {
+	if original == entry {
+		return nil // another process has just done the same
+	}
+	d := data{magic, original, buildInfo + spareInBuildInfo, offset{step, step}}
+	if err := write(c.Mem, d.Skip, offset{skip, skip}); err != nil {
+		return err
+	}
+	err = c.writeCode(func(mem *os.File) error {
+		return errors.Join(
+			write(mem, c.Data+dataSize, shimCode()), write(mem, c.Data, d), write(mem, symbol.address, entry-uint64(c.vdso.start)))
+	})
+	if err != nil || !isRunning {
 		return err
 	}
 	// There is no variable yet in a process that has only just started, and that one will find the new symbol.
