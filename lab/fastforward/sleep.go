@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -27,7 +28,7 @@ var untimed = []int{unix.SYS_WAIT4, unix.SYS_WAITID, unix.SYS_RT_SIGSUSPEND, uni
 
 // sleep is what a thread that is not on the clock waits for.
 type sleep struct {
-	schedstat    string        // changes whenever the thread has run
+	switches     string        // its counts of context switches, which change whenever it has run
 	isInRealTime bool          // it may be waiting for a timer that a jump does not move
 	end          time.Time     // by the node's clock; zero unless it is in nanosleep
 	skip         time.Duration // of that clock, when it was seen to begin
@@ -36,8 +37,9 @@ type sleep struct {
 // examine reads the system call that the thread is in, unless that is known.
 func (t *thread) examine(skip time.Duration) {
 	dir := fmt.Sprintf("/proc/%d/task/%[1]d/", t.id)
-	schedstat, _ := os.ReadFile(dir + "schedstat") // a thread that has ended waits for nothing
-	if len(schedstat) > 0 && string(schedstat) == t.schedstat {
+	status, _ := os.ReadFile(dir + "status") // a thread that has ended waits for nothing
+	_, switches, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+	if switches != "" && switches == t.switches {
 		return
 	}
 	text, _ := os.ReadFile(dir + "syscall")
@@ -48,10 +50,10 @@ func (t *thread) examine(skip time.Duration) {
 		return
 	}
 	if number == unix.SYS_RESTART_SYSCALL && !t.end.IsZero() { // it was stopped for a while, and sleeps on
-		t.schedstat = string(schedstat)
+		t.switches = switches
 		return
 	}
-	t.sleep = sleep{schedstat: string(schedstat), isInRealTime: !slices.Contains(untimed, number), skip: skip}
+	t.sleep = sleep{switches: switches, isInRealTime: !slices.Contains(untimed, number), skip: skip}
 	var left time.Duration
 	switch number {
 	case unix.SYS_NANOSLEEP:

@@ -45,7 +45,7 @@ func readMappings(dir string) (m mappings, _ error) {
 		switch {
 		case strings.HasSuffix(line, " [vdso]\n"):
 			m.vdso = s
-		case mode != "rw-p":
+		case !strings.HasPrefix(mode, "rw"): // some kernels make variables executable too
 		case strings.HasSuffix(line, " "+exe+"\n"):
 			m.variables, endOfFile = append(m.variables, s), s.end
 		case s.start == endOfFile: // the variables that start as zero are not in the file, and follow it
@@ -72,10 +72,11 @@ func (c *Clock) search(value []byte) int64 {
 	return 0
 }
 
-// symbol is the value of clock_gettime in the vDSO's symbol table, and the address of that value.
+// symbol is clock_gettime in the vDSO's symbol table.
 type symbol struct {
 	value   uint64
-	address int64
+	address int64  // of that value
+	bias    uint64 // a value plus this is an address: some kernels link their vDSO for a place other than 0
 }
 
 func (c *Clock) findSymbol() (symbol, error) {
@@ -96,7 +97,8 @@ func (c *Clock) findSymbol() (symbol, error) {
 		if s.Name == name && image.Class == elf.ELFCLASS64 {
 			// DynamicSymbols leaves out the table's first entry.
 			entry := int64(image.SectionByType(elf.SHT_DYNSYM).Offset) + int64(i+1)*elf.Sym64Size
-			return symbol{s.Value, c.vdso.start + entry + int64(unsafe.Offsetof(elf.Sym64{}.Value))}, nil
+			bias := uint64(c.vdso.start) + image.Progs[0].Off - image.Progs[0].Vaddr
+			return symbol{s.Value, c.vdso.start + entry + int64(unsafe.Offsetof(elf.Sym64{}.Value)), bias}, nil
 		}
 	}
 	return symbol{}, fmt.Errorf("the vDSO has no %s", name)

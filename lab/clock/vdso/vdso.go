@@ -125,7 +125,7 @@ func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
 	if err != nil {
 		return err
 	}
-	original, entry := uint64(c.vdso.start)+symbol.value, uint64(c.Data+dataSize)
+	original, entry := symbol.bias+symbol.value, uint64(c.Data+dataSize)
 	if original == entry {
 		return nil // another process has just done the same
 	}
@@ -135,7 +135,7 @@ func (c *Clock) Install(skip, step time.Duration, isRunning bool) error {
 	}
 	err = c.writeCode(func(mem *os.File) error {
 		return errors.Join(
-			write(mem, c.Data+dataSize, shimCode()), write(mem, c.Data, d), write(mem, symbol.address, entry-uint64(c.vdso.start)))
+			write(mem, c.Data+dataSize, shimCode()), write(mem, c.Data, d), write(mem, symbol.address, entry-symbol.bias))
 	})
 	if err != nil || !isRunning {
 		return err
