@@ -9,6 +9,7 @@ import (
 
 	"crib/lab/clock"
 	"crib/lab/roles"
+	"crib/sandbox/process/proctable"
 )
 
 const (
@@ -63,7 +64,7 @@ func (m *busyMeter) note(now time.Time, threads map[string]threadTimes) {
 }
 
 // readThreads leaves out containers, which have PID namespaces of their own, and may compute on purpose.
-// It skips whatever has ended meanwhile, so a sandbox that has stopped is not busy.
+// Whatever has ended meanwhile adds nothing, so a sandbox that has stopped is not busy.
 func readThreads(proc string) map[string]threadTimes {
 	threads := map[string]threadTimes{}
 	processes, _ := filepath.Glob(proc + "/[0-9]*")
@@ -75,9 +76,10 @@ func readThreads(proc string) map[string]threadTimes {
 		for _, task := range tasks {
 			var t threadTimes
 			text, _ := os.ReadFile(task + "/schedstat")
-			if _, err := fmt.Sscan(string(text), &t.ran, &t.waited); err == nil {
-				threads[task] = t
+			if _, err := fmt.Sscan(string(text), &t.ran, &t.waited); err != nil { // only a kernel with CONFIG_SCHED_INFO has it
+				t.ran = proctable.CPUTime(task)
 			}
+			threads[task] = t
 		}
 	}
 	return threads

@@ -1,6 +1,8 @@
 package runner
 
 import (
+	"errors"
+	"os"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -24,4 +26,17 @@ func TestBusyMeter(t *testing.T) {
 			t.Errorf("got %v in all, and %v of the last part", all, last)
 		}
 	})
+}
+
+func TestAKernelWithoutSchedstatStillShowsWork(t *testing.T) {
+	proc := t.TempDir()
+	task := proc + "/1/task/1"
+	err := errors.Join(os.MkdirAll(task, 0o700), os.Symlink("/proc/self/ns", proc+"/1/ns"),
+		os.WriteFile(task+"/stat", []byte("1 (a) b) R 0 1 1 0 -1 0 0 0 0 0 120 30 0 0"), 0o600))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := readThreads(proc)[task]; got != (threadTimes{ran: 1500 * time.Millisecond}) {
+		t.Errorf("got %+v", got)
+	}
 }

@@ -140,8 +140,10 @@ const (
 )
 
 // statFields returns /proc/PID/stat indexed by field number, or nil if the process is gone.
-func statFields(pid int) []string {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+func statFields(pid int) []string { return readStat(fmt.Sprint("/proc/", pid)) }
+
+func readStat(dir string) []string {
+	data, err := os.ReadFile(dir + "/stat")
 	// Field 2 is the command's name in parentheses. It may hold spaces and parentheses, so split only what follows.
 	end := bytes.LastIndexByte(data, ')')
 	if err != nil || end < 0 {

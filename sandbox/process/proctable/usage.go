@@ -50,6 +50,17 @@ func Measure(pids []int) api.Usage {
 	return s
 }
 
+// CPUTime returns how long a process or a thread has run, by its folder in any /proc, or 0 if it has ended.
+func CPUTime(dir string) time.Duration {
+	fields := readStat(dir)
+	if fields == nil {
+		return 0
+	}
+	user, _ := strconv.Atoi(fields[userTimeField])
+	system, _ := strconv.Atoi(fields[systemTimeField])
+	return time.Duration(user+system) * tick
+}
+
 // addMemory uses proportional set sizes (PSS), which divide a shared page among its users so that it counts only once.
 func addMemory(s *api.Usage, pid int) {
 	totals := map[string]*uint64{
