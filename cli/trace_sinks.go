@@ -58,7 +58,8 @@ func (jsonSink) Tick(time.Time) error { return nil }
 
 func (jsonSink) Flush() error { return nil }
 
-// The most that --html puts in a page, for the browser's sake. Later events are only counted.
+// The most that --html puts in a page, for the browser's sake. Later events are only counted. Polls and data are most
+// of a long trace, and stop at half of this, so that the page has the calls at its end too.
 const (
 	maxPageEvents = 200_000
 	maxPageBytes  = 256 << 20
@@ -84,12 +85,18 @@ func newHTMLSink() (s *htmlSink, err error) {
 }
 
 func (s *htmlSink) Print(events []trace.Event) error {
-	room := 0
-	for ; room < len(events) && s.written < maxPageEvents && s.bytes < maxPageBytes; room++ {
-		s.written, s.bytes = s.written+1, s.bytes+trace.Size(&events[room])
+	var kept []trace.Event
+	for _, e := range events {
+		share := 1
+		if e.IsHighVolume() {
+			share = 2
+		}
+		if s.written < maxPageEvents/share && s.bytes < maxPageBytes/share {
+			kept, s.written, s.bytes = append(kept, e), s.written+1, s.bytes+trace.Size(&e)
+		}
 	}
-	s.missed += len(events) - room
-	return s.page.Write(events[:room])
+	s.missed += len(events) - len(kept)
+	return s.page.Write(kept)
 }
 
 func (*htmlSink) Tick(time.Time) error { return nil }
@@ -97,7 +104,7 @@ func (*htmlSink) Tick(time.Time) error { return nil }
 func (s *htmlSink) Flush() error {
 	if s.missed > 0 {
 		missed := trace.Event{
-			Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed, Text: "did not fit in this page",
+			Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed, Text: "did not fit in this page, polling and data first",
 		}
 		if err := s.page.Write([]trace.Event{missed}); err != nil {
 			return err

@@ -30,3 +30,19 @@ func TestAFullPageCountsTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestPollsLeaveRoomForTheEndOfALongTrace(t *testing.T) {
+	sink, err := newHTMLSink()
+	if err != nil {
+		t.Fatal(err)
+	}
+	sink.written = maxPageEvents/2 - 1
+	path := filepath.Join(t.TempDir(), "page.html")
+	events := []trace.Event{{Polling: true, Text: "an early poll"}, {Polling: true, Text: "a late poll"}, {Text: "the last call"}}
+	err = errors.Join(sink.Print(events), sink.Flush(), sink.saveAs(path), sink.draft.Close())
+	page, _ := os.ReadFile(path)
+	has := func(text string) bool { return strings.Contains(string(page), text) }
+	if err != nil || !has("an early poll") || has("a late poll") || !has("the last call") || !has(`"missed":1`) {
+		t.Errorf("got %v, and a page of %d bytes", err, len(page))
+	}
+}

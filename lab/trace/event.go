@@ -223,5 +223,5 @@ func (e *Event) HasSecrets() bool {
 	return e.Secrets || len(e.Payload) > 0 || inClear
 }
 
-// highVolume reports whether e belongs in the hub's second ring, where frequent events cannot evict the others.
-func (e *Event) highVolume() bool { return e.IsRoutine() || e.Kind == Frame }
+// IsHighVolume reports whether e is of a frequent kind, which must not crowd the others out.
+func (e *Event) IsHighVolume() bool { return e.IsRoutine() || e.Kind == Frame }

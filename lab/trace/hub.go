@@ -149,7 +149,7 @@ func (h *Hub) Publish(e Event) {
 		h.relay.queued.push(e)
 		return
 	}
-	if !e.highVolume() && !e.Probe {
+	if !e.IsHighVolume() && !e.Probe {
 		h.noteJumpsLocked(e.Time)
 	}
 	h.addLocked(e)
@@ -176,7 +176,7 @@ func (h *Hub) addLocked(e Event) {
 		r.enqueue(e)
 	}
 	ring := &h.calls
-	if e.highVolume() {
+	if e.IsHighVolume() {
 		ring = &h.highVolume
 	}
 	ring.push(Query{}.strip(e))
