@@ -166,7 +166,7 @@ func TestLaptopSpecs(t *testing.T) {
 	for i, batch := range slices.Collect(slices.Chunk(names, batchSize)) {
 		t.Run(fmt.Sprint("batch-", i+1), func(t *testing.T) {
 			passed := 0
-			for _, spec := range s.startSuite("batch", labels, strings.Join(batch, "|"), "--procs=2")().specs() {
+			for _, spec := range s.startSuite("batch", labels, strings.Join(batch, "|"), "--procs=8")().specs() {
 				if spec.State == "passed" {
 					passed++
 				} else if spec.ran() {
