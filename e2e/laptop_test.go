@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -55,6 +56,18 @@ func TestLaptopContainerd(t *testing.T) {
 			checkSlowly(t, scenarioName(file), file, "pass", runtime)
 		}
 	}
+}
+
+// The guest is a minimal Debian, whose nft has no names for protocols.
+func TestLaptopProxyRestartsWithoutEtcProtocols(t *testing.T) {
+	if _, err := os.Stat("/etc/protocols"); err == nil {
+		t.Fatal("the guest has /etc/protocols")
+	}
+	s := exclusiveSandbox(t)
+	s.clusterUp()
+	s.crib("kube", "restart", "proxy").ok()
+	eventually(t, "working Services", func() bool { return s.crib("kube", "status").code() == 0 })
+	contains(t, s.crib("shell", "--", "nft", "list", "map", "ip", "kube-proxy", "service-ips").ok(), "10.96.0.1 . tcp . 443")
 }
 
 // The newest kubelet keeps its promises through each of these power cuts.

@@ -204,8 +204,8 @@ func (c *cluster) stepsOfBoth(report func(Step)) []step {
 }
 
 // startProxy comes late: if the Node object did not exist yet, kube-proxy would wait before it tried again.
-func (c *cluster) startProxy(context.Context) error {
-	return c.node.StartProxy(c.plan.Programs[programs.Proxy], c.plan.background())
+func (c *cluster) startProxy(ctx context.Context) error {
+	return c.node.StartProxy(ctx, c.plan.Programs[programs.Proxy], c.plan.background())
 }
 
 func (c *cluster) reportServices(report func(Step)) step {

@@ -20,6 +20,7 @@ import (
 	"crib/lab/spec"
 	"crib/net/dns"
 	"crib/sandbox/api"
+	"crib/sandbox/layout"
 )
 
 // Files in the pki folder.
@@ -105,7 +106,8 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 	if err := saveShape(f, k.Node.Options); err != nil {
 		return nil, err
 	}
-	if err := k.putFiles(ctx); err != nil {
+	// This follows the folder's lock, which would set a garbled checkpoint aside.
+	if err := putFiles(ctx, k.Node.Layout, k.Files); err != nil {
 		return nil, err
 	}
 	hosts := []string{name, k.address(), "127.0.0.1", "localhost"}
@@ -127,17 +129,16 @@ func (k Kubelet) configure(ctx context.Context, node *rpc.Client) ([]string, err
 	return k.commandLine(), nil
 }
 
-// putFiles follows the folder's lock, which would set a garbled checkpoint aside.
-func (k Kubelet) putFiles(ctx context.Context) error {
-	if len(k.Files) == 0 {
+func putFiles(ctx context.Context, l layout.Layout, files spec.Files) error {
+	if len(files) == 0 {
 		return nil
 	}
-	client, err := roles.Machine.Connect(ctx, k.Node.Layout)
+	client, err := roles.Machine.Connect(ctx, l)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	_, err = machine.PutFiles.Do(ctx, client, k.Files)
+	_, err = machine.PutFiles.Do(ctx, client, files)
 	return err
 }
 

@@ -2,12 +2,15 @@ package node
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"slices"
 	"syscall"
+
+	"crib/lab/spec"
 )
 
 // kube-proxy sends nft all its rules in one transaction, which must fit in a netlink socket's send
@@ -44,6 +47,19 @@ func linkNft() error {
 		return err
 	}
 	return os.Symlink(fmt.Sprintf("/proc/%d/exe", os.Getpid()), NftName)
+}
+
+// nameProtocols gives the node an /etc/protocols if the host has none, as a small container may not. nft would list 6
+// for tcp, and a kube-proxy that starts again would take every Service's element for a stale one, and delete it.
+func (n *Node) nameProtocols(ctx context.Context) error {
+	const path = "/etc/protocols"
+	if _, err := os.Stat(path); err == nil {
+		return nil
+	}
+	if err := putFiles(ctx, n.Info.Layout, spec.Files{path: []byte("tcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n")}); err != nil {
+		return fmt.Errorf("%w; install the package netbase, which has that file", err)
+	}
+	return nil
 }
 
 // Nft runs the nft role, and returns its exit code.

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -24,12 +25,12 @@ const (
 )
 
 // StartProxy starts kube-proxy, unless the machine lacks nft.
-func (n *Node) StartProxy(program programs.Program, caller supervise.Caller) error {
+func (n *Node) StartProxy(ctx context.Context, program programs.Program, caller supervise.Caller) error {
 	nft := findNft(caller.Env)
 	if nft == "" {
 		return nil
 	}
-	if err := linkNft(); err != nil {
+	if err := cmp.Or(linkNft(), n.nameProtocols(ctx)); err != nil {
 		return fmt.Errorf("prepare nft for kube-proxy: %w", err)
 	}
 	n.Group.Start(supervise.Command{
