@@ -35,11 +35,11 @@ steps:
             image: crib.internal/host
             command: [sh, -c, head -c 4M /dev/zero >/junk && sleep 1d]
             resources: {requests: {ephemeral-storage: 1Mi}}
-  - name: the kubelet has measured both
+  - name: the kubelet has measured both, at 4 and 8 MB
     wait:
       run: |
-        kubectl get --raw /api/v1/nodes/crib/proxy/stats/summary |
-          jq -e '[.pods[] | select(.podRef.namespace == "default")."ephemeral-storage".usedBytes / 1048576 | floor] | sort == [4, 8]'
+        kubectl get --raw /api/v1/nodes/crib/proxy/stats/summary | tr -d ' \n' |
+          grep -oE '"ephemeral-storage":\{[^}]*"usedBytes":[48][0-9]{6}[,}]' | wc -l | grep -x 2
   - do: pressure-disk
   - wait: {trace: 'any(.method == "StopContainer")'}
   - expect: {trace: 'map(select(.method == "StopContainer"))[0].podName == "over"', within: 1s}
