@@ -46,8 +46,9 @@ func (h Host) diagnose(err error) (_ Finding, known bool) {
 		return h.whyNoIDs(), true
 	case Data:
 		return fatal("data", err.Error(),
-			"move the data to a local file system, such as ext4, XFS or btrfs, that is not mounted noexec",
-			fmt.Sprintf("crib up --data-dir /var/tmp/crib-%d", h.UID)), true
+			"move the data to a local file system, such as ext4, XFS, btrfs or ZFS 2.2, that is not mounted noexec",
+			fmt.Sprintf("crib up --data-dir /var/tmp/crib-%d", h.UID),
+			fmt.Sprintf("XDG_DATA_HOME=/var/tmp/crib-%d crib test FILE   # or demo, or explore, which make their own sandboxes", h.UID)), true
 	}
 	return fatal("start", err.Error(), "see docs/troubleshooting.md for this text"), false
 }
