@@ -104,7 +104,8 @@ func (*htmlSink) Tick(time.Time) error { return nil }
 func (s *htmlSink) Flush() error {
 	if s.missed > 0 {
 		missed := trace.Event{
-			Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed, Text: "did not fit in this page, polling and data first",
+			Version: trace.Version, Time: time.Now(), Kind: trace.Missed, Missed: s.missed,
+			Text: "did not fit in this page, polling and data first",
 		}
 		if err := s.page.Write([]trace.Event{missed}); err != nil {
 			return err

@@ -107,8 +107,8 @@ func (p *process) endSleeps(skip time.Duration) {
 func interruptSleep(id int) error {
 	return ptrace.WhileStopped(id, func(bySignal bool) error {
 		var regs unix.PtraceRegs
-		if bySignal || unix.PtraceGetRegs(id, &regs) != nil || !finishSleep(id, &regs) {
-			return nil
+		if err := unix.PtraceGetRegs(id, &regs); err != nil || bySignal || !finishSleep(id, &regs) {
+			return err
 		}
 		return unix.PtraceSetRegs(id, &regs)
 	})

@@ -56,7 +56,8 @@ func (n *Node) nameProtocols(ctx context.Context) error {
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
-	if err := putFiles(ctx, n.Info.Layout, spec.Files{path: []byte("tcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n")}); err != nil {
+	files := spec.Files{path: []byte("tcp 6 TCP\nudp 17 UDP\nsctp 132 SCTP\n")}
+	if err := putFiles(ctx, n.Info.Layout, files); err != nil {
 		return fmt.Errorf("%w; install the package netbase, which has that file", err)
 	}
 	return nil

@@ -48,7 +48,7 @@ func (h Host) diagnose(err error) (_ Finding, known bool) {
 		return fatal("data", err.Error(),
 			"move the data to a local file system, such as ext4, XFS, btrfs or ZFS 2.2, that is not mounted noexec",
 			fmt.Sprintf("crib up --data-dir /var/tmp/crib-%d", h.UID),
-			fmt.Sprintf("XDG_DATA_HOME=/var/tmp/crib-%d crib test FILE   # or demo, or explore, which make their own sandboxes", h.UID)), true
+			fmt.Sprintf("XDG_DATA_HOME=/var/tmp/crib-%d crib test FILE   # or demo, or explore", h.UID)), true
 	}
 	return fatal("start", err.Error(), "see docs/troubleshooting.md for this text"), false
 }

@@ -27,7 +27,8 @@ func (c *Clock) writeCode(patch func(mem *os.File) error) error {
 		}
 	}
 	if errors.Is(err, syscall.EIO) {
-		return errors.New("the kernel refuses to write to code through /proc/PID/mem; boot it with proc_mem.force_override=ptrace")
+		return errors.New("the kernel refuses to write to code through /proc/PID/mem; " +
+			"boot it with proc_mem.force_override=ptrace")
 	}
 	return err
 }

@@ -10,7 +10,8 @@
 // All writes go through /proc/PID/mem, as a debugger's do. They give the process a private copy of the page. The skip
 // changes at each jump, and a write to the vDSO can be dear, so that offset is kept in memory that is writable anyway.
 //
-// Read vdso.go first, then shim_amd64.s. find.go says where things are in a process, and code.go how to write to the vDSO.
+// Read vdso.go first, then shim_amd64.s. find.go says where things are in a process, and code.go how to
+// write to the vDSO.
 package vdso
 
 import (
@@ -108,7 +109,8 @@ func (c *Clock) SetStep(d time.Duration) error {
 	if c.readData().Step == (offset{d, d}) {
 		return nil
 	}
-	return c.writeCode(func(mem *os.File) error { return write(mem, c.Data+int64(unsafe.Offsetof(data{}.Step)), offset{d, d}) })
+	address := c.Data + int64(unsafe.Offsetof(data{}.Step))
+	return c.writeCode(func(mem *os.File) error { return write(mem, address, offset{d, d}) })
 }
 
 // ErrNotGo is the error for a program whose calls could not be led to the shim.
