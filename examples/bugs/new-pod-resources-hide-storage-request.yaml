@@ -35,11 +35,12 @@ steps:
             image: crib.internal/host
             command: [sh, -c, head -c 4M /dev/zero >/junk && sleep 1d]
             resources: {requests: {ephemeral-storage: 1Mi}}
-  - name: the kubelet has measured both, at 4 and 8 MB
+  - name: the kubelet has measured both, at 4 and 8 MiB
     wait:
       run: |
         kubectl get --raw /api/v1/nodes/crib/proxy/stats/summary | tr -d ' \n' |
-          grep -oE '"ephemeral-storage":\{[^}]*"usedBytes":[48][0-9]{6}[,}]' | wc -l | grep -x 2
+          grep -oE '"ephemeral-storage":\{[^}]*"usedBytes":[0-9]+' |
+          while read -r pod; do echo $((${pod##*:} / 1048576)); done | sort | tr -d '\n' | grep -x 48
   - do: pressure-disk
   - wait: {trace: 'any(.method == "StopContainer")'}
   - expect: {trace: 'map(select(.method == "StopContainer"))[0].podName == "over"', within: 1s}
