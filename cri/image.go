@@ -92,7 +92,6 @@ func (s *Images) list(ctx context.Context, filter *cri.ImageFilter) (list []*cri
 func describeImage(image images.Image) *cri.Image {
 	described := &cri.Image{
 		Id: image.ID, RepoTags: image.Tags, RepoDigests: image.Digests, Size: image.Size, Pinned: image.Pinned,
-		Spec: &cri.ImageSpec{Image: image.ID},
 	}
 	user, _, _ := strings.Cut(image.Config.User, ":")
 	if uid, err := strconv.ParseInt(user, 10, 64); err == nil {

@@ -3,7 +3,6 @@ package cri
 import (
 	"context"
 	"slices"
-	"time"
 
 	"google.golang.org/grpc"
 	cri "k8s.io/cri-api/pkg/apis/runtime/v1"
@@ -31,7 +30,7 @@ func (r *Runtime) runningPod(p *pod) (api.Pod, error) {
 func errPodStopped(p *pod) error { return cause.WrongState.Errorf("pod %s is stopped", p.ID) }
 
 func (r *Runtime) PodSandboxStatus(
-	ctx context.Context, request *cri.PodSandboxStatusRequest,
+	_ context.Context, request *cri.PodSandboxStatusRequest,
 ) (*cri.PodSandboxStatusResponse, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -43,12 +42,9 @@ func (r *Runtime) PodSandboxStatus(
 	if p.running != nil {
 		info.NetworkNamespace = p.running.Network
 	}
-	return &cri.PodSandboxStatusResponse{
-		Status:             p.statusLocked(),
-		ContainersStatuses: r.containerStatusesLocked(viewOf(ctx), p),
-		Timestamp:          time.Now().UnixNano(),
-		Info:               verbose(request, info),
-	}, nil
+	// The reply can also hold a timestamp and the containers' statuses. containerd leaves both out, and a kubelet
+	// with EventedPLEG takes another path if it gets them.
+	return &cri.PodSandboxStatusResponse{Status: p.statusLocked(), Info: verbose(request, info)}, nil
 }
 
 // podInfo is the verbose part of a status.

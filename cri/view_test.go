@@ -37,8 +37,6 @@ func TestViewLeavesOutOthersPods(t *testing.T) {
 	equal(t, "containers in an event", len(events.want(own, created, started).GetContainersStatuses()), 1)
 	equal(t, "in view", sorted(manager.listed()), sorted([]string{pod, own}))
 	equal(t, "for other clients", len(f.listed()), 6)
-	status := must(f.PodSandboxStatus(manager.ctx, &cri.PodSandboxStatusRequest{PodSandboxId: pod}))(t)
-	equal(t, "containers in a status", len(status.GetContainersStatuses()), 1)
 }
 
 func TestViewOnlyHidesALoadedImage(t *testing.T) {

@@ -24,7 +24,7 @@ func (r *side) podFacts(id string) (facts, error) {
 		"pod has address": fmt.Sprint(status.GetNetwork().GetIp() != ""),
 		"pod handler":     status.GetRuntimeHandler(),
 		"pod createdAt":   r.timestamp(status.GetId()+" created", status.GetCreatedAt()),
-	}, err
+	}.withFields(reply), err
 }
 
 func (r *side) containerFacts(id string) (facts, error) {
@@ -51,7 +51,7 @@ func (r *side) containerFacts(id string) (facts, error) {
 		seen[name+" host_path"], seen[name+" image_ref"] = r.withoutDir(m.GetHostPath()), m.GetImage().GetImageRef()
 		seen[name] = fmt.Sprint(i, m.GetReadonly(), m.GetRecursiveReadOnly(), m.GetPropagation(), m.GetSelinuxRelabel(), m.GetImage().GetImage())
 	}
-	return seen, err
+	return seen.withFields(reply), err
 }
 
 // timestamp says what can be compared of a time: whether it is set, and whether it has moved since it first was.
@@ -73,7 +73,7 @@ func (r *side) listPods(filter *cri.PodSandboxFilter) (facts, error) {
 		items = append(items, fmt.Sprint(r.names[p.GetId()], " ", p.GetState(), p.GetLabels()))
 	}
 	slices.Sort(items)
-	return facts{"listed pods": strings.Join(items, "; ")}, err
+	return facts{"listed pods": strings.Join(items, "; ")}.withFields(reply), err
 }
 
 func (r *side) listContainers(filter *cri.ContainerFilter) (facts, error) {
@@ -86,7 +86,8 @@ func (r *side) listContainers(filter *cri.ContainerFilter) (facts, error) {
 	}
 	slices.Sort(items)
 	slices.Sort(images)
-	return facts{"listed containers": strings.Join(items, "; "), "listed containers' images": strings.Join(images, "; ")}, err
+	seen := facts{"listed containers": strings.Join(items, "; "), "listed containers' images": strings.Join(images, "; ")}
+	return seen.withFields(reply), err
 }
 
 // loggedFacts waits for the probe's output in a container's log.

@@ -123,7 +123,7 @@ func (s *sequence) imageStatus() {
 		return facts{
 			"image's id": image.GetId(), "image's names": fmt.Sprint(image.GetRepoTags(), image.GetRepoDigests()),
 			"image's user": fmt.Sprint(image.GetUid(), image.GetUsername()),
-		}, err
+		}.withFields(reply), err
 	})
 }
 
