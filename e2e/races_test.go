@@ -26,6 +26,12 @@ steps:
           containers: [{name: main, image: crib.internal/host, command: [sleep, 1d], volumeMounts: [{name: settings, mountPath: /s}]}]
   - wait: {object: pod/web, that: '.status.containerStatuses[0].ready'}
   - expect: {trace: 'map(select(.action == "recreate" or .method == "CreateContainer" and .kind == "reply").kind)[:2] == ["node", "reply"]'}
+  - name: the call has waited until the new pod ran, or else for 3 s
+    expect:
+      trace: |
+        first(.[] | select(.kind == "fault" and .rule == 1).call) as $held
+        | first(.[] | select(.action == "started" or .call == $held and .kind == "reply"))
+        | .action == "started" or .tookMs >= 3000
   - expect: {trace: 'map(select(.action == "added" and .podName == "web")) | length == 2'}
   - expect: {trace: 'map(select(.method == "patch pods/status" and .faulted).code) == ["409", "504"]'}
   - expect: {run: 'grep "Failed to update status.*injected by crib fault 2" "$KUBELET_LOG"'}

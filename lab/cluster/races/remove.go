@@ -77,8 +77,14 @@ func (t target) recreate(ctx context.Context) (supervise.Check, error) {
 	if err := t.deleteAtOnce(ctx); err != nil {
 		return nil, err
 	}
+	if err := t.ControlPlane.API.Create(ctx, t.apiPath("pods"), manifest); err != nil {
+		return nil, err
+	}
 	isNew := func(pod *core.Pod) bool { return pod != nil && t.isReplacedBy(pod) }
-	return t.listed(isNew), t.ControlPlane.API.Create(ctx, t.apiPath("pods"), manifest)
+	// The kubelet lists a new pod well before it does anything for it, so give it time to start this one.
+	// It is no fault if it does not: it may rightly wait for the call that is held.
+	await(ctx, t.listed(func(pod *core.Pod) bool { return isNew(pod) && pod.Status.Phase != core.PodPending }))
+	return t.listed(isNew), nil
 }
 
 // putBack removes a static pod's file until the kubelet has seen that. The UID is a digest of the file, so it stays.
