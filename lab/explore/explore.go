@@ -190,7 +190,7 @@ func (s *search) singles(points []Moment) (trials [][]Upset, _ error) {
 		return nil, fmt.Errorf("there is nothing to try: the kubelet made %d calls that change state, "+
 			"and %d upsets apply to this node", len(points), len(s.upsets))
 	}
-	for _, upset := range upsets {
+	for _, upset := range longestFirst(upsets) {
 		if s.Shard.has(upset) {
 			trials = append(trials, []Upset{upset})
 		}

@@ -75,6 +75,20 @@ func (s *search) upsetsAt(moments []Moment) (upsets []Upset) {
 	return upsets
 }
 
+// longestFirst puts first the upsets that fail a call, after which the kubelet backs off for 10 s.
+// If those came last, a search would end with the CPUs idle.
+func longestFirst(upsets []Upset) []Upset {
+	var long, short []Upset
+	for _, u := range upsets {
+		if slices.Contains([]string{failure, lostReply, slow, string(event.RestartRuntime)}, u.Kind) {
+			long = append(long, u)
+		} else {
+			short = append(short, u)
+		}
+	}
+	return append(long, short...)
+}
+
 // hasTimeout reports whether the kubelet ever gives such a call up.
 func hasTimeout(method string) bool {
 	endless := []string{"PullImage", "ExecSync", "Allocate", "GetDevicePluginOptions", register}

@@ -129,3 +129,13 @@ func TestGroupsOfKinds(t *testing.T) {
 		t.Errorf("all is %q", all)
 	}
 }
+
+func TestTheUpsetsThatTakeLongestComeFirst(t *testing.T) {
+	var kinds []string
+	for _, u := range longestFirst([]Upset{{Kind: "reboot"}, {Kind: lostReply}, {Kind: "exit"}, {Kind: failure}}) {
+		kinds = append(kinds, u.Kind)
+	}
+	if want := []string{lostReply, failure, "reboot", "exit"}; !slices.Equal(kinds, want) {
+		t.Errorf("got %v", kinds)
+	}
+}
