@@ -109,7 +109,9 @@ func (a *app) runSearch(cmd *cobra.Command, flags *testFlags, options explore.Op
 	}
 	printer := &searchPrinter{out: cmd.OutOrStdout()}
 	options.Scenario, options.Versions, options.Observer = s.tests[0].scenario, s.results().Versions, printer
-	job := runner.Job{Path: path, Programs: s.programs, Config: config, Time: flags.options.Time, Evidence: true}
+	job := runner.Job{
+		Path: path, Programs: s.programs, Config: config, Time: flags.options.Time, Evidence: true, Crowded: true,
+	}
 	options.Run = explore.RunWith(job)
 	if confirm != "" {
 		if options.Confirm, err = confirmer(job, confirm); err != nil {

@@ -161,7 +161,7 @@ func (s *suite) run(ctx context.Context) {
 		job := runner.Job{
 			Path: t.scenario.Path, Source: t.scenario.Source, Programs: s.programs, Config: s.config,
 			Time: s.flags.options.Time, Control: s.flags.control, Keep: s.flags.keep,
-			Evidence: s.flags.report != "" || s.flags.trace != "",
+			Evidence: s.flags.report != "" || s.flags.trace != "", Crowded: s.flags.parallel > 1,
 		}
 		for number := 1; number <= s.flags.repeat && ctx.Err() == nil; number++ {
 			runs.Go(func() error {

@@ -98,7 +98,7 @@ func (r *run) plan() cluster.Plan {
 		p.Spec.Time = spec.Fast
 	}
 	p.Standalone, p.APIOnly, p.APIFrom = !s.Cluster, r.APIOnly, r.APIFrom
-	p.Caller = supervise.Caller{Dir: r.scratch("work"), Env: os.Environ(), Timeout: startTimeout}
+	p.Caller = supervise.Caller{Dir: r.scratch("work"), Env: r.componentEnv(), Timeout: startTimeout}
 	return p
 }
 

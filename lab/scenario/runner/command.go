@@ -68,7 +68,7 @@ func (r *run) prepareCommands() error {
 		"SCENARIO_DIR=" + dir, "MANIFESTS=" + files.Manifests(), "KUBELET_DIR=" + files.KubeletRoot(),
 		"KUBELET_LOG=" + files.Log(programs.Kubelet), "KUBELET_PATCH=" + r.patchFile(),
 	}
-	r.env = slices.Concat(os.Environ(), r.variables, // the last value of a variable counts
+	r.env = slices.Concat(r.Env, r.variables, // the last value of a variable counts
 		[]string{"PATH=" + r.scratch("bin") + ":" + os.Getenv("PATH"), "TMPDIR=" + r.scratch("tmp")})
 	// By default crictl gives a call 2 seconds, which a busy computer can exceed.
 	return os.WriteFile(r.scratch("crictl.yaml"), []byte("timeout: 60\n"), 0o600)
@@ -86,6 +86,7 @@ func (e *commandError) Error() string { return e.reason }
 // runCommand runs a script with sh. What that starts in the background goes on until the run ends, and
 // holds the clock as long as it does.
 func (r *run) runCommand(ctx context.Context, script string, timeout time.Duration, why clock.Reason) error {
+	r.hasCommands.Store(true)
 	held := clock.Of(r.layout).Hold(why)
 	defer held.Close()
 	ctx, cancel := context.WithTimeout(ctx, timeout)

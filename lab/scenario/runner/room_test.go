@@ -18,7 +18,7 @@ func TestFit(t *testing.T) {
 		{KubeletCost, 12, 128, 16, 12, ""},
 		{KubeletCost, 32, 100, 16, 10, "100 of your 128 are left; for more: sudo sysctl"},
 		{ClusterCost, 8, 128, 16, 5, "inotify"},
-		{ClusterCost, 8, 128, 2, 3, "2.0 GiB is left"},
+		{ClusterCost, 8, 128, 2, 2, "2.0 GiB is left"},
 		{ClusterCost, 8, 21, 0, 1, "inotify"},
 		{ClusterCost, 1, 19, 16, 0, "no room for a run"},
 	} {

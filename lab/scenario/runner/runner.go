@@ -40,6 +40,8 @@ type Job struct {
 	Time         spec.Time // if set, in place of the file's
 	Keep         bool      // leave the sandbox up
 	Evidence     bool      // return what a report needs
+	Crowded      bool      // many runs share the CPUs
+	Env          []string  // the user's environment, which Run fills in
 
 	// Programs has the components that the scenario needs, and the clients that it mentions.
 	Programs map[string]programs.Program
@@ -88,7 +90,8 @@ func talkToWorker(ctx context.Context, job Job, observe func(update)) (last upda
 		return last, err
 	}
 	defer socket.Close()
-	worker, err := startWorker(theirs)
+	job.Env = os.Environ()
+	worker, err := startWorker(theirs, job.workerEnv())
 	theirs.Close()
 	if err != nil {
 		return last, fmt.Errorf("start %s: %w", RoleName, err)
@@ -110,13 +113,13 @@ func talkToWorker(ctx context.Context, job Job, observe func(update)) (last upda
 	return last, nil
 }
 
-func startWorker(socket *os.File) (*exec.Cmd, error) {
+func startWorker(socket *os.File, env []string) (*exec.Cmd, error) {
 	binary, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
 	worker := &exec.Cmd{
-		Path: binary, Args: []string{RoleName}, Stderr: os.Stderr, ExtraFiles: []*os.File{socket},
+		Path: binary, Args: []string{RoleName}, Env: env, Stderr: os.Stderr, ExtraFiles: []*os.File{socket},
 		// In a session of its own, it outlives a signal to the whole process group.
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}

@@ -155,7 +155,9 @@ func (r *run) finish(ctx context.Context, keep bool) error {
 	if r.layout.Name == "" {
 		return nil
 	}
-	r.killCommands(ctx)
+	if r.hasCommands.Load() { // to look for them is to read all of /proc, which in a search is large
+		r.killCommands(ctx)
+	}
 	if keep {
 		return os.Remove(filepath.Join(r.layout.Data, markerFile))
 	}

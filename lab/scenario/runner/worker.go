@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -46,8 +47,9 @@ type run struct {
 	upsets    []upset
 	manifests []*manifest
 
-	variables []string // the environment variables that point a command at the sandbox
-	env       []string // of every command
+	variables   []string    // the environment variables that point a command at the sandbox
+	env         []string    // of every command
+	hasCommands atomic.Bool // one has been started
 }
 
 // Main runs a worker.
