@@ -58,7 +58,7 @@ func (f *traceFlags) show(cmd *cobra.Command, live bool, source web.Source) erro
 		sink = &text.Printer{Out: out, Options: options}
 	}
 	seen := &countingSink{traceSink: sink}
-	err := copyEvents(ctx, source, seen, func() {
+	err := copyEvents(ctx, source, live, seen, func() {
 		if live {
 			fmt.Fprintln(cmd.ErrOrStderr(), "crib: tracing; Ctrl-C stops it")
 		}
@@ -99,7 +99,7 @@ func useColour() bool {
 }
 
 // copyEvents copies from source to sink until the source ends. It calls connected at the first batch.
-func copyEvents(ctx context.Context, source web.Source, sink traceSink, connected func()) error {
+func copyEvents(ctx context.Context, source web.Source, live bool, sink traceSink, connected func()) error {
 	batches := make(chan []trace.Event)
 	var sourceErr error
 	go func() {
@@ -112,7 +112,10 @@ func copyEvents(ctx context.Context, source web.Source, sink traceSink, connecte
 		}
 	}()
 	connected = sync.OnceFunc(connected)
-	ticks := time.Tick(250 * time.Millisecond)
+	var ticks <-chan time.Time
+	if live { // otherwise the text would depend on how fast the events are read
+		ticks = time.Tick(250 * time.Millisecond)
+	}
 	for {
 		var err error
 		select {
