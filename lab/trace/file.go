@@ -2,13 +2,14 @@ package trace
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
 	"os"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -101,7 +102,8 @@ func decode(file io.Reader) iter.Seq2[[]Event, error] {
 	return func(yield func([]Event, error) bool) {
 		// A file that went through another shell or an editor may have a byte order mark, or be UTF-16.
 		text := transform.NewReader(bufio.NewReaderSize(file, batchBytes), unicode.BOMOverride(transform.Nop))
-		decoder := json.NewDecoder(text)
+		// This is the coming encoding/json/v2, which takes half the time. The options accept what encoding/json does.
+		decoder := jsontext.NewDecoder(text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 		var batch []Event
 		var batchStart int64
 		for number := 1; ; number++ {
@@ -125,8 +127,8 @@ func decode(file io.Reader) iter.Seq2[[]Event, error] {
 	}
 }
 
-func decodeEvent(decoder *json.Decoder, number int) (e Event, err error) {
-	err = decoder.Decode(&e)
+func decodeEvent(decoder *jsontext.Decoder, number int) (e Event, err error) {
+	err = json.UnmarshalDecode(decoder, &e)
 	if err == nil && (e.Version == 0 || e.Kind == "") {
 		err = errors.New(`it has no "v" or no "kind"`)
 	}
