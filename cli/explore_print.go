@@ -103,6 +103,9 @@ func (p *searchPrinter) summary(result explore.Result) {
 		switch {
 		case f.IsUnfinished:
 			p.printf("UNFINISHED  %s\n  in %d of the trials; the same command goes on to repeat it\n", f, len(f.Trials))
+		case f.NeedsNoUpset:
+			p.printf("NEEDS NO UPSET  %s\n  in %d of the trials, and in a control; "+
+				"to see how often, run the workload with: crib test --repeat 50\n", f, len(f.Trials))
 		case f.File == "" && f.IsOnlyFast:
 			p.printf("NOT IN REAL TIME  %s\n  in %d of the trials, such as: %s\n", f, len(f.Trials), f.Trials[0])
 		case f.File == "":

@@ -38,7 +38,7 @@ func (s *search) confirm(ctx context.Context, f *Finding) error {
 	case ctx.Err() != nil:
 		return nil
 	case there.holds():
-		f.Elsewhere = fmt.Sprintf("%s it is confirmed: it %s.", on, there.rate(f.Cause))
+		f.Elsewhere = fmt.Sprintf("%s it is confirmed: it %s.", on, there.rate())
 	case there.failed > 0:
 		f.Elsewhere = on + " it has no verdict: its control did not pass."
 		return nil

@@ -31,7 +31,7 @@ func (s *search) writeReports(f Finding, here proof, sections ...report.Section)
 	}
 	issue := report.Issue{Versions: s.Versions, Section: sections[0], Elsewhere: f.Elsewhere}
 	issue.Rate = fmt.Sprintf("A search found this in %d of its trials. The scenario then %s.",
-		len(f.Trials), here.rate(f.Cause))
+		len(f.Trials), here.rate())
 	if f.IsOnlyFast {
 		issue.Rate += " That was in crib's fast time, and it was not repeated in real time."
 	}
@@ -107,7 +107,7 @@ func (s *search) write(path string, d draft, f Finding, p proof) error {
 
 	// The comment goes last, so that the report's line numbers are the file's.
 	text := bytes.NewBufferString(ran.Source)
-	fmt.Fprintf(text, "\n# With kubelet %q this %s.\n", s.Versions.Kubelet, p.rate(f.Cause))
+	fmt.Fprintf(text, "\n# With kubelet %q this %s.\n", s.Versions.Kubelet, p.rate())
 	if s.Versions.Runtime != "" {
 		fmt.Fprintf(text, "# Its runtime was %s.\n", s.Versions.Runtime)
 	}

@@ -22,6 +22,8 @@ import (
 const (
 	// repeats is how often a finding is run to give its rate.
 	repeats = 3
+	// controlsOfRare is how often its control is run if it does not fail each time.
+	controlsOfRare = 20
 	// maxCandidates is how many trials of one cause are tried, in search of one that repeats.
 	maxCandidates = 3
 	// maxListed is how many of a cause's trials its file lists.
@@ -40,6 +42,8 @@ type Finding struct {
 	// IsOnlyFast says that it was repeated in fast time alone: with a File, since real time would take too long, and
 	// without one, since it did not happen then.
 	IsOnlyFast bool
+	// NeedsNoUpset says that it has no File since the scenario itself, now and then, fails in that way.
+	NeedsNoUpset bool
 	// IsUnfinished says that it has no File only because the search was interrupted.
 	IsUnfinished bool
 	// Elsewhere says what has come of it on the runtime of Options.Confirm.
@@ -124,6 +128,9 @@ func (s *search) writeFinding(ctx context.Context, f *Finding) error {
 			if p.holds() && ctx.Err() == nil {
 				f.File, f.IsOnlyFast, f.proof = path+".yaml", p.outcome.Jumped > 0, p
 				return s.write(path, d, *f, p)
+			}
+			if f.NeedsNoUpset = sameSize(d, whole) && p.controlFailsFor(f.Cause); f.NeedsNoUpset {
+				return nil
 			}
 		}
 	}

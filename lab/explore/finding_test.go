@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,6 +116,36 @@ func TestWhatShowsNothingIsNoFinding(t *testing.T) {
 		result, _ := searched(t, o)
 		if files, _ := filepath.Glob(o.Out + "/*.yaml"); result.Verdict() != scenario.None || len(files) > 0 {
 			t.Errorf("%s: got %s, and %q", name, result.Verdict(), files)
+		}
+	}
+}
+
+type fakePool struct{}
+
+func (fakePool) Close() error { return nil }
+func (fakePool) Run(ctx context.Context, source string) (scenario.Outcome, scenario.Evidence) {
+	return fakeRun(ctx, source, How{})
+}
+
+func TestARareFailureNeedsManyControls(t *testing.T) {
+	for _, needsUpset := range []bool{true, false} {
+		o := options(t, t.TempDir())
+		o.Pool = fakePool{} // so that Run has only the repeats and the controls
+		var runs, controls atomic.Int32
+		o.Run = func(ctx context.Context, source string, how How) (scenario.Outcome, scenario.Evidence) {
+			outcome, evidence := fakeRun(ctx, source, How{})
+			fails := !how.Control && runs.Add(1)%repeats == 0 || how.Control && !needsUpset && controls.Add(1)%10 == 0
+			if !fails {
+				outcome = scenario.Outcome{Verdict: scenario.Pass}
+			}
+			return outcome, evidence
+		}
+		result, _ := searched(t, o)
+		f := result.Findings[0]
+		text, _ := os.ReadFile(f.File)
+		isWritten := strings.Contains(string(text), "failed 1 of 3 runs, and its control passed 20 times")
+		if isWritten != needsUpset || (f.File != "") != needsUpset || f.NeedsNoUpset == needsUpset {
+			t.Errorf("needs its upset: %v; got NeedsNoUpset %v, and the file %q", needsUpset, f.NeedsNoUpset, text)
 		}
 	}
 }
