@@ -18,7 +18,7 @@ type Cost struct {
 // watch for CSI drivers one each. The memory is what one more run adds, since all share their programs' pages.
 var (
 	KubeletCost = Cost{9, 100 << 20}
-	ClusterCost = Cost{21, 600 << 20}
+	ClusterCost = Cost{21, 650 << 20}
 )
 
 // WithNodes adds some nodes to a cluster's first.
