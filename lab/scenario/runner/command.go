@@ -68,7 +68,7 @@ func (r *run) prepareCommands() error {
 		"SCENARIO_DIR=" + dir, "MANIFESTS=" + files.Manifests(), "KUBELET_DIR=" + files.KubeletRoot(),
 		"KUBELET_LOG=" + files.Log(programs.Kubelet), "KUBELET_PATCH=" + r.patchFile(),
 	}
-	r.env = slices.Concat(r.Env, r.variables, // the last value of a variable counts
+	r.env = slices.Concat(r.userEnv(), r.variables, // the last value of a variable counts
 		[]string{"PATH=" + r.scratch("bin") + ":" + os.Getenv("PATH"), "TMPDIR=" + r.scratch("tmp")})
 	// By default crictl gives a call 2 seconds, which a busy computer can exceed.
 	return os.WriteFile(r.scratch("crictl.yaml"), []byte("timeout: 60\n"), 0o600)

@@ -1,8 +1,12 @@
 package runner
 
-import "slices"
+import (
+	"os"
+	"slices"
+	"strings"
+)
 
-// These are settings of Go's runtime. Each goes before the user's environment, so that the user's own value counts.
+// These are settings of Go's runtime. If the user has set one, that value counts.
 const (
 	// A run is mostly starts, and a Go program that starts collects its garbage each time that its small heap doubles.
 	// This trades a quarter more memory for a quarter less CPU time.
@@ -11,13 +15,22 @@ const (
 	oneThread = "GOMAXPROCS=1"
 )
 
-// workerEnv is for the worker, from which crib's processes in the sandbox inherit it.
-func (j Job) workerEnv() []string {
-	if j.Crowded {
-		return slices.Concat([]string{fewerCollections, oneThread}, j.Env)
+// workerSettings are for the worker, from which crib's processes in the sandbox inherit them.
+func (j Job) workerSettings() []string {
+	if !j.Crowded {
+		return nil
 	}
-	return j.Env
+	return slices.DeleteFunc([]string{fewerCollections, oneThread}, func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		_, isSet := os.LookupEnv(name)
+		return isSet
+	})
 }
 
-// componentEnv is for Kubernetes' programs and etcd.
-func (j Job) componentEnv() []string { return slices.Concat([]string{fewerCollections}, j.Env) }
+// userEnv is a worker's environment as the user had it.
+func (j Job) userEnv() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool { return slices.Contains(j.Added, variable) })
+}
+
+// componentEnv is for Kubernetes' programs and etcd. The last value of a variable counts.
+func (j Job) componentEnv() []string { return append([]string{fewerCollections}, j.userEnv()...) }

@@ -41,7 +41,7 @@ type Job struct {
 	Keep         bool      // leave the sandbox up
 	Evidence     bool      // return what a report needs
 	Crowded      bool      // many runs share the CPUs
-	Env          []string  // the user's environment, which Run fills in
+	Added        []string  // what Run has added to the worker's environment
 
 	// Programs has the components that the scenario needs, and the clients that it mentions.
 	Programs map[string]programs.Program
@@ -90,8 +90,8 @@ func talkToWorker(ctx context.Context, job Job, observe func(update)) (last upda
 		return last, err
 	}
 	defer socket.Close()
-	job.Env = os.Environ()
-	worker, err := startWorker(theirs, job.workerEnv())
+	job.Added = job.workerSettings()
+	worker, err := startWorker(theirs, append(os.Environ(), job.Added...))
 	theirs.Close()
 	if err != nil {
 		return last, fmt.Errorf("start %s: %w", RoleName, err)

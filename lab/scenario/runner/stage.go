@@ -30,7 +30,6 @@ type Stage struct{ run *run }
 
 // NewStage returns a Stage that is not started yet. It uses only the job's Path, Programs and Config.
 func NewStage(job Job, s *scenario.Scenario) *Stage {
-	job.Env = os.Environ()
 	return &Stage{&run{Job: job, scenario: s, isStage: true}}
 }
 
