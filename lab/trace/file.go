@@ -103,7 +103,8 @@ func decode(file io.Reader) iter.Seq2[[]Event, error] {
 		// A file that went through another shell or an editor may have a byte order mark, or be UTF-16.
 		text := transform.NewReader(bufio.NewReaderSize(file, batchBytes), unicode.BOMOverride(transform.Nop))
 		// This is the coming encoding/json/v2, which takes half the time. The options accept what encoding/json does.
-		decoder := jsontext.NewDecoder(text, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+		decoder := jsontext.NewDecoder(text,
+			jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), json.MatchCaseInsensitiveNames(true))
 		var batch []Event
 		var batchStart int64
 		for number := 1; ; number++ {

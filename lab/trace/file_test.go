@@ -13,11 +13,12 @@ func TestASavedTraceFromAFileOrAPipe(t *testing.T) {
 	const event = `{"v":1,"kind":"step"}` + "\n"
 	many := strings.Repeat(event, 2*batchEvents+1)
 	for text, want := range map[string]string{
-		many:             "1001 events",
-		"\ufeff" + event: "1 events",
-		many + `{"v":1`:  "event 1002: the file ends in the middle of an event; 1001 events",
-		`{"v":1`:         "failed: event 1: the file ends",
-		many + "}":       "event 1002 is not from",
+		many:                    "1001 events",
+		"\ufeff" + event:        "1 events",
+		many + `{"v":1`:         "event 1002: the file ends in the middle of an event; 1001 events",
+		`{"V":1,"Kind":"step"}`: "1 events",
+		`{"v":1`:                "failed: event 1: the file ends",
+		many + "}":              "event 1002 is not from",
 	} {
 		path := filepath.Join(t.TempDir(), "saved")
 		reader, writer, err := os.Pipe()
